@@ -83,6 +83,7 @@ return {
     title = "Running",
     { "-j --jobs N", "Trials at once. Default: what the engine has cores and memory for.", count },
     { "--out DIR", "The run folder. Default: a new one under runs/." },
+    { "--resume DIR", "Go on with that run, as it was set up." },
     { "--engine NAME", "auto or docker; also SBX_ENGINE." },
     { "--base-image FROM=TO", "Use TO wherever a recipe names FROM.", mapping, repeats = true },
     { "--ephemeral", "Keep none of the images that this run makes." },

@@ -56,8 +56,12 @@ function record.new(config, facts, tasks, data)
       base_url = model.endpoint:address(),
       api_key_env = model.endpoint.key_variable,
       retries = model.retries,
+      stall_timeout = model.stall_timeout,
     },
-    budgets = model and { steps = model.max_steps, tokens = model.max_trial_tokens },
+    budgets = model
+      and { steps = model.max_steps, tokens = model.max_trial_tokens, cost = model.max_trial_cost },
+    prices = model and model.prices,
+    model_facts = model and model.facts,
     sampling = model and model.sampling or {},
     seed = config.options.seed,
     attempts = config.attempts,
