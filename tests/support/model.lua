@@ -1,4 +1,4 @@
--- A scripted model behind an OpenAI-compatible endpoint on loopback.
+-- A scripted model on loopback, which speaks chat completions, Responses and Anthropic Messages.
 --
 --   local endpoint <close> = model.serve { model.runs "ls", model.says "Done." }
 --   support.sbx_lua(endpoint:flags { "suite.lua" })
@@ -13,13 +13,13 @@ local model = {}
 model.NAME = "scripted"
 model.USAGE = { prompt_tokens = 100, completion_tokens = 10 }
 
--- One server-sent event that adds `delta` to the reply.
+-- One server-sent event that adds `delta` to a chat completion.
 function model.event(delta, finish_reason)
   local choice = { index = 0, delta = delta, finish_reason = finish_reason or sbx.json.null }
   return ("data: %s\n\n"):format(sbx.json.encode { choices = { choice } })
 end
 
--- A step that streams these deltas. Options: finish_reason, and usage (false for none).
+-- A step that streams these deltas of a chat completion. Options: finish_reason, and usage (false for none).
 function model.streams(deltas, options)
   options = options or {}
   local chunks = {}
@@ -35,14 +35,33 @@ function model.streams(deltas, options)
   return { headers = { ["Content-Type"] = "text/event-stream" }, chunks = chunks }
 end
 
-function model.says(content, options)
-  return model.streams({ { role = "assistant", content = content } }, options)
+-- A step that answers on any route, streamed or whole as the request asks. Fields: text, reasoning,
+-- calls (a list of { name, arguments }), finish_reason, and usage (false for none). The last two
+-- are in the terms of chat completions.
+function model.replies(fields)
+  local calls = sbx.json.array()
+  for position, call in ipairs(fields.calls or {}) do
+    calls[position] = { id = "call_" .. sbx.uuid(), name = call.name, arguments = call.arguments }
+  end
+  local reply = {
+    text = fields.text,
+    reasoning = fields.reasoning,
+    calls = calls,
+    finish_reason = fields.finish_reason,
+    usage = fields.usage ~= false and (fields.usage or model.USAGE) or nil,
+  }
+  return { reply = reply }
+end
+
+-- Options: finish_reason and usage.
+function model.says(text, options)
+  options = options or {}
+  return model.replies { text = text, finish_reason = options.finish_reason, usage = options.usage }
 end
 
 -- A step that calls a tool. The arguments are text, so that they can be broken.
 function model.calls(tool, arguments)
-  local call = { index = 0, id = sbx.uuid(), ["function"] = { name = tool, arguments = arguments } }
-  return model.streams({ { tool_calls = { call } } }, { finish_reason = "tool_calls" })
+  return model.replies { calls = { { name = tool, arguments = arguments } } }
 end
 
 function model.runs(command)
@@ -54,21 +73,36 @@ function model.responds(status, body, headers)
   return { status = status, chunks = { body }, headers = headers }
 end
 
--- A step that starts a reply, and then breaks the connection.
-function model.drops(content)
-  return { chunks = { model.event { content = content } }, ending = "drop" }
+local function pausing(pause, text)
+  return { reply = model.says(text).reply, pause = pause }
 end
 
--- A step that starts a reply, and never ends it.
+-- A step that sends half of a reply, and then breaks the connection.
+function model.drops(text)
+  return pausing("drop", text)
+end
+
+-- A step that sends half of a reply, and never ends it.
 function model.hangs()
-  return { chunks = { model.event { content = "Let me think" } }, ending = "hang" }
+  return pausing("hang", "Let me think")
+end
+
+-- A step that sends half of a reply, and the rest once there is a file at `endpoint.release`.
+function model.holds(text)
+  return pausing("hold", text)
 end
 
 local Endpoint = {}
 Endpoint.__index = Endpoint
 
 -- Starts the endpoint, for a <close> variable. The script is a list of steps for model.NAME, or a
--- table of such lists by model. Options: key (then required), prefix ("/v1"), lists_models (true).
+-- table of such lists by model. Options:
+--   key           then required: as x-api-key on the Messages route, and as a bearer on the others
+--   prefix        "/v1"
+--   lists_models  true
+--   listing       more fields for each model in the list, such as { max_model_len = 4096 }
+--   pages         JSON documents by path, such as { ["/props"] = { … } }, for GET and POST alike
+--   cues          lists of steps by a word, for the requests that hold that word
 function model.serve(script, options)
   options = options or {}
   local prefix = options.prefix or "/v1"
@@ -79,16 +113,21 @@ function model.serve(script, options)
       key = options.key,
       prefix = prefix,
       lists_models = options.lists_models ~= false,
+      listing = options.listing or {},
+      pages = options.pages or {},
+      cues = options.cues or {},
     },
   }
   local program = support.ROOT .. "/tests/support/model_server.py"
-  local server = support.background(
-    { "python3", program, "script.json", "requests.jsonl" },
-    { cwd = folder.path }
-  )
+  local server = support.background({ "python3", "-B", program }, { cwd = folder.path })
   local origin = "http://127.0.0.1:" .. server:await "^port (%d+)"
-  local endpoint = { origin = origin, url = origin .. prefix, folder = folder, server = server }
-  return setmetatable(endpoint, Endpoint)
+  return setmetatable({
+    origin = origin,
+    url = origin .. prefix,
+    release = folder.path .. "/released",
+    folder = folder,
+    server = server,
+  }, Endpoint)
 end
 
 -- These arguments of sbx-lua, and then those that choose the scripted model.
@@ -98,12 +137,12 @@ function Endpoint:flags(arguments)
   return table.move({ "--model", model.NAME, "--base-url", self.url }, 1, 4, #flags + 1, flags)
 end
 
--- The chat requests so far, each as { path, headers, body }.
+-- The requests to the model so far, each as { path, headers, body, at }. `at` is in seconds.
 function Endpoint:requests()
   local requests = {}
   for line in io.lines(self.folder.path .. "/requests.jsonl") do
     local request = assert(sbx.json.decode(line))
-    if request.body ~= sbx.json.null then
+    if request.body ~= sbx.json.null and not request.path:find "^/api/show" then
       table.insert(requests, request)
     end
   end

@@ -1,39 +1,67 @@
-"""A scripted OpenAI-compatible endpoint on loopback. model.lua writes its script.
+"""A scripted model's endpoint on loopback. model.lua writes its script.
 
-Usage: model_server.py SCRIPT.json REQUESTS.jsonl
+It runs in a folder that holds script.json, adds each request to requests.jsonl there, and holds
+streams until a file named `released` is there too.
 """
 
 import json
+import os
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-with open(sys.argv[1], encoding="utf-8") as script_file:
+import model_replies
+
+with open("script.json", encoding="utf-8") as script_file:
     SCRIPT = json.load(script_file)
 LOCK = threading.Lock()
 
 
+def document(value, status=200):
+    headers = {"Content-Type": "application/json"}
+    return {"status": status, "headers": headers, "chunks": [json.dumps(value)]}
+
+
 def refusal(status, message):
-    return {"status": status, "chunks": [json.dumps({"error": {"message": message}})]}
+    return document({"error": {"message": message}}, status)
 
 
-def next_step(model):
-    """A model's last step is repeated for ever."""
-    steps = SCRIPT["models"][model]
+def next_step(body):
+    """The last step of a list is repeated for ever."""
+    text = json.dumps(body)
+    cued = (steps for cue, steps in SCRIPT["cues"].items() if cue in text)
+    steps = next(cued, SCRIPT["models"][body["model"]])
     return steps.pop(0) if len(steps) > 1 else steps[0]
 
 
-def choose_step(path, authorization, body):
-    route = path.partition("?")[0]
-    if "key" in SCRIPT and authorization != "Bearer " + SCRIPT["key"]:
-        return refusal(401, f"Incorrect key: {authorization}")
-    if route == SCRIPT["prefix"] + "/models" and SCRIPT["lists_models"]:
-        return {"chunks": [json.dumps({"data": [{"id": name} for name in SCRIPT["models"]]})]}
-    if route != SCRIPT["prefix"] + "/chat/completions":
+def rendered(step, route, body):
+    if "reply" not in step:
+        return step
+    content_type, chunks = model_replies.render(route, step["reply"], body)
+    return {**step, "headers": {"Content-Type": content_type}, "chunks": chunks}
+
+
+def has_key(route, headers):
+    if route == "/messages":
+        return headers.get("x-api-key") == SCRIPT["key"]
+    return headers.get("authorization") == "Bearer " + SCRIPT["key"]
+
+
+def choose_step(path, headers, body):
+    path = path.partition("?")[0]
+    route = path.removeprefix(SCRIPT["prefix"]) if path.startswith(SCRIPT["prefix"]) else None
+    if "key" in SCRIPT and not has_key(route, headers):
+        return refusal(401, f"Incorrect key: {headers.get('authorization')}")
+    if path in SCRIPT["pages"]:
+        return document(SCRIPT["pages"][path])
+    if route == "/models" and SCRIPT["lists_models"]:
+        return document({"data": [{"id": name, **SCRIPT["listing"]} for name in SCRIPT["models"]]})
+    if route not in model_replies.ROUTES:
         return refusal(404, "No such route")
     if body["model"] not in SCRIPT["models"]:
         return refusal(404, "No such model")
-    return next_step(body["model"])
+    return rendered(next_step(body), route, body)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -48,9 +76,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def answer(self, body):
         headers = {name.lower(): value for name, value in self.headers.items()}
-        with LOCK, open(sys.argv[2], "a", encoding="utf-8") as requests:
-            print(json.dumps({"path": self.path, "headers": headers, "body": body}), file=requests)
-            step = choose_step(self.path, headers.get("authorization"), body)
+        with LOCK, open("requests.jsonl", "a", encoding="utf-8") as requests:
+            request = {"path": self.path, "headers": headers, "body": body, "at": time.monotonic()}
+            print(json.dumps(request), file=requests)
+            step = choose_step(self.path, headers, body)
         self.play(step)
 
     def play(self, step):
@@ -59,15 +88,23 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        for chunk in filter(None, step["chunks"]):
+        chunks, pause = step["chunks"], step.get("pause")
+        middle = len(chunks) // 2 if pause else len(chunks)
+        self.send_chunks(chunks[:middle])
+        if pause == "hang":
+            self.rfile.read()
+        if pause in ("hang", "drop"):
+            self.close_connection = True
+            return
+        while pause == "hold" and not os.path.exists("released"):
+            time.sleep(0.01)
+        self.send_chunks(chunks[middle:])
+        self.wfile.write(b"0\r\n\r\n")
+
+    def send_chunks(self, chunks):
+        for chunk in filter(None, chunks):
             data = chunk.encode()
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
-        if step.get("ending") == "hang":
-            self.rfile.read()
-        if "ending" in step:
-            self.close_connection = True
-        else:
-            self.wfile.write(b"0\r\n\r\n")
 
     def log_message(self, *_):
         pass
