@@ -19,7 +19,8 @@ function model.event(delta, finish_reason)
   return ("data: %s\n\n"):format(sbx.json.encode { choices = { choice } })
 end
 
--- A step that streams these deltas of a chat completion. Options: finish_reason, and usage (false for none).
+-- A step that streams these deltas of a chat completion, whatever the request asks. Options:
+-- finish_reason, and usage (false for none).
 function model.streams(deltas, options)
   options = options or {}
   local chunks = {}
