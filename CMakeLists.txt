@@ -57,7 +57,8 @@ file(GLOB bind_sources CONFIGURE_DEPENDS core/bind/*.c)
 embed_lua(embedded_lua)
 add_library(sbx-bind OBJECT ${bind_sources} ${embedded_lua})
 target_include_directories(sbx-bind SYSTEM PUBLIC ${LUA_INCLUDE_DIRS})
-target_compile_definitions(sbx-bind PRIVATE SBX_SUITE_FOLDER="${PROJECT_SOURCE_DIR}/suites")
+target_compile_definitions(sbx-bind PRIVATE SBX_SUITE_FOLDER="${PROJECT_SOURCE_DIR}/suites"
+  SBX_AGENT_FOLDER="${PROJECT_SOURCE_DIR}/agents")
 target_link_libraries(sbx-bind PUBLIC sbx-core)
 
 add_library(sbx-module MODULE)

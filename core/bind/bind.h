@@ -41,6 +41,7 @@ struct buffer *push_buffer(lua_State *L);
 
 extern const struct handle_kind image_kind;
 extern const struct handle_kind reader_kind;
+extern const struct handle_kind sandbox_kind;
 extern const struct handle_kind writer_kind;
 
 /* Results */
@@ -63,6 +64,9 @@ void set_flag(lua_State *L, const char *name, bool value);
 /* Arguments */
 
 sbx_bytes check_bytes(lua_State *L, int index);
+
+/* From a number of seconds. */
+double check_deadline(lua_State *L, int index);
 
 /* Raises if the string holds a NUL, where C would silently cut it short. */
 const char *check_text(lua_State *L, int index);
@@ -88,3 +92,4 @@ extern const luaL_Reg png_functions[];
 extern const luaL_Reg sandbox_functions[];
 extern const luaL_Reg task_functions[];
 extern const luaL_Reg tree_functions[];
+extern const luaL_Reg tunnel_functions[];

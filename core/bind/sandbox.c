@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 
-static const struct handle_kind sandbox_kind;
 static const struct handle_kind process_kind;
 
 static size_t field_cap(lua_State *L, int index, const char *name)
@@ -54,11 +53,6 @@ static int return_result(lua_State *L, const sbx_result *result, const sbx_error
 }
 
 /* Processes */
-
-static double check_deadline(lua_State *L, int index)
-{
-    return now() + luaL_checknumber(L, index);
-}
 
 static int write_input(lua_State *L)
 {
@@ -225,7 +219,7 @@ static void free_sandbox(void *sandbox)
     sbx_sandbox_free(sandbox);
 }
 
-static const struct handle_kind sandbox_kind = {
+const struct handle_kind sandbox_kind = {
     "sbx.sandbox",
     free_sandbox,
     (const luaL_Reg[]){

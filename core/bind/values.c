@@ -134,6 +134,11 @@ void set_flag(lua_State *L, const char *name, bool value)
 
 /* Arguments */
 
+double check_deadline(lua_State *L, int index)
+{
+    return now() + luaL_checknumber(L, index);
+}
+
 sbx_bytes check_bytes(lua_State *L, int index)
 {
     sbx_bytes bytes;

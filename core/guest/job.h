@@ -1,4 +1,4 @@
-/* A job is the guest's side of one channel: a command, or a transfer of files. */
+/* A job is the guest's side of one channel: a command, a transfer of files, or a connection. */
 #pragma once
 
 #include "wire/frame.h"

@@ -5,6 +5,7 @@
 #include "guest/disk.h"
 #include "guest/processes.h"
 #include "guest/transfer.h"
+#include "guest/tunnel.h"
 #include "guest/usage.h"
 
 #include <limits.h>
@@ -68,6 +69,12 @@ static void handle_request(const struct frame *frame)
         break;
     case FRAME_IMPORT:
         import_start(frame->channel, &request);
+        break;
+    case FRAME_LISTEN:
+        tunnel_listen(frame->channel);
+        break;
+    case FRAME_ACCEPT:
+        tunnel_accept(frame->channel);
         break;
     case FRAME_PAUSE:
         answer(frame->channel, processes_pause(&error) ? NULL : &error);

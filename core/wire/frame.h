@@ -23,6 +23,8 @@ enum frame_type {
     FRAME_READ,   /* a path and the most bytes */
     FRAME_EXPORT, /* a path and a struct selection */
     FRAME_IMPORT, /* a path */
+    FRAME_LISTEN, /* done with a port */
+    FRAME_ACCEPT, /* answered with no data when a connection comes; then done ends each direction */
     FRAME_PAUSE,
     FRAME_RESUME,
     FRAME_KILL_ALL,
@@ -34,7 +36,7 @@ enum frame_type {
     FRAME_CLOSE,
 
     /* Flow-controlled, and so in order. */
-    FRAME_DATA, /* stdin, stdout or a file's bytes */
+    FRAME_DATA, /* stdin, stdout, or the bytes of a file or a connection */
     FRAME_STDERR,
     FRAME_ENTRY, /* struct entry */
     FRAME_DONE,

@@ -38,7 +38,7 @@ local sandbox = {}
 
 ---@class sbx.Sandbox
 ---@field name string what the engine calls it
----@field private handle sbx.core.Sandbox
+---@field package handle sbx.core.Sandbox
 ---@field private running table<sbx.Process, true>
 ---@field private watcher sbx.SandboxWatcher
 local Sandbox = { __name = "sbx.Sandbox" }
@@ -129,6 +129,16 @@ end
 ---@return boolean
 function sandbox.is(value)
   return getmetatable(value) == Sandbox
+end
+
+---Has the guest listen on the sandbox's loopback.
+---@param box sbx.Sandbox
+---@return integer port
+---@return fun(): sbx.core.Tunnel accept waits for the next connection
+function sandbox.listen(box)
+  return must(core.listen(box.handle)), function()
+    return must(core.accept(box.handle))
+  end
 end
 
 ---Runs a command to its end. A string runs under `sh -c`.

@@ -1,0 +1,60 @@
+/* A sandbox's tunnelled connections as handles. */
+#include "bind/bind.h"
+
+#include "sandbox/tunnel.h"
+
+static const struct handle_kind tunnel_kind;
+
+static int read_chunk(lua_State *L)
+{
+    sbx_error error;
+    sbx_bytes chunk;
+    bool ok = tunnel_read(handle_check(L, 1, &tunnel_kind), check_deadline(L, 2), &chunk, &error);
+    return return_bytes(L, ok, &chunk, &error);
+}
+
+static int write_bytes(lua_State *L)
+{
+    sbx_error error;
+    struct tunnel *tunnel = handle_check(L, 1, &tunnel_kind);
+    bool ok = tunnel_write(tunnel, check_bytes(L, 2), check_deadline(L, 3), &error);
+    return return_status(L, ok, &error);
+}
+
+static int finish(lua_State *L)
+{
+    tunnel_finish(handle_check(L, 1, &tunnel_kind));
+    return 0;
+}
+
+static void free_tunnel(void *tunnel)
+{
+    tunnel_free(tunnel);
+}
+
+static const struct handle_kind tunnel_kind = {
+    "sbx.tunnel",
+    free_tunnel,
+    (const luaL_Reg[]){{"read", read_chunk}, {"write", write_bytes}, {"finish", finish}, {0}},
+};
+
+static int listen_in(lua_State *L)
+{
+    sbx_error error;
+    uint16_t port;
+    if (!sandbox_listen(handle_check(L, 1, &sandbox_kind), &port, &error))
+        return return_failure(L, &error);
+    lua_pushinteger(L, port);
+    return 1;
+}
+
+static int accept_from(lua_State *L)
+{
+    sbx_error error;
+    sbx_sandbox *sandbox = handle_check(L, 1, &sandbox_kind);
+    void **tunnel = handle_push(L, &tunnel_kind, 1, 0);
+    *tunnel = tunnel_accept(sandbox, &error);
+    return return_handle(L, *tunnel, &error);
+}
+
+const luaL_Reg tunnel_functions[] = {{"listen", listen_in}, {"accept", accept_from}, {0}};

@@ -1,0 +1,108 @@
+#include "sandbox/tunnel.h"
+
+#include "wire/message.h"
+
+#include <stdlib.h>
+
+struct tunnel {
+    struct channel channel;
+    struct buffer unread;
+    bool connected;
+    bool peer_is_done;
+    bool broken;
+};
+
+bool sandbox_listen(sbx_sandbox *sandbox, uint16_t *port, sbx_error *error)
+{
+    scoped_channel struct channel channel;
+    struct frame frame;
+    if (!channel_open(&channel, &sandbox->link, FRAME_LISTEN, &(struct buffer){0}, error) ||
+        !channel_receive(&channel, &frame, error))
+        return false;
+    *port = (uint16_t)take_number(&(struct fields){.rest = frame.payload});
+    return *port != 0 || link_distrust(&sandbox->link, "named no port", error);
+}
+
+static void take_frames(struct tunnel *self)
+{
+    struct frame frame;
+    while (buffer_size(&self->unread) < FLOW_WINDOW && channel_poll(&self->channel, &frame)) {
+        if (frame.type == FRAME_DATA)
+            buffer_append(&self->unread, frame.payload);
+        self->connected = true;
+        self->peer_is_done |= frame.type == FRAME_DONE;
+        self->broken |= frame.type == FRAME_FAILED;
+    }
+}
+
+static bool blame_peer(sbx_code code, const char *what, sbx_error *error)
+{
+    error_set(error, code, "the connection %s", what);
+    error->blame = SBX_BLAME_MODEL;
+    return false;
+}
+
+static bool check_whole(const struct tunnel *self, sbx_error *error)
+{
+    return !self->broken || blame_peer(SBX_NETWORK, "is broken", error);
+}
+
+static bool await_guest(struct tunnel *self, double deadline, sbx_error *error)
+{
+    if (!check_whole(self, error))
+        return false;
+    if (!channel_wait(&self->channel, deadline, error))
+        return error->code == SBX_TIMEOUT && blame_peer(SBX_TIMEOUT, "timed out", error);
+    take_frames(self);
+    return buffer_check(&self->unread, error);
+}
+
+struct tunnel *tunnel_accept(sbx_sandbox *sandbox, sbx_error *error)
+{
+    struct tunnel *self = allocate(sizeof *self, error);
+    bool ok = self && channel_open(&self->channel, &sandbox->link, FRAME_ACCEPT,
+                                   &(struct buffer){0}, error);
+    while (ok && !self->connected)
+        ok = await_guest(self, INFINITY, error);
+    if (ok)
+        return self;
+    tunnel_free(self);
+    return NULL;
+}
+
+bool tunnel_read(struct tunnel *self, double deadline, sbx_bytes *chunk, sbx_error *error)
+{
+    if (now() >= deadline)
+        return blame_peer(SBX_TIMEOUT, "timed out", error);
+    take_frames(self);
+    while (buffer_size(&self->unread) == 0 && !self->peer_is_done)
+        if (!await_guest(self, deadline, error))
+            return false;
+    *chunk = buffer_consume(&self->unread, FRAME_MAX_DATA);
+    chunk->data = chunk->size ? chunk->data : NULL;
+    return true;
+}
+
+bool tunnel_write(struct tunnel *self, sbx_bytes bytes, double deadline, sbx_error *error)
+{
+    take_frames(self);
+    channel_send_data(&self->channel, bytes);
+    while (flow_is_blocked(&self->channel.flow))
+        if (!await_guest(self, deadline, error))
+            return false;
+    return check_whole(self, error);
+}
+
+void tunnel_finish(struct tunnel *self)
+{
+    channel_send(&self->channel, FRAME_DONE, bytes_of(""));
+}
+
+void tunnel_free(struct tunnel *self)
+{
+    if (!self)
+        return;
+    channel_close(&self->channel);
+    buffer_free(&self->unread);
+    free(self);
+}

@@ -1,0 +1,25 @@
+/* Connections that programs in a sandbox make to its loopback, served by the host. */
+#pragma once
+
+#include "sandbox/sandbox.h"
+
+struct tunnel;
+
+/* Has the guest listen on a port of its choosing, which is the same each time. */
+bool sandbox_listen(sbx_sandbox *sandbox, uint16_t *port, sbx_error *error);
+
+/* Waits for the next connection to that port. The tunnel must be freed before its sandbox. */
+struct tunnel *tunnel_accept(sbx_sandbox *sandbox, sbx_error *error);
+
+/*
+ * A broken connection blames the model. A chunk lasts until the next call, and its `data` is NULL
+ * once the peer has no more to send.
+ */
+bool tunnel_read(struct tunnel *tunnel, double deadline, sbx_bytes *chunk, sbx_error *error);
+bool tunnel_write(struct tunnel *tunnel, sbx_bytes bytes, double deadline, sbx_error *error);
+
+/* The peer sees the end of its input, after all that was written. */
+void tunnel_finish(struct tunnel *tunnel);
+
+/* Never blocks. */
+void tunnel_free(struct tunnel *tunnel);
