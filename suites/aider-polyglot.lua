@@ -13,6 +13,7 @@ return sbx.suite {
   -- cpp/bank-account starts 1,000 threads.
   limits = { pids = 2048, memory = "2g", cpus = 2, time = "15m" },
   group_by = "language",
+  answer_keys = { "%.meta%f[%W]", "%.approaches", "%.articles", "[Ee]xemplar", "proof%.ci" },
 
   options = {
     language = { help = "Only this language.", type = "list", choices = dataset.LANGUAGES },

@@ -11,6 +11,22 @@ function concurrent.together(functions)
   errors.must(core.together(functions))
 end
 
+---Runs the functions side by side until one of them returns or raises, and cancels the rest.
+---@param functions function[]
+function concurrent.race(functions)
+  local finished, runners = {}, {}
+  for position, run in ipairs(functions) do
+    runners[position] = function()
+      local ok, failure = xpcall(run, errors.traced)
+      error(ok and finished or failure)
+    end
+  end
+  local _, outcome = pcall(concurrent.together, runners)
+  if outcome ~= finished then
+    error(outcome, 0)
+  end
+end
+
 ---Calls `action` on every item, at most `width` at a time, and returns the results in order.
 ---@generic T, R
 ---@param items T[]

@@ -19,7 +19,7 @@ local SIGNALS = { HUP = 1, INT = 2, QUIT = 3, KILL = 9, USR1 = 10, USR2 = 12, TE
 ---@class sbx.Process
 ---@field private handle sbx.core.Process
 ---@field private running table<sbx.Process, true> its sandbox's, which keeps it from the collector
----@field private result? sbx.Result
+---@field result? sbx.Result private to the runtime
 local Process = { __name = "sbx.Process" }
 Process.__index = Process
 

@@ -28,6 +28,7 @@ suites.declared_by = {}
 ---@field default? string|number|boolean|string[]
 ---@field type? "string"|"number"|"integer"|"duration"|"boolean"|"list" by default the default's
 ---@field choices? any[]
+---@field required? boolean
 
 ---What `tasks` may say of its data, for run.json.
 ---@class sbx.DataFacts
@@ -44,6 +45,7 @@ suites.declared_by = {}
 ---@field options? table<string, sbx.Option>
 ---@field repairs? integer|fun(options: table): integer where --repairs is not given
 ---@field group_by? string the field of a task that names its row in the summary
+---@field answer_keys? string[] Lua patterns of commands that reach for the answer
 ---@field metrics? fun(row: sbx.SummaryRow, options: table): table<string, number>?
 ---@field tasks fun(options: table): sbx.Task[], sbx.DataFacts?
 ---@field run fun(task: table, trial: sbx.Trial): sbx.Verdict
@@ -52,16 +54,19 @@ local Suite = { __name = "sbx.Suite" }
 
 local REPAIRS = check.integer(0, 1000)
 
+suites.NAME = check.rule("a name of letters, digits, '.', '_' and '-'", function(name)
+  return type(name) == "string" and #name <= 100 and name:match("^%w[%w._-]*$")
+end)
+
 local SUITE = {
-  name = check.rule("a name of letters, digits, '.', '_' and '-'", function(name)
-    return type(name) == "string" and #name <= 100 and name:match("^%w[%w._-]*$")
-  end),
+  name = suites.NAME,
   description = check.string,
   image = check.any_of("a recipe, or a function of the task", check.table, check.callback),
   limits = check.table,
   options = check.table,
   repairs = check.any_of("a count, or a function of the options", REPAIRS, check.callback),
   group_by = check.name,
+  answer_keys = check.list(check.name),
   metrics = check.callback,
   tasks = check.callback,
   run = check.callback,
@@ -86,6 +91,7 @@ local OPTION = {
   end,
   type = check.one_of(text.sorted_keys(OPTION_TYPES)),
   choices = check.table,
+  required = check.boolean,
 }
 
 ---The rule for an option's value.
@@ -113,12 +119,13 @@ end
 
 ---@param name any
 ---@param given any
+---@param call string
 ---@return sbx.Option
-local function check_option(name, given)
+local function check_option(name, given, call)
   if type(name) ~= "string" or not name:find("^%a[%w_-]*$") then
-    errors.misuse("sbx.suite: options must look like { name = { help = …, default = … } }")
+    errors.misuse("%s: options must look like { name = { help = …, default = … } }", call)
   end
-  local where = "sbx.suite: option " .. name
+  local where = call .. ": option " .. name
   local option = check.fields(given, OPTION, where)
   local default = option.default
   option.type = option.type or TYPE_OF_DEFAULT[type(default)] or "string"
@@ -129,14 +136,15 @@ local function check_option(name, given)
 end
 
 ---@param given table
+---@param call string
 ---@return table<string, sbx.Option>
-local function check_options(given)
+function suites.check_options(given, call)
   local options, owners = {}, {}
   for name, option in pairs(given) do
-    options[name] = check_option(name, option)
+    options[name] = check_option(name, option, call)
     local flag = suites.flag_for(name)
     if owners[flag] then
-      errors.misuse("sbx.suite: the options %s and %s would both be %s", owners[flag], name, flag)
+      errors.misuse("%s: the options %s and %s would both be %s", call, owners[flag], name, flag)
     end
     owners[flag] = name
   end
@@ -156,7 +164,7 @@ function suites.new(declaration)
     recipes.check(suite.image, "sbx.suite: image")
   end
   suite.limits = check.fields(suite.limits, limits.OF_SUITE, "sbx.suite: limits")
-  suite.options = check_options(suite.options or {})
+  suite.options = suites.check_options(suite.options or {}, "sbx.suite")
   return setmetatable(suite, Suite)
 end
 

@@ -12,7 +12,7 @@ describe("bad flags", function()
     { { "--shard", "3/2" }, "--shard must be I/N" },
     { { "--limit" }, "'--limit' requires an argument" },
     { { "stray" }, "'stray' is not a flag" },
-    { { "--agent", "bsh" }, "--agent must be one of bash, noop, oracle" },
+    { { "--agent", "bsh" }, "no agent called 'bsh'; did you mean 'bash'?" },
     { { "--agent", "bash" }, "needs a model: give --model and --base-url" },
     { { "--engine", "dokcer" }, "dokcer" },
     { { "--extra-body", "[1]" }, "--extra-body must be a JSON object" },

@@ -105,20 +105,22 @@ MODES.fenced = {
 
 ---@type sbx.Agent
 return {
+  name = "bash",
   uses_model = true,
 
   work = function(turn, box)
-    local talk, clock, mode = turn.conversation, turn.clock, MODES[turn.settings.tool_mode]
+    local talk, settings = assert(turn.trial.conversation), turn.trial.config.agent
+    local mode = MODES[settings.tool_mode]
     local function run(command)
-      local timeout = math.min(turn.settings.command_timeout, clock:remaining())
+      local timeout = math.min(settings.command_timeout, turn:remaining())
       return timeout > 0 and shell.run(box, command, timeout) or "Not run: the time is up."
     end
 
-    if talk.steps == 0 then
-      talk:say("system", SYSTEM_PROMPT:format(mode.instructions, turn.settings.command_timeout))
+    if turn.trial.meter.steps == 0 then
+      talk:say("system", SYSTEM_PROMPT:format(mode.instructions, settings.command_timeout))
     end
     talk:say("user", turn.prompt)
-    while true do
+    while not turn.stopped do
       local reply, cut_off = talk:listen(mode.tools)
       if not reply then
         return cut_off
@@ -132,11 +134,7 @@ return {
   end,
 
   reply = function(turn)
-    turn.conversation:say("user", turn.prompt)
-    local reply, cut_off = turn.conversation:listen()
-    if not reply then
-      return "", cut_off
-    end
-    return reply.content, reply.finish_reason == "length" and "reply_size" or nil
+    local reply, cut_off = turn:ask(turn.prompt)
+    return reply or "", cut_off
   end,
 }

@@ -1,4 +1,11 @@
 -- The agents that --agent can name.
+local check = require "sbx.check"
+local core = require "sbx.core"
+local declaration = require "sbx.agents.declaration"
+local errors = require "sbx.errors"
+local fs = require "sbx.fs"
+local script = require "sbx.script"
+
 local agents = {}
 
 ---What a suite asks of an agent, in trial:solve or trial:ask.
@@ -7,30 +14,37 @@ local agents = {}
 ---@field reference? string|fun(): string? the known answer, or what puts it in the workspace
 ---@field submit? fun(): sbx.Submission?, string?, string?
 
----One turn: the first, or a repair.
----@class sbx.Turn
----@field number integer
----@field prompt string the task, or the feedback on the last turn
----@field assignment sbx.Assignment
----@field clock sbx.Clock
----@field conversation sbx.Conversation for agents that use a model
----@field settings sbx.AgentSettings
-
+---What run.json says of the agent.
 ---@class sbx.AgentSettings
 ---@field name string
 ---@field tool_mode "native"|"fenced"
 ---@field command_timeout number
+---@field version? string this and the rest are for declared agents
+---@field hash? string
+---@field options? table
+---@field access? sbx.Access
 
----Each function may also return the reason that the work was cut off.
+---`work` and `reply` may also return the reason that they were cut off.
 ---@class sbx.Agent
+---@field name string
 ---@field uses_model? boolean
 ---@field uses_reference? boolean
+---@field is_declared? boolean by sbx.agent, and so a user of the gateway
+---@field script? string the file that it came from
+---@field version? string
+---@field install? sbx.Install
+---@field access? sbx.Access
+---@field options? table<string, sbx.Option>
 ---@field work fun(turn: sbx.Turn, box: sbx.Sandbox): string?
----@field reply fun(turn: sbx.Turn): string, string?
+---@field abort? fun(turn: sbx.Turn)
+---@field reply? fun(turn: sbx.Turn): string, string?
+
+---@type table<string, sbx.Agent>
+local BUILT_IN = { bash = require "sbx.agents.bash" }
 
 ---Applies the suite's reference solution, to show that the task can be solved.
----@type sbx.Agent
-agents.oracle = {
+BUILT_IN.oracle = {
+  name = "oracle",
   uses_reference = true,
   work = function(turn)
     if turn.number == 1 then
@@ -47,14 +61,43 @@ agents.oracle = {
 }
 
 ---Does nothing, to show that the task is not solved already.
----@type sbx.Agent
-agents.noop = {
+BUILT_IN.noop = {
+  name = "noop",
   work = function() end,
   reply = function()
     return ""
   end,
 }
 
-agents.bash = require "sbx.agents.bash"
+---@param name string
+---@return string path
+local function find_file(name)
+  if name:find("%.lua$") or name:find("/") then
+    return fs.kind(name) == "file" and name or errors.usage("--agent: there is no file %s", name)
+  end
+  local known = script.list(core.agent_folder)
+  for built_in in pairs(BUILT_IN) do
+    known[built_in] = built_in
+  end
+  return known[name]
+    or errors.usage("--agent: there is no agent called '%s'; %s", name, check.suggest(name, known))
+end
+
+---@param name string a built-in or shipped agent's, or a file's
+---@return sbx.Agent
+function agents.find(name)
+  if BUILT_IN[name] then
+    return BUILT_IN[name]
+  end
+  local path = find_file(name)
+  local agent = script.run(path)
+  if not declaration.is(agent) then
+    errors.usage("%s must return sbx.agent { … }", path)
+  elseif BUILT_IN[agent.name] then
+    errors.usage("%s calls its agent '%s', and that name is taken", path, agent.name)
+  end
+  agent.script = path
+  return agent
+end
 
 return agents

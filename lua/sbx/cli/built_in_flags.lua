@@ -1,9 +1,7 @@
 -- The flags that every suite has, in the groups that --help shows.
-local agents = require "sbx.agents"
 local check = require "sbx.check"
 local json = require "sbx.json"
 local limits = require "sbx.limits"
-local text = require "sbx.text"
 
 ---@class sbx.Flag
 ---@field [1] string its names, and then what its value is called if it takes one
@@ -13,7 +11,6 @@ local text = require "sbx.text"
 ---@field repeats? boolean
 
 local count = check.integer(1)
-local agent = check.one_of(text.sorted_keys(agents))
 local tool_mode = check.one_of { "native", "fenced" }
 local repairs = check.integer(0, 1000)
 local limit = limits.OF_SUITE
@@ -27,6 +24,16 @@ end)
 local mapping = check.rule("FROM=TO, two images' names", function(value)
   local from, to = value:match("^([^=]+)=([^=]+)$")
   return from and { from = from, to = to }
+end)
+
+local price = check.rule("[MODEL=]IN,OUT[,CACHED[,CACHE_WRITE]], in dollars", function(value)
+  local model, list = value:match("^(.+)=(.*)$")
+  local words = {}
+  for word in ((list or value) .. ","):gmatch("(.-),") do
+    words[#words + 1] = word
+  end
+  local rates = #words >= 2 and #words <= 4 and check.list(check.number(0, 1e6))(words)
+  return rates and { model = model, rates = rates }
 end)
 
 local json_object = check.rule("a JSON object", function(value)
@@ -50,7 +57,11 @@ return {
   },
   {
     title = "Agent and model",
-    { "--agent NAME", "bash (the default with a model), oracle (without one) or noop.", agent },
+    {
+      "--agent NAME",
+      "bash (the default with a model), oracle (without one), noop, pi, codex, mini-swe-agent, "
+        .. "command or FILE.lua. With --help, it adds the agent's own flags.",
+    },
     { "--model NAME", "A model to score.", repeats = true },
     { "--base-url URL", "An OpenAI-compatible endpoint; also OPENAI_BASE_URL." },
     { "--api-key-env NAME", "The variable that holds the key.", default = "OPENAI_API_KEY" },
@@ -61,6 +72,14 @@ return {
     { "--extra-body JSON", "More fields for each request; null removes one.", json_object },
     { "--max-steps N", "The most model calls in a trial.", count, default = 100 },
     { "--max-trial-tokens N", "The most tokens in a trial, in and out.", count },
+    { "--max-trial-cost DOLLARS", "The most that a trial may cost.", check.number(1e-9, 1e9) },
+    {
+      "--price PRICES",
+      "[MODEL=]IN,OUT[,CACHED[,CACHE_WRITE]]: dollars for a million tokens.",
+      price,
+      repeats = true,
+    },
+    { "--context-window N", "In tokens, where the endpoint does not tell.", count },
     { "--command-timeout TIME", "For each command of the agent.", check.duration, default = 120 },
     {
       "--tool-mode MODE",
@@ -69,6 +88,19 @@ return {
       default = "native",
     },
     { "--retries N", "Of a call that the provider fails.", check.integer(0), default = 6 },
+    {
+      "--stall-timeout TIME",
+      "The longest silence of the provider.",
+      check.duration,
+      default = 600,
+    },
+  },
+  {
+    title = "For an agent with its own login",
+    { "--agent-env NAME", "Forward this variable to it.", repeats = true },
+    { "--agent-home FOLDER", "Mount this folder of your home, writable.", repeats = true },
+    { "--agent-workspace DIR", "Keep each trial's working folder under DIR." },
+    { "--agent-network", "Turn its network on." },
   },
   {
     title = "Limits",

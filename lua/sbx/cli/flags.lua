@@ -1,5 +1,6 @@
--- Parses a suite's command line: the built-in flags and the suite's own.
+-- Parses a suite's command line: the built-in flags, the suite's own and its agent's.
 local BUILT_IN = require "sbx.cli.built_in_flags"
+local agents = require "sbx.agents"
 local argparse = require "argparse"
 local check = require "sbx.check"
 local errors = require "sbx.errors"
@@ -66,33 +67,40 @@ local function declare(parser, flag, target)
   return element:description(help_of(flag)):target(target):count(flag.repeats and "*" or "0-1")
 end
 
----Declares the suite's flags, and returns the names that they take from the built-in ones.
+---A suite or an agent.
+---@alias sbx.FlagOwner { name: string, description?: string, options?: table<string, sbx.Option> }
+
+---Declares an owner's flags, but for those whose names are taken, and takes theirs.
 ---@param parser table
----@param suite sbx.Suite
----@return table<string, true>
-local function declare_own(parser, suite)
-  local taken, elements = {}, {}
-  for _, name in ipairs(text.sorted_keys(suite.options)) do
-    local flag, long = flag_of_option(name, suite.options[name]), suites.flag_for(name)
-    taken[long] = true
-    elements[#elements + 1] = declare(parser, flag, "own " .. name)
-    if flag.default == true then
+---@param owner sbx.FlagOwner
+---@param taken table<string, sbx.FlagOwner>
+local function declare_own(parser, owner, taken)
+  local elements = {}
+  for _, name in ipairs(text.sorted_keys(owner.options or {})) do
+    local flag, long = flag_of_option(name, owner.options[name]), suites.flag_for(name)
+    if not taken[long] then
+      taken[long] = owner
+      elements[#elements + 1] = declare(parser, flag, "own " .. name)
+    end
+    if taken[long] == owner and flag.default == true then
       local opposite = { suites.flag_for("no_" .. name), ("Turn %s off."):format(long) }
       elements[#elements + 1] = declare(parser, opposite, "not " .. name)
     end
   end
-  parser:group(("Options of %s"):format(suite.name), table.unpack(elements))
-  return taken
+  parser:group(("Options of %s"):format(owner.name), table.unpack(elements))
 end
 
----@param suite sbx.Suite
+---@param owners sbx.FlagOwner[] the suite first
 ---@param command string how it was called
 ---@return table parser
-local function build_parser(suite, command)
-  local parser = argparse(command, suite.description):add_help(false)
+---@return table<string, sbx.FlagOwner> taken
+local function build_parser(owners, command)
+  local parser, taken = argparse(command, owners[1].description):add_help(false), {}
   parser:usage(("Usage: %s [flags]"):format(command))
   parser:help_description_margin(30):help_max_width(100)
-  local taken = declare_own(parser, suite)
+  for _, owner in ipairs(owners) do
+    declare_own(parser, owner, taken)
+  end
   for _, group in ipairs(BUILT_IN) do
     local elements = {}
     for _, flag in ipairs(group) do
@@ -104,7 +112,7 @@ local function build_parser(suite, command)
     parser:group(group.title, table.unpack(elements))
   end
   parser:argument("strays"):args("*"):hidden(true)
-  return parser
+  return parser, taken
 end
 
 ---@param flag sbx.Flag
@@ -145,13 +153,47 @@ local function own_value(name, option, parsed)
   return option.type == "list" and json.array(value) or value
 end
 
+---@param owner sbx.FlagOwner
+---@param parsed table
+---@param taken table<string, sbx.FlagOwner>
+---@return table
+local function own_values(owner, parsed, taken)
+  local values = {}
+  for name, option in pairs(owner.options or {}) do
+    local flag = suites.flag_for(name)
+    local value = own_value(name, option, taken[flag] == owner and parsed or {})
+    local is_missing = value == nil or option.type == "list" and #value == 0
+    if option.required and is_missing and not parsed["--help"] then
+      errors.usage("%s needs %s (--help lists the flags)", owner.name, flag)
+    end
+    values[name] = value
+  end
+  return values
+end
+
+---The agent has flags of its own, so it must be found before the rest can be parsed.
+---@param suite sbx.Suite
+---@param arguments string[]
+---@return sbx.Agent?
+local function named_agent(suite, arguments)
+  for position, argument in ipairs(suite.options.agent and {} or arguments) do
+    local name = argument == "--agent" and arguments[position + 1]
+      or argument:match("^%-%-agent=(.*)")
+    if name and name:find("^[^-]") then
+      return agents.find(name)
+    end
+  end
+end
+
 ---@param suite sbx.Suite
 ---@param command string how it was called
 ---@param arguments string[]
----@return table built_in by name, with '_' for '-'; `help` is the text to print
+---@return table built_in by name, with '_' for '-'; `help` is the text to print, `player` the agent
+---that --agent names, and `player_options` the values of its flags
 ---@return table own the suite's options
 function flags.parse(suite, command, arguments)
-  local parser = build_parser(suite, command)
+  local agent = named_agent(suite, arguments)
+  local parser, taken = build_parser({ suite, agent }, command)
   local ok, parsed = parser:pparse(arguments)
   if not ok then
     errors.usage("%s (--help lists the flags)", (parsed:gsub("\nDid", "; did")))
@@ -160,18 +202,15 @@ function flags.parse(suite, command, arguments)
     local mend = "put quotes around a glob or a value with spaces (--help lists the flags)"
     errors.usage("'%s' is not a flag; %s", text.line(parsed.strays[1], 60), mend)
   end
-  local built_in, own = {}, {}
+  local built_in = { player = agent, player_options = agent and own_values(agent, parsed, taken) }
   for _, group in ipairs(BUILT_IN) do
     for _, flag in ipairs(group) do
       local key, value = built_in_value(flag, parsed)
       built_in[key] = value
     end
   end
-  for name, option in pairs(suite.options) do
-    own[name] = own_value(name, option, parsed)
-  end
   built_in.help = built_in.help and parser:get_help()
-  return built_in, own
+  return built_in, own_values(suite, parsed, taken)
 end
 
 return flags

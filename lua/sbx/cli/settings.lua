@@ -1,5 +1,4 @@
 -- Settles a run's configuration from the suite, the config file, the environment and the flags.
-local Endpoint = require "sbx.model.endpoint"
 local agents = require "sbx.agents"
 local check = require "sbx.check"
 local config_file = require "sbx.cli.config_file"
@@ -50,55 +49,7 @@ local function layered_limits(suite, file, given)
   }
 end
 
----@param given table
----@return sbx.ModelSettings
-local function model_settings(given)
-  local url = given.base_url or check.name(os.getenv("OPENAI_BASE_URL"))
-  if not url then
-    errors.usage("a model needs its endpoint: give --base-url, or set OPENAI_BASE_URL")
-  elseif given.api_key_env ~= "OPENAI_API_KEY" and not check.name(os.getenv(given.api_key_env)) then
-    errors.usage("--api-key-env takes the name of a variable that is set, and this one is not")
-  end
-  local sampling = {
-    temperature = given.temperature,
-    top_p = given.top_p,
-    max_tokens = given.max_tokens,
-    reasoning_effort = given.reasoning_effort,
-  }
-  for field, value in pairs(given.extra_body or {}) do
-    sampling[field] = value
-  end
-  return {
-    endpoint = Endpoint.new(url, given.api_key_env),
-    sampling = sampling,
-    retries = given.retries,
-    max_steps = given.max_steps,
-    max_trial_tokens = given.max_trial_tokens,
-  }
-end
-
----Fills in the models and their endpoint, if the agent uses any.
----@param config sbx.RunConfig
----@param given table
-function settings.add_models(config, given)
-  local name = config.agent.name
-  config.models = agents[name].uses_model and given.model or {}
-  if #config.models < #given.model then
-    log.line("Warning: the %s agent uses no model, so --model is ignored.", name)
-  elseif agents[name].uses_model and #given.model == 0 then
-    errors.usage("the %s agent needs a model: give --model and --base-url", name)
-  end
-  local seen = {}
-  for _, model in ipairs(config.models) do
-    if seen[model] then
-      errors.usage("--model %s is given twice; --attempts repeats trials", model)
-    end
-    seen[model] = true
-  end
-  config.model = #config.models > 0 and model_settings(given) or nil
-end
-
----The models are left to add_models, since --list and --show-config need none.
+---The models are left to sbx.cli.models, since --list and --show-config need none.
 ---@param suite sbx.Suite
 ---@param script string
 ---@param given table the built-in flags
@@ -115,19 +66,20 @@ function settings.resolve(suite, script, given, options)
     end
   end
   local values, origins = layered_limits(suite, file, given)
-  local default_agent = #given.model > 0 and "bash" or "oracle"
+  local player = given.player or agents.find(#given.model > 0 and "bash" or "oracle")
   return {
     suite = suite,
     script = script,
     folder = script:match("^(.*)/") or ".",
     options = options,
     choice = { globs = given.task, limit = given.limit, shard = given.shard },
+    player = player,
     agent = {
-      name = given.agent or default_agent,
+      name = player.name,
       tool_mode = given.tool_mode,
       command_timeout = given.command_timeout,
     },
-    oracle_by_default = not given.agent and default_agent == "oracle",
+    oracle_by_default = not given.agent and player.name == "oracle",
     models = {},
     attempts = given.attempts,
     repairs = given.repairs or suites.default_repairs(suite, options),
@@ -142,5 +94,7 @@ function settings.resolve(suite, script, given, options)
     out = given.out,
   }
 end
+
+settings.add_models = require("sbx.cli.models").add
 
 return settings

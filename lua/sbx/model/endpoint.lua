@@ -1,4 +1,5 @@
 -- An OpenAI-compatible endpoint: its address, its key, and whether it serves the models asked for.
+local BackOff = require "sbx.model.back_off"
 local errors = require "sbx.errors"
 local http = require "sbx.http"
 local json = require "sbx.json"
@@ -11,10 +12,13 @@ local text = require "sbx.text"
 ---@field private query string
 ---@field private key? string
 ---@field key_variable string
+---@field back_off sbx.BackOff
+---@field entries table<string, table> what its list says of the models that were checked
 local Endpoint = {}
 Endpoint.__index = Endpoint
 
 local SECONDS_TO_ANSWER = 120
+local SECONDS_TO_DESCRIBE = 10
 local SHORTEST_REAL_KEY = 16
 local KEY_REFUSED = { [401] = true, [403] = true }
 
@@ -52,6 +56,8 @@ function Endpoint.new(given, key_variable)
     query = query,
     key = key ~= "" and key or nil,
     key_variable = key_variable,
+    back_off = BackOff.new(),
+    entries = {},
   }, Endpoint)
 end
 
@@ -89,18 +95,34 @@ function Endpoint:without_secrets(message)
 end
 
 ---@param route string
----@param body? table
+---@param body? string
+---@param passed? table<string, string> an agent's own headers
 ---@return sbx.HttpRequest
-function Endpoint:request(route, body)
-  return {
-    url = self.url .. route .. self.query,
-    headers = {
-      Authorization = self.key and "Bearer " .. self.key,
-      ["Content-Type"] = "application/json",
-    },
-    body = body and json.encode(body),
-    timeout = SECONDS_TO_ANSWER,
+function Endpoint:request(route, body, passed)
+  local headers = {
+    Authorization = self.key and "Bearer " .. self.key,
+    ["Content-Type"] = "application/json",
   }
+  if route == "/messages" then
+    headers["x-api-key"], headers["anthropic-version"] = self.key, "2023-06-01"
+  end
+  for name, value in pairs(passed or {}) do
+    headers[name] = value
+  end
+  local url = self.url .. route .. self.query
+  return { url = url, headers = headers, body = body, timeout = SECONDS_TO_ANSWER }
+end
+
+---What the server says at a route of its own, beside /v1, if it has one.
+---@param route string
+---@param body? table
+---@return table?
+function Endpoint:ask_server(route, body)
+  local request = self:request("", body and json.encode(body))
+  request.url, request.timeout = self.url:gsub("/v1$", "") .. route, SECONDS_TO_DESCRIBE
+  local response = http.request(request)
+  return response and response.status == 200 and json.get("table", json.decode(response.body))
+    or nil
 end
 
 ---A refusal's status and the start of its body, with the mend where there is a usual one.
@@ -125,7 +147,7 @@ end
 ---@param body? table
 ---@return sbx.HttpResponse
 function Endpoint:ask_at_start(route, body)
-  local response, message = http.request(self:request(route, body))
+  local response, message = http.request(self:request(route, body and json.encode(body)))
   if not response then
     errors.usage(
       "cannot reach %s: %s; check --base-url and that the server is up",
@@ -158,7 +180,7 @@ function Endpoint:find(route, body, accepts)
 end
 
 ---@param response sbx.HttpResponse
----@return table<string, true>? names nil if it is no list of models
+---@return table<string, table>? entries by name; nil if it is no list of models
 local function models_in(response)
   local listed = response.status == 200 and json.get("table", json.decode(response.body), "data")
   if not listed then
@@ -166,7 +188,7 @@ local function models_in(response)
   end
   local names = {}
   for _, model in ipairs(listed) do
-    names[json.get("string", model, "id") or ""] = true
+    names[json.get("string", model, "id") or ""] = model
   end
   return names
 end
@@ -197,7 +219,7 @@ end
 ---Servers take names that they do not list, such as aliases, so the smallest request decides.
 ---@private
 ---@param model string
----@param listed? table<string, true>
+---@param listed? table<string, table>
 function Endpoint:try_unlisted(model, listed)
   local messages = { { role = "user", content = "Say OK." } }
   local request = { model = model, messages = messages, max_tokens = 1 }
@@ -224,7 +246,8 @@ end
 function Endpoint:check(models)
   local listed = models_in(self:find("/models", nil, models_in))
   for _, model in ipairs(models) do
-    if not (listed and (listed[model] or listed[model .. ":latest"])) then
+    self.entries[model] = listed and (listed[model] or listed[model .. ":latest"])
+    if not self.entries[model] then
       self:try_unlisted(model, listed)
     end
   end

@@ -55,16 +55,26 @@ function RunImages:slot(recipe)
   return self.slots[recipe.fingerprint]
 end
 
----@param task sbx.Task
----@param other? sbx.Recipe in place of the task's own
+---@param recipe sbx.LoadedRecipe
+---@param verify? fun(image: sbx.Image)
 ---@return sbx.Image
-function RunImages:get(task, other)
-  local recipe = other and recipes.load(other, self.config.folder) or self:recipe_of(task)
+local function make(recipe, verify)
+  local image = images.obtain_loaded(recipe)
+  if verify then
+    verify(image)
+  end
+  return image
+end
+
+---@private
+---@param recipe sbx.LoadedRecipe
+---@param verify? fun(image: sbx.Image)
+---@return sbx.Image
+function RunImages:fill(recipe, verify)
   local slot = self:slot(recipe)
-  slot.borrowed = slot.borrowed or other ~= nil
   local _ <close> = slot.mutex:hold()
   if not slot.image and not slot.failure then
-    local made, image = xpcall(images.obtain_loaded, errors.traced, recipe)
+    local made, image = xpcall(make, errors.traced, recipe, verify)
     if made then
       slot.image = image
       self.on_ready(image)
@@ -75,6 +85,25 @@ function RunImages:get(task, other)
     end
   end
   return slot.image or error(slot.failure)
+end
+
+---An image that is no task's own.
+---@param recipe sbx.LoadedRecipe
+---@param verify? fun(image: sbx.Image) called once, and raises if the image will not do
+---@return sbx.Image
+function RunImages:obtain(recipe, verify)
+  self:slot(recipe).borrowed = true
+  return self:fill(recipe, verify)
+end
+
+---@param task sbx.Task
+---@param other? sbx.Recipe in place of the task's own
+---@return sbx.Image
+function RunImages:get(task, other)
+  if other then
+    return self:obtain(recipes.load(other, self.config.folder))
+  end
+  return self:fill(self:recipe_of(task))
 end
 
 ---Counts each image's trials beforehand. A recipe that fails here fails again in its own trials.

@@ -4,6 +4,7 @@ local RunImages = require "sbx.run.images"
 local Store = require "sbx.run.store"
 local Summary = require "sbx.run.summary"
 local concurrent = require "sbx.concurrent"
+local discovery = require "sbx.model.discovery"
 local engine = require "sbx.engine"
 local errors = require "sbx.errors"
 local log = require "sbx.log"
@@ -21,6 +22,7 @@ local run = {}
 ---@field folder string the script's, where the paths of its recipes start
 ---@field options table the suite's own flags, with `data` and `seed`
 ---@field choice sbx.Choice
+---@field player sbx.Agent
 ---@field agent sbx.AgentSettings
 ---@field oracle_by_default boolean no agent and no model was named
 ---@field models string[] empty for an agent that uses none
@@ -121,6 +123,8 @@ function run.suite(config, tasks, data)
   end
   if config.model then
     config.model.endpoint:check(config.models)
+    config.model.facts = config.player.is_declared and discovery.ask(config.model, config.models)
+      or nil
   end
   local facts = engine.session().facts
   config.jobs = config.jobs or fitting_jobs(config, facts)

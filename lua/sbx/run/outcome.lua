@@ -1,9 +1,11 @@
 -- Runs a trial to its end, whatever happens in it, and decides who is to blame.
 local Clock = require "sbx.run.clock"
 local Conversation = require "sbx.model.conversation"
+local Meter = require "sbx.model.meter"
 local Store = require "sbx.run.store"
 local Trajectory = require "sbx.run.trajectory"
 local Trial = require "sbx.run.trial"
+local answer_keys = require "sbx.run.answer_keys"
 local concurrent = require "sbx.concurrent"
 local core = require "sbx.core"
 local errors = require "sbx.errors"
@@ -21,11 +23,14 @@ local outcome = {}
 ---@field folder string
 ---@field clock sbx.Clock
 ---@field trajectory sbx.Trajectory
+---@field meter? sbx.Meter
 ---@field conversation? sbx.Conversation
 ---@field boxes sbx.Sandbox[]
 ---@field turns { score?: number, reason?: string }[]
 ---@field grading_seconds number
 ---@field agent_started? boolean
+---@field has_worked? boolean in a sandbox
+---@field workspace? string the host's folder that it worked in
 ---@field cut_off? string
 
 ---One line of results.jsonl.
@@ -42,6 +47,11 @@ local outcome = {}
 ---@field turns { score?: number, reason?: string }[]
 ---@field steps integer
 ---@field tokens sbx.Tokens
+---@field cost? number dollars
+---@field metered? boolean for an agent that uses a model
+---@field prompt? { system_hash: string, tools_hash: string }
+---@field flags? sbx.AnswerKeyFlag[]
+---@field workspace? string
 ---@field seconds { total: number, agent: number, grading: number }
 ---@field details table
 ---@field folder string
@@ -55,9 +65,13 @@ local outcome = {}
 local function begin(config, job, store, images)
   local folder = Store.trial_folder(job.task.id, job.model or config.agent.name, job.attempt)
   local clock = Clock.new(config.limits.time --[[@as number]])
-  local trajectory = Trajectory.new(config.agent.name, job.model, function(document)
+  local trajectory = Trajectory.new(config.agent, job.model, function(document)
     store:write(folder .. "/trajectory.json", document)
   end)
+  local meter = config.model
+    and Meter.new(job.model, config.model, clock, trajectory, function(prompt)
+      store:write(folder .. "/prompt.json", json.encode(prompt, { pretty = true }) .. "\n")
+    end)
   return {
     config = config,
     job = job,
@@ -66,7 +80,8 @@ local function begin(config, job, store, images)
     folder = folder,
     clock = clock,
     trajectory = trajectory,
-    conversation = job.model and Conversation.new(job.model, config.model, clock, trajectory),
+    meter = meter,
+    conversation = meter and Conversation.new(meter, trajectory),
     boxes = {},
     turns = json.array(),
     grading_seconds = 0,
@@ -101,7 +116,7 @@ end
 ---@param seconds number
 ---@return sbx.TrialResult
 local function unjudged_result(state, seconds)
-  local talk = state.conversation
+  local meter = state.meter
   return {
     task = state.job.task.id,
     group = state.job.group,
@@ -112,8 +127,11 @@ local function unjudged_result(state, seconds)
     score = json.null,
     reason = json.null,
     turns = state.turns,
-    steps = talk and talk.steps or 0,
-    tokens = talk and talk.tokens or { input = 0, output = 0, cached = 0, reasoning = 0 },
+    steps = meter and meter.steps or 0,
+    tokens = meter and meter.tokens or { input = 0, output = 0, cached = 0, reasoning = 0 },
+    cost = meter and meter.cost,
+    prompt = meter and meter.prompt,
+    workspace = state.workspace,
     seconds = {
       total = to_milliseconds(seconds),
       agent = to_milliseconds(state.clock:used()),
@@ -123,6 +141,15 @@ local function unjudged_result(state, seconds)
     folder = state.folder,
     finished_at = os.date("!%Y-%m-%dT%H:%M:%SZ") --[[@as string]],
   }
+end
+
+---What a reader should know of how far a model's work can be trusted.
+---@param result sbx.TrialResult
+---@param state sbx.TrialState
+local function add_caveats(result, state)
+  local config, steps = state.config, state.has_worked and state.trajectory.steps or {}
+  result.metered = next(config.agent.access or {}) == nil
+  result.flags = answer_keys.flags(steps, config.suite.answer_keys)
 end
 
 ---@param result sbx.TrialResult
@@ -167,6 +194,9 @@ function outcome.of_trial(config, job, store, images)
   concurrent.sleep(0)
 
   local result = unjudged_result(state, core.now() - started)
+  if config.player.uses_model then
+    add_caveats(result, state)
+  end
   if finished then
     judge_verdict(result, state, verdict)
   else

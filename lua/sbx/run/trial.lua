@@ -1,15 +1,18 @@
 -- One attempt by one agent at one task: the object that a suite's `run` and `grade` are handed.
-local agents = require "sbx.agents"
+local Turn = require "sbx.agents.turn"
+local access = require "sbx.agents.access"
 local check = require "sbx.check"
 local commands = require "sbx.command"
 local concurrent = require "sbx.concurrent"
 local core = require "sbx.core"
 local errors = require "sbx.errors"
 local images = require "sbx.image"
+local install = require "sbx.agents.install"
 local limits = require "sbx.limits"
 local log = require "sbx.log"
 local sandbox = require "sbx.sandbox"
 local suites = require "sbx.suite"
+local supervisor = require "sbx.agents.supervisor"
 local text = require "sbx.text"
 local trees = require "sbx.tree"
 
@@ -74,9 +77,8 @@ end
 ---@param trial sbx.Trial
 ---@param given? sbx.SandboxOptions
 ---@param call string
----@param on_exec? fun(argv: string[], result: sbx.Result)
----@return sbx.Sandbox
-local function open(trial, given, call, on_exec)
+---@return sbx.SandboxOptions
+local function complete(trial, given, call)
   check.fields(given, sandbox.OPTIONS, call)
   local options = {}
   for key, value in pairs(given or {}) do
@@ -89,6 +91,14 @@ local function open(trial, given, call, on_exec)
   if not images.is(options.image) then
     options.image = trial.state.images:get(trial.task, options.image --[[@as sbx.Recipe?]])
   end
+  return options
+end
+
+---@param trial sbx.Trial
+---@param options sbx.SandboxOptions
+---@param on_exec? fun(argv: string[], result: sbx.Result)
+---@return sbx.Sandbox
+local function open(trial, options, on_exec)
   local box = sandbox.open_watched(options, { on_exec = on_exec, on_leftover = log.line })
   table.insert(trial.state.boxes, box)
   return box
@@ -98,7 +108,13 @@ end
 ---@param options? sbx.SandboxOptions
 ---@return sbx.Sandbox
 function Trial:workspace(options)
-  return open(self, options, "trial:workspace")
+  local state, agent = self.state, self.state.config.player
+  options = complete(self, options, "trial:workspace")
+  if agent.install then
+    options.image = install.over(agent, options.image --[[@as sbx.Image]], state.images)
+  end
+  access.open_up(options, state)
+  return open(self, options)
 end
 
 ---A fresh sandbox that no agent has touched. Its commands go into the grader's log.
@@ -108,7 +124,7 @@ function Trial:sandbox(options)
   if type(options) == "table" and (options.mounts or options.network) then
     errors.misuse("trial:sandbox is always plain: it takes no mounts and no network")
   end
-  return open(self, options, "trial:sandbox", function(argv, result)
+  return open(self, complete(self, options, "trial:sandbox"), function(argv, result)
     self:log(
       ("$ %s\n%s%s[%s]"):format(
         text.clip(table.concat(argv, " "), 2000),
@@ -147,33 +163,40 @@ local function grade(trial, number, submission, message)
   return suites.check_verdict(state.config.suite.grade(trial.task, submission, trial), "grade")
 end
 
+---Has the agent act, on its clock.
+---@param state sbx.TrialState
+---@param turn sbx.Turn
+---@param act fun(): string? returns the reason that the agent was cut off
+local function let_act(state, turn, act)
+  local agent = state.config.player
+  local _ <close> = state.clock:start()
+  if agent.uses_model then
+    state.cut_off = supervisor.run(agent, turn, act)
+  else
+    state.trajectory:add_message("user", turn.prompt)
+    act()
+  end
+end
+
 ---Lets the agent try, grades the result, and repeats while repairs are left.
 ---@param trial sbx.Trial
 ---@param assignment sbx.Assignment
+---@param box? sbx.Sandbox
 ---@param play fun(agent: sbx.Agent, turn: sbx.Turn): sbx.Submission?, string?
 ---@return sbx.Verdict
-local function take_turns(trial, assignment, play)
+local function take_turns(trial, assignment, box, play)
   local state, config = trial.state, trial.state.config
-  local agent = agents[config.agent.name]
+  local agent = config.player
   check.value(assignment.prompt, check.string, "the prompt")
   check.value(config.suite.grade, check.callback, "the suite's grade")
   if agent.uses_reference and not assignment.reference then
     return { skipped = true, reason = "no_reference" }
   end
 
-  local turn = {
-    prompt = assignment.prompt,
-    assignment = assignment,
-    clock = state.clock,
-    conversation = state.conversation,
-    settings = config.agent,
-  }
+  local turn <close> = Turn.new(state, assignment, box)
   local verdict
   for number = 1, config.repairs + 1 do
     turn.number, state.agent_started = number, true
-    if not agent.uses_model then
-      state.trajectory:add_message("user", turn.prompt)
-    end
     verdict = grade(trial, number, play(agent, turn))
     table.insert(state.turns, { score = verdict.score, reason = verdict.reason })
     local standing = verdict.skipped and "skipped" or ("score %g"):format(verdict.score)
@@ -196,12 +219,12 @@ function Trial:solve(box, assignment)
   end
   assignment = check.fields(assignment, ASSIGNMENT, "trial:solve")
   local submit = check.value(assignment.submit, check.callback, "trial:solve: submit")
-  return take_turns(self, assignment, function(agent, turn)
+  return take_turns(self, assignment, box, function(agent, turn)
     box:resume()
-    do
-      local _ <close> = turn.clock:start()
-      self.state.cut_off = agent.work(turn, box)
-    end
+    self.state.has_worked = true
+    let_act(self.state, turn, function()
+      return agent.work(turn, box)
+    end)
     box:pause()
     return submit()
   end)
@@ -211,11 +234,22 @@ end
 ---@param question sbx.Assignment
 ---@return sbx.Verdict
 function Trial:ask(question)
-  return take_turns(self, check.fields(question, QUESTION, "trial:ask"), function(agent, turn)
-    local _ <close> = turn.clock:start()
-    local reply, cut_off = agent.reply(turn)
-    self.state.cut_off = cut_off
-    return reply
+  question = check.fields(question, QUESTION, "trial:ask")
+  return take_turns(self, question, nil, function(agent, turn)
+    if not agent.reply then
+      local mend = "use --agent bash"
+      errors.usage(
+        "this suite asks for a reply, which the %s agent cannot give; %s",
+        agent.name,
+        mend
+      )
+    end
+    local reply, cut_off = "", nil
+    let_act(self.state, turn, function()
+      reply, cut_off = agent.reply(turn)
+      return cut_off
+    end)
+    return reply or ""
   end)
 end
 

@@ -1,0 +1,23 @@
+-- The least that an agent can be: the model sees the files' names, and writes one script.
+local sbx = require "sbx"
+
+local PROMPT = [[
+%s
+
+The current folder holds:
+%s
+Reply with one shell script that does the whole job, in a block fenced with ```sh.]]
+
+return sbx.agent {
+  name = "one-shot",
+
+  work = function(turn, box)
+    local files = box:exec("find . -type f -not -path './.git/*'", { max_output = 8000 }).stdout
+    local reply, cut_off = turn:ask(PROMPT:format(turn.prompt, files))
+    if reply then
+      local result = box:exec({ "sh" }, { stdin = reply:match "```sh\n(.*)```" or "" })
+      turn:log(result.stdout .. result.stderr)
+    end
+    return cut_off
+  end,
+}

@@ -1,0 +1,129 @@
+-- An agent's declaration, checked as a whole before anything runs.
+local check = require "sbx.check"
+local errors = require "sbx.errors"
+local program = require "sbx.agents.program"
+local recipes = require "sbx.image.recipe"
+local suites = require "sbx.suite"
+
+local declaration = {}
+
+---@class sbx.Install: sbx.Recipe
+---@field folder string the part of the image that is laid over a suite's
+---@field check? string[] a command that prints the agent's version
+
+---@class sbx.Access
+---@field env? string[] variables to forward
+---@field home? string[] folders of the user's home to mount
+---@field workspace? string a folder for the trials' working folders
+---@field network? boolean
+
+---@class sbx.AgentDeclaration
+---@field name string
+---@field version? string
+---@field install? sbx.Install
+---@field access? sbx.Access
+---@field options? table<string, sbx.Option>
+---@field command? string|string[]|fun(turn: sbx.Turn): string|string[]
+---@field prompt? "stdin"|"argument"|"file"
+---@field env? table<string, string|number>|fun(turn: sbx.Turn): table<string, string|number>?
+---@field files? table<string, string>|fun(turn: sbx.Turn): table<string, string>?
+---@field on_line? fun(line: string, turn: sbx.Turn)
+---@field work? fun(turn: sbx.Turn, box: sbx.Sandbox): string?
+---@field abort? fun(turn: sbx.Turn)
+---@field reply? fun(turn: sbx.Turn): string, string?
+
+local Agent = { __name = "sbx.Agent" }
+
+local table_or_callback = check.any_of("a table, or a function", check.table, check.callback)
+
+local OF_PROGRAM = {
+  command = check.any_of("a list, a string or a function", check.name, table_or_callback),
+  prompt = check.one_of { "stdin", "argument", "file" },
+  env = table_or_callback,
+  files = table_or_callback,
+  on_line = check.callback,
+}
+
+local AGENT = {
+  name = suites.NAME,
+  version = check.name,
+  install = check.table,
+  access = check.table,
+  options = check.table,
+  work = check.callback,
+  abort = check.callback,
+  reply = check.callback,
+}
+for name, rule in pairs(OF_PROGRAM) do
+  AGENT[name] = rule
+end
+
+local ACCESS = {
+  env = check.list(check.name),
+  home = check.list(check.name),
+  workspace = check.name,
+  network = check.boolean,
+}
+
+local INSTALL = {
+  from = check.name,
+  dockerfile = check.name,
+  context = check.any_of("a tree, a folder's path, or a table of paths", check.table, check.name),
+  args = check.table,
+  folder = check.rule("a folder such as /opt/agent", function(path)
+    return check.text(path) and path:find("^/[%w._/-]*%w/?$") and check.absolute_path(path)
+  end),
+  check = check.list(check.text),
+}
+
+---@param install sbx.Install
+---@return sbx.Recipe
+function declaration.recipe_of(install)
+  return {
+    from = install.from,
+    dockerfile = install.dockerfile,
+    context = install.context,
+    args = install.args,
+  }
+end
+
+---@param given table
+---@return sbx.Install
+local function check_install(given)
+  local install = check.fields(given, INSTALL, "sbx.agent: install")
+  check.value(install.folder, INSTALL.folder, "sbx.agent: install: folder")
+  recipes.check(declaration.recipe_of(install), "sbx.agent: install")
+  return install
+end
+
+---Declares an agent, for its file to return.
+---@param given sbx.AgentDeclaration
+---@return sbx.Agent
+function declaration.new(given)
+  local agent = check.fields(given, AGENT, "sbx.agent")
+  check.value(agent.name, AGENT.name, "sbx.agent: name")
+  if (agent.command == nil) == (agent.work == nil) then
+    errors.misuse "sbx.agent: give either command or work"
+  end
+  for name in pairs(agent.work and OF_PROGRAM or {}) do
+    if agent[name] then
+      errors.misuse("sbx.agent: %s goes with command, not with work", name)
+    end
+  end
+  agent.install = agent.install and check_install(agent.install)
+  agent.access = check.fields(agent.access, ACCESS, "sbx.agent: access")
+  agent.options = suites.check_options(agent.options or {}, "sbx.agent")
+  if agent.command then
+    agent.work, agent.abort = program.worker(agent), agent.abort or program.abort
+  end
+  agent.uses_model, agent.is_declared = true, true
+  return setmetatable(agent, Agent)
+end
+
+---@param value any
+---@return boolean
+function declaration.is(value)
+  return getmetatable(value) == Agent
+end
+
+return declaration

@@ -1,0 +1,102 @@
+-- The work of an agent that is a command-line program, run once for each turn.
+local check = require "sbx.check"
+local commands = require "sbx.command"
+local concurrent = require "sbx.concurrent"
+local errors = require "sbx.errors"
+local text = require "sbx.text"
+
+local program = {}
+
+local PROMPT_FILE = "~/.sbx-prompt.txt"
+local LONGEST_ARGUMENT = (128 << 10) - 1 -- Linux's limit
+local LINES_BETWEEN_PAUSES = 1000
+local FOR_EVER = 1e8 -- the turn's clock ends the wait
+
+---@param field any
+---@param turn sbx.Turn
+---@return any
+local function resolved(field, turn)
+  if type(field) == "function" then
+    return field(turn)
+  end
+  return field
+end
+
+---@param agent sbx.AgentDeclaration
+---@param turn sbx.Turn
+---@return string[]
+local function argv_of(agent, turn)
+  local command = resolved(agent.command, turn)
+  local argv = commands.request(command, nil, "the agent's command").argv
+  if not agent.prompt or agent.prompt == "stdin" then
+    return argv
+  elseif type(command) == "string" then
+    argv = { "sh", "-c", command:gsub("%s+$", "") .. ' "$1"', "sh" }
+  end
+  if agent.prompt == "argument" and (#turn.prompt > LONGEST_ARGUMENT or turn.prompt:find "\0") then
+    errors.misuse 'the prompt is over 128 KiB or holds a NUL; give the agent prompt = "file"'
+  end
+  argv[#argv + 1] = agent.prompt == "file" and turn:path(PROMPT_FILE) or turn.prompt
+  return argv
+end
+
+---An earlier turn may have left something in a file's way, which is then the model's doing.
+---@param agent sbx.AgentDeclaration
+---@param turn sbx.Turn
+local function write_files(agent, turn)
+  local files = check.value(resolved(agent.files, turn) or {}, check.table, "the agent's files")
+  local function write(path, content)
+    local written, message, code = turn:write(path, content)
+    errors.must(written, message, code, turn.number > 1 and "model" or "infrastructure")
+  end
+  for _, path in ipairs(text.sorted_keys(files)) do
+    write(path, files[path])
+  end
+  if agent.prompt == "file" then
+    write(PROMPT_FILE, turn.prompt)
+  end
+end
+
+---@param process sbx.Process
+---@param agent sbx.AgentDeclaration
+---@param turn sbx.Turn
+local function follow_output(process, agent, turn)
+  local next_line = process:lines { timeout = FOR_EVER }
+  for count = 1, math.huge do
+    local line, problem = errors.returning(errors.of_content, next_line)
+    if not line and not problem then
+      return
+    end
+    turn:log(line or ("[%s]"):format(problem))
+    if line and agent.on_line then
+      agent.on_line(line, turn)
+    end
+    if count % LINES_BETWEEN_PAUSES == 0 then
+      concurrent.sleep(0)
+    end
+  end
+end
+
+---@param agent sbx.AgentDeclaration
+---@return fun(turn: sbx.Turn): string?
+function program.worker(agent)
+  return function(turn)
+    write_files(agent, turn)
+    local process = turn:spawn(argv_of(agent, turn), {
+      env = resolved(agent.env, turn),
+      stdin = (agent.prompt or "stdin") == "stdin" and turn.prompt or nil,
+    })
+    process:close_stdin()
+    follow_output(process, agent, turn)
+    return not assert(process:wait()).ok and "agent_failed" or nil
+  end
+end
+
+---@param turn sbx.Turn
+function program.abort(turn)
+  for _, process in ipairs(turn.processes) do
+    process:kill "TERM"
+  end
+end
+
+return program

@@ -1,0 +1,103 @@
+-- Runs one turn of an agent that uses a model: serves its gateway, and stops it when it must stop.
+local concurrent = require "sbx.concurrent"
+local errors = require "sbx.errors"
+local fs = require "sbx.fs"
+
+local supervisor = {}
+
+local SECONDS_TO_ABORT = 5
+local SECONDS_BETWEEN_LOOKS = 0.5
+
+---@param turn sbx.Turn
+local function await_stop(turn)
+  local cancel_file = ("%s/%s/cancel"):format(turn.trial.store.path, turn.trial.folder)
+  while not turn.stopped do
+    turn.transcript:save()
+    if fs.kind(cancel_file) then
+      fs.remove(cancel_file)
+      turn:cancel()
+    elseif turn:remaining() <= 0 then
+      turn:stop "time"
+    else
+      errors.must(turn.changed:wait(math.min(turn:remaining(), SECONDS_BETWEEN_LOOKS)))
+    end
+  end
+end
+
+---Returns when the agent has had its chance to stop by itself.
+---@param agent sbx.Agent
+---@param turn sbx.Turn
+local function watch(agent, turn)
+  await_stop(turn)
+  local function wait()
+    concurrent.sleep(SECONDS_TO_ABORT)
+  end
+  concurrent.race {
+    wait,
+    function()
+      if agent.abort then
+        agent.abort(turn)
+      end
+      wait()
+    end,
+  }
+end
+
+---@param agent sbx.Agent
+---@param turn sbx.Turn
+local function begin(agent, turn)
+  local trial = turn.trial
+  if agent.is_declared and turn.box and trial.meter and not turn.served then
+    turn:open_gateway()
+  end
+  if agent.is_declared then
+    trial.trajectory:add_stand_in(turn.prompt)
+  end
+  if not trial.meter then
+    turn.transcript:begin_step()
+  end
+end
+
+---@param agent sbx.Agent
+---@param turn sbx.Turn
+---@param given any the reason that the agent gave
+---@return string? cut_off
+local function judge(agent, turn, given)
+  local meter = turn.trial.meter
+  local ending = (turn.stopped or given) and turn:end_processes()
+  if turn.cancelled then
+    error(errors.new("trial_cancelled", "caller", "the trial was cancelled"))
+  elseif given ~= nil and type(given) ~= "string" then
+    errors.misuse("the %s agent gave a %s as its reason for stopping", agent.name, type(given))
+  end
+  local cut_off = turn.stopped or turn.served and turn.served:judge() or given
+  if cut_off == "agent_failed" and meter and meter.steps == 0 then
+    local message = "the %s agent failed before the model had answered: %s"
+    error(errors.new("agent_failed", "infrastructure", message:format(agent.name, ending)))
+  end
+  return cut_off
+end
+
+---@param agent sbx.Agent
+---@param turn sbx.Turn
+---@param act fun(): string? calls the agent, and returns the reason that it gives
+---@return string? cut_off
+function supervisor.run(agent, turn, act)
+  begin(agent, turn)
+  local given
+  concurrent.race {
+    function()
+      given = act()
+    end,
+    function()
+      watch(agent, turn)
+    end,
+    turn.served and function()
+      turn.served:serve()
+    end,
+  }
+  turn.transcript:save()
+  return judge(agent, turn, given)
+end
+
+return supervisor

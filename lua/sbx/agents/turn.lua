@@ -1,0 +1,201 @@
+-- What an agent is handed for one assignment: the first turn, and then each repair.
+local Gateway = require "sbx.gateway"
+local Transcript = require "sbx.agents.transcript"
+local access = require "sbx.agents.access"
+local check = require "sbx.check"
+local commands = require "sbx.command"
+local core = require "sbx.core"
+local errors = require "sbx.errors"
+local text = require "sbx.text"
+
+---The fields from `assignment` on are the runtime's own, and may change.
+---@class sbx.Turn
+---@field number integer
+---@field prompt string the task, or the feedback on the last turn
+---@field task_prompt string
+---@field task string
+---@field attempt integer
+---@field options table the values of the agent's own flags
+---@field state table for the agent's own use
+---@field model? string
+---@field gateway? sbx.GatewayAddress
+---@field context_window? integer
+---@field max_tokens? integer
+---@field server? "ollama"|"llama.cpp"
+---@field assignment sbx.Assignment
+---@field trial sbx.TrialState
+---@field box? sbx.Sandbox
+---@field served? sbx.Gateway
+---@field transcript sbx.Transcript
+---@field processes sbx.Process[]
+---@field stopped? string the reason
+---@field cancelled? boolean
+---@field changed sbx.core.Condition signalled for those two
+---@field private forwarded table<string, string>
+---@field private home? string
+local Turn = { __name = "sbx.Turn" }
+Turn.__index = Turn
+
+local MAX_STDERR = 1 << 20
+
+---@param trial sbx.TrialState
+---@param assignment sbx.Assignment
+---@param box? sbx.Sandbox
+---@return sbx.Turn
+function Turn.new(trial, assignment, box)
+  local config, job = trial.config, trial.job
+  local model = config.model
+  local facts = model and model.facts and model.facts[job.model] or {} ---@type sbx.ModelFacts
+  local forwarded = access.forwarded(config.agent.access)
+  return setmetatable({
+    prompt = assignment.prompt,
+    task_prompt = assignment.prompt,
+    task = job.task.id,
+    attempt = job.attempt,
+    options = config.agent.options or {},
+    state = {},
+    model = job.model,
+    context_window = facts.context_window,
+    max_tokens = model and math.tointeger(model.sampling.max_tokens),
+    server = facts.server,
+    assignment = assignment,
+    trial = trial,
+    box = box,
+    transcript = Transcript.new(trial, forwarded),
+    processes = {},
+    changed = core.condition(),
+    forwarded = forwarded,
+  }, Turn)
+end
+
+function Turn:open_gateway()
+  local trial = self.trial
+  self.served = Gateway.open(assert(self.box), {
+    meter = trial.meter,
+    trajectory = trial.trajectory,
+    stop = function(reason)
+      self:stop(reason)
+    end,
+    log = function(line)
+      trial.store:append(trial.folder .. "/gateway.log", text.printable(line) .. "\n")
+    end,
+  })
+  self.gateway = self.served.address
+end
+
+---@private
+---@param call string
+---@return sbx.Sandbox
+function Turn:workspace(call)
+  return self.box or errors.misuse("%s needs a workspace, and this suite asks for a reply", call)
+end
+
+---Starts the agent's program, which is ended with the trial.
+---@param command string|string[]
+---@param options? sbx.ExecOptions
+---@return sbx.Process
+function Turn:spawn(command, options)
+  commands.request(command, options, "turn:spawn")
+  local gateway, complete = self.gateway, { max_output = MAX_STDERR }
+  local env = {
+    SBX_MODEL = self.model,
+    OPENAI_BASE_URL = gateway and gateway.url,
+    OPENAI_API_BASE = gateway and gateway.url,
+    OPENAI_API_KEY = gateway and gateway.key,
+    ANTHROPIC_BASE_URL = gateway and gateway.origin,
+    ANTHROPIC_API_KEY = gateway and gateway.key,
+  }
+  for name, value in pairs(options or {}) do
+    complete[name] = value
+  end
+  for _, more in ipairs { complete.env or {}, self.forwarded } do
+    for name, value in pairs(more) do
+      env[name] = value
+    end
+  end
+  complete.env = env
+  local process = self:workspace("turn:spawn"):spawn(command, complete)
+  table.insert(self.processes, process)
+  return process
+end
+
+---The path, with the sandbox's home in place of a leading "~".
+---@param path string
+---@return string
+function Turn:path(path)
+  if not check.value(path, check.name, "a path in the sandbox"):find("^~/") then
+    return path
+  end
+  self.home = self.home or self:workspace("turn:path"):exec('printf %s "$HOME"').stdout
+  return self.home .. path:sub(2)
+end
+
+---@param path string
+---@param content string
+---@return true?, string? message, string? code
+function Turn:write(path, content)
+  return self:workspace("turn:write"):write(self:path(path), content)
+end
+
+---Adds to agent.log.
+---@param line string
+function Turn:log(line)
+  self.transcript:add(tostring(line))
+end
+
+---Calls the model from the host, in one conversation that lasts for the trial.
+---@param prompt string
+---@return string? reply
+---@return string? cut_off why there is none, or why it is cut short
+function Turn:ask(prompt)
+  local talk = self.trial.conversation or errors.misuse "turn:ask needs --model and --base-url"
+  talk:say("user", check.value(prompt, check.string, "turn:ask: the prompt"))
+  local reply, cut_off = talk:listen()
+  if not reply then
+    return nil, cut_off
+  end
+  return reply.content, reply.finish_reason == "length" and "reply_size" or nil
+end
+
+---@return number seconds
+function Turn:remaining()
+  return self.trial.clock:remaining()
+end
+
+---Cuts the work off. It is graded, with this reason.
+---@param reason string
+function Turn:stop(reason)
+  self.stopped = self.stopped or check.value(reason, check.name, "turn:stop: the reason")
+  self.changed:signal()
+end
+
+---Ends this trial as an error.
+function Turn:cancel()
+  self.cancelled = true
+  self:stop "cancelled"
+end
+
+---Kills the agent's programs, and saves their stderr.
+---@return string ending of the last, in words
+function Turn:end_processes()
+  local ending, processes = "it started no program", self.processes
+  self.processes = {}
+  for _, process in ipairs(processes) do
+    process:close()
+    local result = process.result
+    if result then
+      local stderr = text.clip(result.stderr, MAX_STDERR, result.stderr_bytes)
+      self.transcript:add_stderr(stderr)
+      local last = self.transcript:shown(stderr):sub(-2000)
+      ending = ("%s\n%s"):format(commands.describe_ending(result), text.valid(last))
+    end
+  end
+  return ending
+end
+
+function Turn:__close()
+  self:end_processes()
+  self.transcript:close()
+end
+
+return Turn

@@ -1,0 +1,138 @@
+-- One try at a request to the provider, and a judgement of whose fault a failure is.
+local errors = require "sbx.errors"
+local http = require "sbx.http"
+
+local upstream = {}
+
+local MAX_EVENT = 16 << 20
+local MAX_STREAM = 256 << 20
+local MAX_REFUSAL = 64 << 10
+
+-- libcurl counts whole milliseconds, and must not give up while the clock still has time on it.
+local TIMEOUT_MARGIN = 0.05
+
+local CONTEXT_IS_FULL = {
+  "context[ _]length",
+  "context[ _]size",
+  "context[ _]window",
+  "prompt is too long",
+  "input is too long",
+  "too many tokens",
+  "exceeds the maximum number of tokens",
+}
+
+---@class sbx.ModelRequest
+---@field dialect sbx.Dialect
+---@field body table
+---@field text string the body as it is sent
+---@field headers? table<string, string>
+---@field relay? fun(sent: string, event: table?, content_type: string?) takes each event
+
+---With neither `cut_off` nor `code`, another try may go better.
+---@class sbx.ModelFailure
+---@field message string
+---@field cut_off? string set if the model's own work caused it, and is then why the work ended
+---@field code? string set if trying again is pointless
+---@field retry_after? string
+---@field status? integer with `body`, the provider's refusal
+---@field body? string
+
+---@param said string
+---@return boolean
+local function says_context_is_full(said)
+  for _, sign in ipairs(CONTEXT_IS_FULL) do
+    if said:lower():find(sign) then
+      return true
+    end
+  end
+  return false
+end
+
+---@param endpoint sbx.Endpoint
+---@param response sbx.HttpResponse
+---@param body string
+---@return sbx.ModelFailure
+local function judge_refusal(endpoint, response, body)
+  local status = response.status
+  local message = endpoint:describe_refusal(status, body)
+  local failure = { message = message, status = status, body = endpoint:redact(body) }
+  if status == 401 or status == 402 or status == 403 or body:find("insufficient_quota") then
+    failure.code = "provider_denied"
+  elseif status == 413 or status ~= 429 and says_context_is_full(body) then
+    failure.cut_off = "context"
+  elseif status == 408 or status == 409 or status == 429 or status >= 500 then
+    failure.retry_after = response.headers["retry-after"]
+  else
+    failure.code = "provider_refused"
+  end
+  return failure
+end
+
+---@param call sbx.core.HttpCall
+---@return fun(): string|false
+local function lines_of(call)
+  local size = 0
+  return function()
+    local line = errors.must(call:read_line(MAX_EVENT))
+    if not line then
+      return false
+    end
+    size = size + #line + 1
+    if size > MAX_STREAM then
+      error(errors.new("too_large", "model", "the reply does not end"))
+    end
+    return line
+  end
+end
+
+---@param settings sbx.ModelSettings
+---@param request sbx.ModelRequest
+---@param draft sbx.Draft
+---@param seconds number
+---@return sbx.ModelFailure?
+local function exchange(settings, request, draft, seconds)
+  local endpoint = settings.endpoint
+  local outgoing = endpoint:request(request.dialect.route, request.text, request.headers)
+  outgoing.timeout, outgoing.idle_timeout = seconds, settings.stall_timeout
+  local call <close>, response = http.open(outgoing)
+  if response.status ~= 200 then
+    return judge_refusal(endpoint, response, (http.read_body(call, MAX_REFUSAL)))
+  end
+  local fault = draft:read(request.dialect, lines_of(call), function(sent, event)
+    if request.relay and draft.begun then
+      -- An error may quote any key, where a reply's own words may equal a placeholder.
+      local shown = sent:find('"error"') and endpoint:redact(sent) or endpoint:redact_reply(sent)
+      request.relay(shown, event, response.headers["content-type"])
+    end
+  end)
+  return fault
+    and {
+      message = endpoint:describe_refusal(response.status, fault),
+      cut_off = says_context_is_full(fault) and "context" or nil,
+      status = 400,
+      body = endpoint:redact(fault),
+    }
+end
+
+---@param settings sbx.ModelSettings
+---@param request sbx.ModelRequest
+---@param draft sbx.Draft takes the reply
+---@param clock sbx.Clock
+---@return sbx.ModelFailure? failure nil if the draft is whole
+function upstream.try(settings, request, draft, clock)
+  local failure, message, code = errors.returning(errors.of_outside, function()
+    return exchange(settings, request, draft, math.max(clock:remaining(), 0) + TIMEOUT_MARGIN)
+  end)
+  if not message then
+    return failure
+  end
+  local endpoint = settings.endpoint
+  return {
+    message = endpoint:address() .. ": " .. endpoint:without_secrets(message),
+    cut_off = code == "too_large" and "reply_size"
+      or code == "timeout" and clock:remaining() <= 0 and "time"
+      or nil,
+  }
+end
+
+return upstream
