@@ -61,6 +61,13 @@ function text.clip(bytes, size, total)
   return text.valid(("%s\n[… %d bytes left out …]\n"):format(head, total - size) .. tail)
 end
 
+---Any URLs in it lose their user and password.
+---@param said string
+---@return string
+function text.without_passwords(said)
+  return (said:gsub("://[^/%s]*@", "://"))
+end
+
 ---@generic K
 ---@param map table<K, any>
 ---@return K[]

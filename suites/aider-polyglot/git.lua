@@ -11,7 +11,7 @@ local INHERITED = { "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DI
 ---@return string folder
 function git.fetch(url, commit)
   return sbx.fs.cached("datasets/" .. commit, function(folder)
-    local shown = url:gsub("//[^/]*@", "//")
+    local shown = sbx.text.without_passwords(url)
     sbx.log("Fetching %s at %s", shown, commit:sub(1, 12))
     -- An interrupted git leaves lock files, and has nothing to resume.
     sbx.fs.remove(folder .. "/.git")

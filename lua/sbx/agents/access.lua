@@ -5,7 +5,6 @@ local core = require "sbx.core"
 local errors = require "sbx.errors"
 local fs = require "sbx.fs"
 local json = require "sbx.json"
-local recipes = require "sbx.image.recipe"
 local sandbox = require "sbx.sandbox"
 
 local access = {}
@@ -132,11 +131,9 @@ local function become_owner(options, folder, names, images)
   for _, name in ipairs(names) do
     argv[#argv + 1] = home .. "/" .. name
   end
-  local source = "FROM %s\nUSER 0\nRUN %s\nENV HOME=%s\n"
-  source = source:format(options.image.name, json.encode(argv), json.encode(home))
-  local recipe = recipes.load({ dockerfile = source }, ".")
-  recipe.title = ("%s, for user %s"):format(options.image.name, owner)
-  options.image, options.user = images:obtain(recipe), owner
+  local hand_over = ("USER 0\nRUN %s\nENV HOME=%s"):format(json.encode(argv), json.encode(home))
+  options.image = images:extend(options.image --[[@as sbx.Image]], hand_over, "the user " .. owner)
+  options.user = owner
   return home, cwd
 end
 

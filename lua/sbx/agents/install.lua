@@ -9,8 +9,6 @@ local text = require "sbx.text"
 
 local install = {}
 
-local LAYER = "FROM %s\nCOPY --from=%s %s %s\n"
-
 ---@param output string
 ---@param version string
 ---@return boolean
@@ -45,11 +43,9 @@ end
 function install.over(agent, image, images)
   local folder = agent.install.folder
   local recipe = recipes.load(declaration.recipe_of(agent.install), script.folder(agent.script))
-  local own = images:obtain(recipe)
-  local layer =
-    recipes.load({ dockerfile = LAYER:format(image.name, own.name, folder, folder) }, ".")
-  layer.title = ("the %s agent and %s"):format(agent.name, image.name)
-  return images:obtain(layer, agent.install.check and function(layered)
+  local copy = ("COPY --from=%s %s %s"):format(images:obtain(recipe).name, folder, folder)
+  local title = ("the %s agent"):format(agent.name)
+  return images:extend(image, copy, title, agent.install.check and function(layered)
     check_version(agent, layered)
   end)
 end

@@ -90,7 +90,7 @@ local function obtain_built(recipe)
   local instructions, bases, identity = dockerfile.parse(recipe.source), {}, { recipe.fingerprint }
   dockerfile.replace_images(instructions, recipe.args, function(requested)
     local image, resolved = base.resolve(requested)
-    image.underlies = true
+    image.underlies = image.underlies or not recipe.bases_are_held
     bases[#bases + 1], identity[#identity + 1] = resolved, image.id
     table.move(image.bases, 1, #image.bases, #bases + 1, bases)
     return image.name

@@ -24,6 +24,7 @@ local recipes = {}
 ---@field source? string
 ---@field context? sbx.Tree
 ---@field args? table<string, string>
+---@field bases_are_held? boolean by the caller, who lets go of them after this image
 
 local RECIPE = {
   from = check.name,

@@ -64,7 +64,7 @@ end
 ---The URL without any password in it, for messages and records.
 ---@return string
 function Endpoint:address()
-  return (self.url:gsub("//[^/]*@", "//"))
+  return text.without_passwords(self.url)
 end
 
 ---Providers echo keys in their errors. A very short one is a placeholder, such as "none".
@@ -91,7 +91,7 @@ end
 ---@param message any
 ---@return string
 function Endpoint:without_secrets(message)
-  return (self:redact(tostring(message)):gsub("(https?://)[^/%s]*@", "%1"):gsub("%?%S+", ""))
+  return (text.without_passwords(self:redact(tostring(message))):gsub("%?%S+", ""))
 end
 
 ---@param route string

@@ -10,6 +10,7 @@ local store = require "sbx.image.store"
 ---@field image? sbx.Image
 ---@field failure? sbx.Error kept, so that a failing build or pull is not tried once per trial
 ---@field trials_left? integer
+---@field layers? table<sbx.ImageSlot, true> those that stand on it, and go with it
 ---@field borrowed? boolean named by a trial outright, and so by any number of them
 
 ---@class sbx.RunImages
@@ -17,6 +18,7 @@ local store = require "sbx.image.store"
 ---@field private on_ready fun(image: sbx.Image)
 ---@field private slots table<string, sbx.ImageSlot> by the recipe's fingerprint
 ---@field private slot_of table<sbx.Task, sbx.ImageSlot>
+---@field private holder_of table<sbx.Image, sbx.ImageSlot>
 ---@field private shared? sbx.LoadedRecipe
 local RunImages = {}
 RunImages.__index = RunImages
@@ -29,6 +31,7 @@ function RunImages.new(config)
     config = config,
     slots = {},
     slot_of = {},
+    holder_of = {},
     shared = type(image) == "table" and recipes.load(image, config.folder) or nil,
   }, RunImages)
 end
@@ -76,7 +79,7 @@ function RunImages:fill(recipe, verify)
   if not slot.image and not slot.failure then
     local made, image = xpcall(make, errors.traced, recipe, verify)
     if made then
-      slot.image = image
+      slot.image, self.holder_of[image] = image, slot
       self.on_ready(image)
     elseif errors.is(image, "cancelled") then
       error(image)
@@ -89,10 +92,25 @@ end
 
 ---An image that is no task's own.
 ---@param recipe sbx.LoadedRecipe
----@param verify? fun(image: sbx.Image) called once, and raises if the image will not do
 ---@return sbx.Image
-function RunImages:obtain(recipe, verify)
+function RunImages:obtain(recipe)
   self:slot(recipe).borrowed = true
+  return self:fill(recipe)
+end
+
+---An image with more instructions on top.
+---@param image sbx.Image
+---@param instructions string
+---@param title string what they add
+---@param verify? fun(image: sbx.Image) called once, and raises if the result will not do
+---@return sbx.Image
+function RunImages:extend(image, instructions, title, verify)
+  local recipe =
+    recipes.load({ dockerfile = ("FROM %s\n%s\n"):format(image.name, instructions) }, ".")
+  recipe.title, recipe.bases_are_held = ("%s and %s"):format(image.name, title), true
+  local holder = self.holder_of[image] or {}
+  holder.layers = holder.layers or {}
+  holder.layers[self:slot(recipe)] = true
   return self:fill(recipe, verify)
 end
 
@@ -119,6 +137,18 @@ function RunImages:expect(jobs)
   end
 end
 
+---@param slot sbx.ImageSlot
+local function empty(slot)
+  local image = slot.image
+  slot.image = nil
+  for layer in pairs(slot.layers or {}) do
+    empty(layer)
+  end
+  if image then
+    store.release(image)
+  end
+end
+
 ---@param job sbx.Job
 function RunImages:finish(job)
   local slot = self.slot_of[job.task]
@@ -126,10 +156,8 @@ function RunImages:finish(job)
     return
   end
   slot.trials_left = slot.trials_left - 1
-  if slot.trials_left == 0 and slot.image and not slot.borrowed then
-    local image = slot.image --[[@as sbx.Image]]
-    slot.image = nil
-    store.release(image)
+  if slot.trials_left == 0 and not slot.borrowed then
+    empty(slot)
   end
 end
 

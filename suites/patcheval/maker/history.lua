@@ -22,7 +22,7 @@ end
 ---@return sbx.Tree after
 function history.around(repository, revision)
   local clone <close> = sbx.fs.temporary_folder()
-  local shown = repository:gsub("//[^/]*@", "//")
+  local shown = sbx.text.without_passwords(repository)
   -- With the user's own settings, which may hold the way to log in.
   local cloned = sbx.host.exec(
     { "git", "clone", "--quiet", "--mirror", "--", repository, clone.path },
