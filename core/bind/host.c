@@ -72,7 +72,21 @@ static int write_file(lua_State *L)
     return return_status(L, ok, &error);
 }
 
+static int truncate_file(lua_State *L)
+{
+    const char *path = check_text(L, 1);
+    if (truncate(path, (off_t)luaL_checkinteger(L, 2)) != 0)
+        return return_errno(L, path);
+    return return_status(L, true, NULL);
+}
+
 /* Folders */
+
+static int enter_folder(lua_State *L)
+{
+    const char *path = check_text(L, 1);
+    return chdir(path) == 0 ? return_status(L, true, NULL) : return_errno(L, path);
+}
 
 static void close_listing(void *listing)
 {
@@ -139,23 +153,43 @@ static int cache_path(lua_State *L)
     return return_bytes(L, ok, &bytes, &error);
 }
 
+/* Locks */
+
 static void release_lock(void *fd)
 {
     close_fd(fd);
     free(fd);
 }
 
+static const struct handle_kind lock_kind = {"sbx.lock", release_lock};
+
 static int lock(lua_State *L)
 {
-    static const struct handle_kind kind = {"sbx.lock", release_lock};
     sbx_error error;
     const char *name = check_text(L, 1);
     sbx_loop *loop = bind_loop(L);
-    void **object = handle_push(L, &kind, 0, 0);
+    void **object = handle_push(L, &lock_kind, 0, 0);
     int *fd = *object = allocate(sizeof *fd, &error);
     if (fd && (*fd = lock_open(name, &error)) >= 0 && lock_take(loop, *fd, LOCK_EX, &error))
         return 1;
     return return_failure(L, &error);
+}
+
+/* Locks a file, which is made if need be, without waiting: false if another holds it. */
+static int try_lock_file(lua_State *L)
+{
+    sbx_error error;
+    const char *path = check_text(L, 1);
+    void **object = handle_push(L, &lock_kind, 0, 0);
+    int *fd = *object = allocate(sizeof *fd, &error);
+    if (!fd || (*fd = file_open_regular(path, O_RDWR | O_CREAT, &error)) < 0)
+        return return_failure(L, &error);
+    if (flock(*fd, LOCK_EX | LOCK_NB) == 0)
+        return 1;
+    if (errno != EWOULDBLOCK)
+        return return_errno(L, path);
+    lua_pushboolean(L, false);
+    return 1;
 }
 
 /* The rest */
@@ -214,12 +248,15 @@ const luaL_Reg host_functions[] = {
     {"real_path", real_path},
     {"read_file", read_file},
     {"write_file", write_file},
+    {"truncate_file", truncate_file},
+    {"enter_folder", enter_folder},
     {"list_folder", list_folder},
     {"make_folder", make_folder},
     {"make_temporary_folder", make_temporary_folder},
     {"remove_tree", remove_tree},
     {"cache_folder", cache_path},
     {"lock", lock},
+    {"try_lock_file", try_lock_file},
     {"run_program", run_program},
     {"terminal_width", terminal_width},
     {"sha256", hash},

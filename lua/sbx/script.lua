@@ -44,11 +44,18 @@ function script.run(path, ...)
 end
 
 ---Covers the file and the folder of the same name beside it, where its helpers and assets are.
+---Runs are resumed by it, so what it gives for the same files must never change.
 ---@param path string
+---@param run_folder? string left out, should it lie among those
 ---@return string
-function script.hash(path)
-  local assets =
-    fs.tree((path:gsub("%.lua$", "")), { exclude = { "*__pycache__", ".git", "runs" } })
+function script.hash(path, run_folder)
+  local folder, exclude = path:gsub("%.lua$", ""), { "*__pycache__", ".git", "runs" }
+  local root = (fs.real_path(folder) or folder) .. "/"
+  local run = run_folder and fs.real_path(run_folder) or ""
+  if run:sub(1, #root) == root then
+    table.insert(exclude, (run:sub(#root + 1):gsub("[*?[]", "[%0]")))
+  end
+  local assets = run .. "/" ~= root and fs.tree(folder, { exclude = exclude })
   return core.sha256(core.sha256(fs.read(path) or "") .. (assets and assets:hash() or ""))
 end
 

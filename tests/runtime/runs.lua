@@ -84,6 +84,16 @@ function runs.of(source, arguments, options)
   return runs.of_script("suite.lua", arguments, { env = options.env, files = files })
 end
 
+-- Runs sbx-lua with these arguments and --resume, and keeps how it ended. Options: env, cwd.
+function Run:resume(arguments, options)
+  options = options or {}
+  local argv = { table.unpack(arguments or {}) }
+  table.move({ "--resume", self.path }, 1, 2, #argv + 1, argv)
+  local result = support.sbx_lua(argv, { cwd = options.cwd or self.folder.path, env = options.env })
+  self.code, self.stdout, self.stderr = result.code, result.stdout, result.stderr
+  return self
+end
+
 function Run:read(name)
   local content, message = sbx.fs.read(self.path .. "/" .. name)
   return content or error(("%s\n%s"):format(message, self.stderr), 2)
@@ -101,11 +111,17 @@ function Run:results()
   return results
 end
 
--- The result of a run of one trial.
+-- The result that stands in a run of one trial.
 function Run:result()
   local results = self:results()
-  assert(#results == 1, self.stderr)
-  return results[1]
+  local last = assert(results[#results], self.stderr)
+  for _, result in ipairs(results) do
+    assert(
+      result == last or result.outcome == "error" and result.folder == last.folder,
+      self.stderr
+    )
+  end
+  return last
 end
 
 -- Each trial's outcome and any reason, such as "fail: time", by its task or another field.

@@ -116,6 +116,18 @@ return {
     { "-j --jobs N", "Trials at once. Default: what the engine has cores and memory for.", count },
     { "--out DIR", "The run folder. Default: a new one under runs/." },
     { "--resume DIR", "Go on with that run, as it was set up." },
+    {
+      "--trial-retries N",
+      "Of a trial that the engine or this machine fails.",
+      check.integer(0, 100),
+      default = 2,
+    },
+    {
+      "--max-errors N",
+      "Stop after this many errors in a row; 0 never does.",
+      check.integer(0),
+      default = 8,
+    },
     { "--engine NAME", "auto or docker; also SBX_ENGINE." },
     { "--base-image FROM=TO", "Use TO wherever a recipe names FROM.", mapping, repeats = true },
     { "--ephemeral", "Keep none of the images that this run makes." },

@@ -1,10 +1,13 @@
 -- The sbx-lua command: finds the script, runs it, and turns how it ended into an exit status.
+local Resumption = require "sbx.cli.resumption"
 local check = require "sbx.check"
 local core = require "sbx.core"
 local engine = require "sbx.engine"
 local errors = require "sbx.errors"
+local flag_set = require "sbx.cli.flag_set"
 local fs = require "sbx.fs"
 local log = require "sbx.log"
+local scripts = require "sbx.script"
 local suites = require "sbx.suite"
 local text = require "sbx.text"
 
@@ -13,6 +16,7 @@ local cli = {}
 local USAGE = [[
 Usage: sbx-lua SUITE [flags]        run a shipped suite: %s
        sbx-lua SCRIPT.lua [flags]   run a script, as a suite if it returns one
+       sbx-lua --resume DIR         go on with a run
        sbx-lua SUITE --help         list the flags, with the suite's own
        sbx-lua --version
 
@@ -26,18 +30,6 @@ local EXIT_FAILED, EXIT_USAGE, EXIT_INTERRUPTED = 1, 2, 130
 ---Where a suite meets one of these before its trials, the mend is in its set-up.
 local SET_UP_FAULTS = { invalid = true, no_engine = true, unsupported = true }
 
----@return table<string, string> paths by name
-local function shipped_suites()
-  local paths = {}
-  for _, file in ipairs(fs.list(core.suite_folder) or {}) do
-    local name = file:match("^(.*)%.lua$")
-    if name then
-      paths[name] = core.suite_folder .. "/" .. file
-    end
-  end
-  return paths
-end
-
 ---@param name string
 ---@return string path
 local function find_script(name)
@@ -50,7 +42,7 @@ local function find_script(name)
     end
     return name
   end
-  local shipped = shipped_suites()
+  local shipped = scripts.list(core.suite_folder)
   if not shipped[name] then
     errors.usage("there is no suite called '%s'; %s", name, check.suggest(name, shipped))
   end
@@ -59,7 +51,7 @@ end
 
 ---@return string
 local function usage()
-  return USAGE:format(table.concat(text.sorted_keys(shipped_suites()), ", "))
+  return USAGE:format(table.concat(text.sorted_keys(scripts.list(core.suite_folder)), ", "))
 end
 
 ---@param script string
@@ -67,19 +59,23 @@ end
 ---@param program string
 ---@return any returned
 local function run_script(script, arguments, program)
-  local folder = script:match("^(.*)/") or "."
-  package.path = ("%s/?.lua;%s/?/init.lua;%s"):format(folder, folder, package.path)
   _G.arg = { [-1] = program, [0] = script, table.unpack(arguments) }
-  local chunk, problem = loadfile(script, "t")
-  if not chunk then
-    error(errors.new("syntax", "caller", problem --[[@as string]]))
+  return scripts.run(script, table.unpack(arguments))
+end
+
+---Runs the suite that a run folder names.
+---@param arguments string[]
+---@param program string
+---@return integer status
+local function resume(arguments, program)
+  local resumption = Resumption.open(arguments)
+  local script, called = resumption:find_script(scripts.list(core.suite_folder))
+  local suite = run_script(script, arguments, program)
+  if not suites.is(suite) then
+    errors.usage("cannot resume: %s no longer returns a suite", script)
   end
-  -- Caught here, so that the traceback ends at the script.
-  local ran, returned = xpcall(chunk, errors.traced, table.unpack(arguments))
-  if not ran then
-    error(returned)
-  end
-  return returned
+  local call = { program = program, script = script, name = called, arguments = arguments }
+  return require("sbx.cli.suite").run(suite, call, resumption)
 end
 
 ---@param argv string[]
@@ -97,10 +93,26 @@ local function dispatch(argv)
     return EXIT_USAGE
   end
 
+  local has_resume = flag_set.of(argv)["--resume"]
+  -- A resumed run goes back to the working folder that it began in.
+  local program = has_resume and argv[0]:find "/" and fs.real_path(argv[0]) or argv[0]
+  if has_resume and first:find "^%-" then
+    return resume(table.move(argv, 1, #argv, 1, {}), program)
+  end
+
   local script, arguments = find_script(first), table.move(argv, 2, #argv, 1, {})
-  local returned = run_script(script, arguments, argv[0])
+  if has_resume and not script:find "^/" then
+    script = errors.must(core.real_path ".") .. "/" .. script
+  end
+  local returned = run_script(script, arguments, program)
   if suites.is(returned) then
-    return require("sbx.cli.suite").run(returned, script, first, arguments)
+    local call = { program = program, script = script, name = first, arguments = arguments }
+    local resumes = has_resume and not returned.options.resume
+    return require("sbx.cli.suite").run(
+      returned,
+      call,
+      resumes and Resumption.open(arguments) or nil
+    )
   elseif returned == nil and suites.declared_by["@" .. script] then
     log.line("Warning: %s makes a suite, which runs only if the script returns it.", script)
   end

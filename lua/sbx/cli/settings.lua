@@ -84,6 +84,8 @@ function settings.resolve(suite, script, given, options)
     attempts = given.attempts,
     repairs = given.repairs or suites.default_repairs(suite, options),
     jobs = given.jobs,
+    trial_retries = given.trial_retries,
+    max_errors = given.max_errors,
     limits = values,
     limit_origins = origins,
     settings = {

@@ -1,7 +1,10 @@
 -- What sbx-lua does with a script that returns a suite.
 local engine = require "sbx.engine"
 local errors = require "sbx.errors"
+local flag_set = require "sbx.cli.flag_set"
 local flags = require "sbx.cli.flags"
+local fs = require "sbx.fs"
+local json = require "sbx.json"
 local limits = require "sbx.limits"
 local plan = require "sbx.run.plan"
 local run = require "sbx.run"
@@ -9,6 +12,13 @@ local settings = require "sbx.cli.settings"
 local text = require "sbx.text"
 
 local command = {}
+
+---How the suite was called.
+---@class sbx.Call
+---@field program string
+---@field script string
+---@field name string the script or suite as the user named it
+---@field arguments string[]
 
 ---@param config sbx.RunConfig
 local function show_config(config)
@@ -19,17 +29,42 @@ local function show_config(config)
 end
 
 ---@param suite sbx.Suite
----@param script string
----@param called string the script or suite as the user named it
+---@param call sbx.Call
 ---@param arguments string[]
+---@return sbx.RecordedCommand
+local function command_of(suite, call, arguments)
+  local given = flag_set.of(arguments)
+  if not suite.options.out then
+    given["--out"] = nil
+  end
+  local safe, withheld = flag_set.without_secrets(given)
+  return {
+    folder = fs.real_path ".",
+    script = call.script,
+    flags = json.array(flag_set.words(safe)),
+    withheld = json.array(withheld),
+  }
+end
+
+---@param suite sbx.Suite
+---@param call sbx.Call
+---@param resumption? sbx.Resumption
 ---@return integer status
-function command.run(suite, script, called, arguments)
-  local given, options = flags.parse(suite, "sbx-lua " .. called, arguments)
+function command.run(suite, call, resumption)
+  local function parse(arguments)
+    return flags.parse(suite, "sbx-lua " .. call.name, arguments)
+  end
+  local arguments = resumption and resumption:replay(suite, call.script, parse) or call.arguments
+  local given, options = parse(arguments)
   if given.help then
     print(given.help)
     return 0
   end
-  local config = settings.resolve(suite, script, given, options)
+  local config = settings.resolve(suite, call.script, given, options)
+  config.program, config.command = call.program, command_of(suite, call, arguments)
+  if resumption then
+    resumption:restore(config)
+  end
   if given.show_config then
     show_config(config)
     return 0
@@ -54,7 +89,7 @@ function command.run(suite, script, called, arguments)
       given.shard.count
     )
   end
-  return run.suite(config, tasks, data) > 0 and 1 or 0
+  return run.suite(config, tasks, data) and 0 or 1
 end
 
 return command

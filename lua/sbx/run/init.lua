@@ -1,17 +1,18 @@
 -- A run from start to end: the checks that need no sandbox, the trials, and the closing table.
-local Progress = require "sbx.run.progress"
+local RunFolder = require "sbx.run.folder"
 local RunImages = require "sbx.run.images"
+local Scheduler = require "sbx.run.scheduler"
 local Store = require "sbx.run.store"
 local Summary = require "sbx.run.summary"
-local concurrent = require "sbx.concurrent"
+local backlog = require "sbx.run.backlog"
+local closing = require "sbx.run.closing"
+local differences = require "sbx.run.differences"
 local discovery = require "sbx.model.discovery"
 local engine = require "sbx.engine"
 local errors = require "sbx.errors"
 local log = require "sbx.log"
-local outcome = require "sbx.run.outcome"
 local plan = require "sbx.run.plan"
 local record = require "sbx.run.record"
-local scoreboard = require "sbx.run.scoreboard"
 local text = require "sbx.text"
 
 local run = {}
@@ -34,16 +35,15 @@ local run = {}
 ---@field limit_origins table<string, string>
 ---@field settings sbx.Settings
 ---@field out? string
+---@field trial_retries integer
+---@field max_errors integer
+---@field program? string how sbx-lua itself was called
+---@field command? sbx.RecordedCommand
+---@field resumed? { store: sbx.Store, folder: sbx.RunFolder } the run to go on with
 
-local NOT_A_MODEL = {
-  oracle = "This is the oracle agent: it scores the suite's reference solutions, not a model.",
-  noop = "This is the noop agent: it scores doing nothing, not a model.",
-}
+---@alias sbx.RunStatus "finished"|"stopped"|"interrupted"|"failed"
 
-local UNFINISHED = {
-  interrupted = "The run was interrupted; this covers its finished trials.",
-  failed = "The run failed; this covers its finished trials.",
-}
+local STATUS_OF_CODE = { stopped = "stopped", disk_full = "stopped", cancelled = "interrupted" }
 
 ---@param config sbx.RunConfig
 ---@param facts sbx.core.EngineFacts
@@ -71,57 +71,57 @@ local function print_opening(config, trials, engine_name, store)
   )
 end
 
----@param config sbx.RunConfig
----@param jobs sbx.Job[]
----@param store sbx.Store
----@param images sbx.RunImages
----@param summary sbx.Summary
-local function run_trials(config, jobs, store, images, summary)
-  local progress = Progress.new(config, summary, #jobs)
-  local function run_trial(job)
-    progress:begin_trial()
-    local result = outcome.of_trial(config, job, store, images)
-    store:add_result(result)
-    summary:add(result)
-    progress:end_trial(result)
-    images:finish(job)
+---@param earlier table the record that is resumed
+---@param run_json table
+---@param done integer
+---@param ending sbx.ResultsEnding
+local function print_resuming(earlier, run_json, done, ending)
+  log.line("Resuming, with %s done.", text.count(done, "trial"))
+  if ending.torn then
+    log.line "The last line of results.jsonl was half written, so its trial runs again."
   end
-  concurrent.together {
-    function()
-      concurrent.parallel(jobs, config.jobs, run_trial)
-    end,
-    function()
-      progress:display()
-    end,
-  }
+  local was, is = earlier.endpoint, run_json.endpoint
+  if was and is and was.base_url ~= is.base_url then
+    log.line("The endpoint was %s, and is now %s.", was.base_url, is.base_url)
+  end
 end
 
+---Saves how the run ended. It raises the run's own failure first, since a full disk causes both.
 ---@param config sbx.RunConfig
 ---@param store sbx.Store
+---@param run_json table
 ---@param summary sbx.Summary
----@param status string
-local function print_closing(config, store, summary, status)
-  local lines = { "", scoreboard.render(summary) }
-  lines[#lines + 1] = NOT_A_MODEL[config.agent.name]
-  if summary:count "error" > 0 then
-    local count = text.count(summary:count "error", "trial")
-    lines[#lines + 1] = ("Left out of the score: %s that ended in an error."):format(count)
+---@param failure? sbx.Error
+local function close(config, store, run_json, summary, failure)
+  local status = failure and (STATUS_OF_CODE[failure.code] or "failed") or "finished"
+  local measured, mistake = xpcall(summary.add_metrics, errors.traced, summary)
+  record.finish(run_json, status, failure and status == "stopped" and failure.message or nil)
+  local saved, unsaved = xpcall(function()
+    local totals = { format = RunFolder.FORMAT, status = status, rows = summary.rows }
+    store:write_json("summary.json", totals)
+    store:write_json("run.json", run_json)
+  end, errors.traced)
+  closing.print(config, store.path, summary, status)
+  if failure or not measured or not saved then
+    error(failure or mistake or unsaved)
   end
-  lines[#lines + 1] = UNFINISHED[status]
-  lines[#lines + 1] = ("Results: %s\n"):format(text.printable(store.path))
-  io.stdout:write(table.concat(lines, "\n"))
 end
 
 ---@param config sbx.RunConfig
 ---@param tasks sbx.Task[]
 ---@param data sbx.DataFacts
----@return integer errors how many trials ended in one
+---@return boolean clean whether no trial ended in an error
 function run.suite(config, tasks, data)
-  local images = RunImages.new(config)
-  if config.out then
+  local images, resumed = RunImages.new(config), config.resumed
+  local run_json, jobs = record.new(config, tasks, data), plan.jobs(tasks, config)
+  local summary, ending = Summary.new(config, jobs), nil
+  if resumed then
+    differences.refuse(resumed.folder.path, differences.of_records(resumed.folder.record, run_json))
+    jobs, ending = backlog.of(jobs, resumed.folder, summary)
+  elseif config.out then
     Store.check_free(config.out)
   end
-  if config.model then
+  if config.model and #jobs > 0 then
     config.model.endpoint:check(config.models)
     config.model.facts = config.player.is_declared and discovery.ask(config.model, config.models)
       or nil
@@ -129,10 +129,14 @@ function run.suite(config, tasks, data)
   local facts = engine.session().facts
   config.jobs = config.jobs or fitting_jobs(config, facts)
 
-  local jobs = plan.jobs(tasks, config)
-  local summary = Summary.new(config, jobs)
-  local run_json = record.new(config, facts, tasks, data)
-  local store = Store.create(config.out or Store.default_path(config.suite.name, facts.run))
+  local store = resumed and resumed.store
+    or Store.create(config.out or Store.default_path(config.suite.name, facts.run))
+  record.start(run_json, config, facts, store.path)
+  if resumed and ending then
+    print_resuming(resumed.folder.record, run_json, summary:count "planned" - #jobs, ending)
+    record.continue(run_json, resumed.folder.record)
+    store:reopen(ending)
+  end
   store:write_json("run.json", run_json)
   images:announce_to(function(image)
     record.add_image(run_json, image)
@@ -142,21 +146,13 @@ function run.suite(config, tasks, data)
     images:expect(jobs)
   end
 
-  print_opening(config, #jobs, facts.name, store)
-  local finished, failure = xpcall(run_trials, errors.traced, config, jobs, store, images, summary)
-  local status = "finished"
-  if not finished then
-    status = errors.is(failure, "cancelled") and "interrupted" or "failed"
+  if #jobs > 0 then
+    print_opening(config, #jobs, facts.name, store)
   end
-  local measured, mistake = xpcall(summary.add_metrics, errors.traced, summary)
-  print_closing(config, store, summary, status)
-  record.finish(run_json, status)
-  store:write_json("summary.json", { format = Store.FORMAT, status = status, rows = summary.rows })
-  store:write_json("run.json", run_json)
-  if not finished or not measured then
-    error(failure or mistake)
-  end
-  return summary:count "error"
+  local scheduler = Scheduler.new(config, jobs, store, images, summary)
+  local _, failure = xpcall(scheduler.run, errors.traced, scheduler)
+  close(config, store, run_json, summary, failure)
+  return summary:count "error" == 0
 end
 
 return run

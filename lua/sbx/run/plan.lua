@@ -17,6 +17,7 @@ local plan = {}
 ---@field group? string
 ---@field model? string
 ---@field attempt integer
+---@field last_error? sbx.TrialResult the result that stands until it has run again
 
 ---@param tasks any
 ---@param suite string
@@ -42,7 +43,8 @@ local function check_tasks(tasks, suite)
   end
 end
 
----A hash of whatever is data in a value. Functions count only as being there.
+---A hash of whatever is data in a value. Functions count only as being there. Runs are resumed by
+---it, so what it gives for the same value must never change.
 ---@param value any
 ---@param visiting table<table, true>
 ---@return string

@@ -12,6 +12,7 @@ local units = require "sbx.units"
 ---@field private summary sbx.Summary
 ---@field private total integer
 ---@field private done integer
+---@field private done_before integer when this process took the run up
 ---@field private running integer
 ---@field private started number
 ---@field private last_finish number
@@ -24,14 +25,16 @@ local ERROR_SHOWN = 8000
 
 ---@param config sbx.RunConfig
 ---@param summary sbx.Summary
----@param total integer
+---@param to_do integer
 ---@return sbx.Progress
-function Progress.new(config, summary, total)
+function Progress.new(config, summary, to_do)
+  local total = summary:count "planned"
   return setmetatable({
     config = config,
     summary = summary,
     total = total,
-    done = 0,
+    done = total - to_do,
+    done_before = total - to_do,
     running = 0,
     started = core.now(),
     changed = core.condition(),
@@ -65,15 +68,27 @@ function Progress:describe(result)
   return table.concat(words, "  ")
 end
 
+---@private
+---@param word string
 ---@param result sbx.TrialResult
-function Progress:end_trial(result)
-  self.running, self.done, self.last_finish = self.running - 1, self.done + 1, core.now()
+function Progress:tell(word, result)
   local count = ("%" .. #tostring(self.total) .. "d/%d"):format(self.done, self.total)
-  log.line("[%s] %-7s %s", count, result.outcome, self:describe(result))
+  log.line("[%s] %-7s %s", count, word, self:describe(result))
   if result.error and not self.told[result.error.message] then
     self.told[result.error.message] = true
     log.line("    %s", (text.clip(result.error.message, ERROR_SHOWN):gsub("\n", "\n    ")))
   end
+end
+
+---@param result sbx.TrialResult of the try that failed
+function Progress:retry_trial(result)
+  self:tell("retry", result)
+end
+
+---@param result sbx.TrialResult
+function Progress:end_trial(result)
+  self.running, self.done, self.last_finish = self.running - 1, self.done + 1, core.now()
+  self:tell(result.outcome, result)
   self.changed:signal()
 end
 
@@ -81,8 +96,9 @@ end
 ---@return string
 function Progress:status()
   local left = "time left unknown"
-  if self.done > 0 then
-    local expected_end = self.started + (self.last_finish - self.started) * self.total / self.done
+  if self.done > self.done_before then
+    local pace = (self.last_finish - self.started) / (self.done - self.done_before)
+    local expected_end = self.last_finish + pace * (self.total - self.done)
     left = ("about %s left"):format(
       units.show_duration(math.max(expected_end - core.now(), 1) // 1)
     )

@@ -1,18 +1,42 @@
 -- run.json: all that it takes to say what a run was.
-local Store = require "sbx.run.store"
+local RunFolder = require "sbx.run.folder"
 local core = require "sbx.core"
 local fs = require "sbx.fs"
 local json = require "sbx.json"
+local script = require "sbx.script"
 
 local record = {}
 
----Covers the script and the folder of the same name beside it, where its helpers and assets are.
----@param script string
+---What it takes to give the command again.
+---@class sbx.RecordedCommand
+---@field folder? string the working folder
+---@field script string
+---@field flags string[] each as --name or --name=value
+---@field withheld string[] the flags that had a secret, which is left out
+
+---These stay as the first process wrote them, however often the run is resumed.
+local OF_THE_FIRST = { "id", "version", "started_at", "limit_origins", "model_facts", "images" }
+
 ---@return string
-local function suite_hash(script)
-  local assets =
-    fs.tree((script:gsub("%.lua$", "")), { exclude = { "*__pycache__", ".git", "runs" } })
-  return core.sha256(core.sha256(fs.read(script) or "") .. (assets and assets:hash() or ""))
+local function now()
+  return os.date("!%Y-%m-%dT%H:%M:%SZ") --[[@as string]]
+end
+
+---A copy in which no URL has a password or a query.
+---@generic T
+---@param value T
+---@return T
+function record.without_secrets(value)
+  if type(value) == "string" then
+    return (value:gsub("://[^/?%s]*@", "://"):gsub('(://[^?%s"]*)%?[^%s"]+', "%1"))
+  elseif type(value) ~= "table" or value == json.null then
+    return value
+  end
+  local copy = {}
+  for key, member in pairs(value) do
+    copy[key] = record.without_secrets(member)
+  end
+  return setmetatable(copy, getmetatable(value))
 end
 
 ---@param list any[]
@@ -21,58 +45,42 @@ local function array_of(list)
   return json.array(table.move(list, 1, #list, 1, {}))
 end
 
+---What was asked for, which is known before the engine or the endpoint has been reached.
 ---@param config sbx.RunConfig
----@param facts sbx.core.EngineFacts
 ---@param tasks sbx.Task[]
 ---@param data sbx.DataFacts
 ---@return table
-function record.new(config, facts, tasks, data)
+function record.new(config, tasks, data)
   local ids, model = json.array(), config.model
   for position, task in ipairs(tasks) do
     ids[position] = task.id
   end
   return {
-    format = Store.FORMAT,
-    version = core.version,
-    id = facts.run,
-    status = "running",
-    started_at = os.date("!%Y-%m-%dT%H:%M:%SZ"),
+    format = RunFolder.FORMAT,
+    command = config.command,
     suite = {
       name = config.suite.name,
       path = fs.real_path(config.script),
-      hash = suite_hash(config.script),
-      options = config.options,
+      options = record.without_secrets(config.options),
     },
-    data = data,
+    data = record.without_secrets(data),
     tasks = ids,
     choice = {
       globs = array_of(config.choice.globs),
       limit = config.choice.limit,
       shard = config.choice.shard,
     },
-    agent = config.agent,
+    agent = record.without_secrets(config.agent),
     models = array_of(config.models),
-    endpoint = model and {
-      base_url = model.endpoint:address(),
-      api_key_env = model.endpoint.key_variable,
-      retries = model.retries,
-      stall_timeout = model.stall_timeout,
-    },
     budgets = model
       and { steps = model.max_steps, tokens = model.max_trial_tokens, cost = model.max_trial_cost },
     prices = model and model.prices,
-    model_facts = model and model.facts,
-    sampling = model and model.sampling or {},
+    sampling = record.without_secrets(model and model.sampling or {}),
     seed = config.options.seed,
     attempts = config.attempts,
     repairs = config.repairs,
-    jobs = config.jobs,
-    engine = {
-      name = facts.name,
-      version = facts.version,
-      cpus = facts.cpus,
-      memory = facts.memory,
-    },
+    trial_retries = config.trial_retries,
+    max_errors = config.max_errors,
     ephemeral = config.settings.ephemeral or false,
     base_images = config.settings.base_images,
     images = json.array(),
@@ -81,16 +89,65 @@ function record.new(config, facts, tasks, data)
   }
 end
 
+---Adds what was found on starting.
+---@param run table
+---@param config sbx.RunConfig
+---@param facts sbx.core.EngineFacts
+---@param run_folder string
+function record.start(run, config, facts, run_folder)
+  local model = config.model
+  run.id, run.version, run.status, run.started_at = facts.run, core.version, "running", now()
+  run.suite.hash = script.hash(config.script, run_folder)
+  run.jobs = config.jobs
+  run.engine =
+    { name = facts.name, version = facts.version, cpus = facts.cpus, memory = facts.memory }
+  run.model_facts = model and model.facts
+  run.endpoint = model
+    and {
+      base_url = model.endpoint:address(),
+      api_key_env = model.endpoint.key_variable,
+      retries = model.retries,
+      stall_timeout = model.stall_timeout,
+    }
+end
+
+---Makes `run` the sequel of `earlier`, with the fields that this version does not know.
+---@param run table
+---@param earlier table
+function record.continue(run, earlier)
+  run.resumes = json.get("table", earlier, "resumes") or json.array()
+  table.insert(
+    run.resumes,
+    { id = run.id, version = run.version, started_at = run.started_at, suite_hash = run.suite.hash }
+  )
+  run.suite.hash = earlier.suite.hash
+  for _, field in ipairs(OF_THE_FIRST) do
+    run[field] = earlier[field] or run[field]
+  end
+  for field, value in pairs(earlier) do
+    if run[field] == nil then
+      run[field] = value
+    end
+  end
+  run.finished_at, run.stop_cause = nil, nil
+end
+
 ---@param run table
 ---@param image sbx.Image
 function record.add_image(run, image)
+  for _, known in ipairs(run.images) do
+    if known.name == image.name and known.id == image.id then
+      return
+    end
+  end
   table.insert(run.images, { name = image.name, id = image.id, bases = array_of(image.bases) })
 end
 
 ---@param run table
----@param status "finished"|"interrupted"|"failed"
-function record.finish(run, status)
-  run.status, run.finished_at = status, os.date("!%Y-%m-%dT%H:%M:%SZ")
+---@param status sbx.RunStatus
+---@param cause? string why it stopped early
+function record.finish(run, status, cause)
+  run.status, run.stop_cause, run.finished_at = status, cause, now()
 end
 
 return record

@@ -11,12 +11,19 @@ local function percent(share)
   return type(share) == "number" and ("%.1f%%"):format(share * 100) or "-"
 end
 
+---@param cost? number
+---@return string
+function scoreboard.dollars(cost)
+  return cost and (cost < 1 and "$%.4f" or "$%.2f"):format(cost) or "-"
+end
+
 ---A row's cells, each as its heading and its text.
 ---@param row sbx.SummaryRow
 ---@param turns integer
 ---@param metrics string[]
+---@param priced boolean
 ---@return string[][]
-local function cells_of(row, turns, metrics)
+local function cells_of(row, turns, metrics, priced)
   local player = row.model ~= json.null and row.model or row.agent
   local name = row.group and "  " .. text.line(row.group, 60) or text.line(tostring(player), 60)
   local cells = { { "", name }, { "score", percent(row.score) } }
@@ -37,6 +44,9 @@ local function cells_of(row, turns, metrics)
     { "tokens", ("%s%d"):format(row.tokens.estimated and "~" or "", tokens) },
     { "agent time", units.show_duration(row.agent_seconds) },
   }
+  if priced then
+    table.insert(totals, #totals, { "cost", scoreboard.dollars(row.cost) })
+  end
   return table.move(totals, 1, #totals, #cells + 1, cells)
 end
 
@@ -63,10 +73,10 @@ end
 ---@param summary sbx.Summary
 ---@return string
 function scoreboard.render(summary)
-  local rows, metrics = {}, {}
+  local rows, metrics, priced = {}, {}, false
   for _, row in ipairs(summary.rows) do
     local groups = row.groups and #row.groups > 1 and row.groups or {}
-    rows[#rows + 1] = row
+    rows[#rows + 1], priced = row, priced or row.cost ~= nil
     table.move(groups, 1, #groups, #rows + 1, rows)
     for name in pairs(row.metrics or {}) do
       metrics[name] = true
@@ -77,7 +87,7 @@ function scoreboard.render(summary)
   local lines = { headings }
   for _, row in ipairs(rows) do
     local line = {}
-    for column, cell in ipairs(cells_of(row, summary.turns, text.sorted_keys(metrics))) do
+    for column, cell in ipairs(cells_of(row, summary.turns, text.sorted_keys(metrics), priced)) do
       headings[column], line[column] = cell[1], cell[2]
     end
     lines[#lines + 1] = line

@@ -1,4 +1,5 @@
--- The run folder, in format 1. docs/run-folder.md describes every file and field.
+-- Writes a run folder, which one process holds at a time. docs/run-folder.md describes it.
+local RunFolder = require "sbx.run.folder"
 local core = require "sbx.core"
 local errors = require "sbx.errors"
 local fs = require "sbx.fs"
@@ -8,11 +9,11 @@ local must = errors.must
 
 ---@class sbx.Store
 ---@field path string
+---@field private lock sbx.core.Lock held until the process ends
 local Store = {}
 Store.__index = Store
 
-Store.FORMAT = 1
-
+local LOCK = ".lock"
 local LONGEST_NAME = 60
 
 ---A folder name that is safe whatever the text is, and differs wherever the text does.
@@ -23,14 +24,22 @@ local function slug(name)
   return plain == name:lower() and plain or plain .. "+" .. core.sha256(name):sub(1, 12)
 end
 
+---@param from string
+---@param to string
+local function move(from, to)
+  local moved, message = os.rename(from, to)
+  must(moved, ("cannot move %s to %s: %s"):format(from, to, message))
+end
+
 ---Refuses a folder that has anything in it, so that no run is ever overwritten.
 ---@param path string
 function Store.check_free(path)
-  local kind = fs.kind(path)
+  local kind, names = fs.kind(path), fs.list(path) or {}
   if kind and kind ~= "folder" then
     errors.usage("%s is not a folder; give --out a new folder", path)
-  elseif #(fs.list(path) or {}) > 0 then
-    errors.usage("%s is not empty; give --out a new folder", path)
+  elseif #names > 1 or #names == 1 and names[1] ~= LOCK then
+    local or_resume = fs.kind(path .. "/run.json") and ", or go on with its run by --resume" or ""
+    errors.usage("%s is not empty; give --out a new folder%s", path, or_resume)
   end
 end
 
@@ -41,19 +50,33 @@ function Store.default_path(suite, run)
   return ("runs/%s-%s-%s"):format(os.date("%Y%m%d-%H%M%S"), suite, run:sub(1, 4))
 end
 
+---Takes a folder for this process alone.
+---@param path string
+---@return sbx.Store
+function Store.open(path)
+  local lock, message = core.try_lock_file(path .. "/" .. LOCK)
+  if lock == false then
+    errors.usage("%s is in use: another sbx-lua is writing that run", path)
+  elseif not lock then
+    errors.usage("cannot write the run folder: %s", message)
+  end
+  return setmetatable({ path = path, lock = lock }, Store)
+end
+
 ---@param path string
 ---@return sbx.Store
 function Store.create(path)
   local made, message = core.make_folder(path)
-  local _ <close> = made and must(core.lock(must(core.real_path(path))))
-  Store.check_free(path)
-  if made then
-    made, message = core.write_file(path .. "/results.jsonl", "", { durable = true })
-  end
   if not made then
     errors.usage("%s; give --out another folder", message)
   end
-  return setmetatable({ path = path }, Store)
+  local store = Store.open(path)
+  Store.check_free(path)
+  made, message = core.write_file(path .. "/" .. RunFolder.RESULTS, "", { durable = true })
+  if not made then
+    errors.usage("%s; give --out another folder", message)
+  end
+  return store
 end
 
 ---The folder of a trial, relative to the run's.
@@ -65,6 +88,20 @@ function Store.trial_folder(task, player, attempt)
   return ("trials/%s/%s/%d"):format(slug(task), slug(player), attempt)
 end
 
+---Moves what a trial's last try left to earlier/, so that the next starts in an empty folder.
+---@param folder string as trial_folder gives it
+function Store:set_aside(folder)
+  local from = self.path .. "/" .. folder
+  if fs.kind(from) then
+    local shelf, number = self.path .. "/" .. folder:gsub("^trials", "earlier"), 1
+    while fs.kind(shelf .. "/" .. number) do
+      number = number + 1
+    end
+    fs.make_folder(shelf)
+    move(from, shelf .. "/" .. number)
+  end
+end
+
 ---Replaces a file in one step, so that it is never seen half written.
 ---@param name string
 ---@param bytes string
@@ -72,7 +109,7 @@ end
 function Store:write(name, bytes, durable)
   local path = self.path .. "/" .. name
   must(core.write_file(path .. ".new", bytes, { durable = durable }))
-  must(os.rename(path .. ".new", path))
+  move(path .. ".new", path)
 end
 
 ---@param name string
@@ -87,11 +124,21 @@ function Store:append(name, bytes)
   must(core.write_file(self.path .. "/" .. name, bytes, { append = true }))
 end
 
+---Makes results.jsonl end in a whole line, and takes away the summary, which is about to be stale.
+---@param ending sbx.ResultsEnding
+function Store:reopen(ending)
+  must(core.truncate_file(self.path .. "/" .. RunFolder.RESULTS, ending.size))
+  if ending.unterminated then
+    self:append(RunFolder.RESULTS, "\n")
+  end
+  fs.remove(self.path .. "/summary.json")
+end
+
 ---Returns once the line is on the disk.
 ---@param result sbx.TrialResult
 function Store:add_result(result)
-  local line = json.encode(result) .. "\n"
-  must(core.write_file(self.path .. "/results.jsonl", line, { append = true, durable = true }))
+  local path, line = self.path .. "/" .. RunFolder.RESULTS, json.encode(result) .. "\n"
+  must(core.write_file(path, line, { append = true, durable = true }))
 end
 
 return Store

@@ -2,7 +2,15 @@
 local json = require "sbx.json"
 local suites = require "sbx.suite"
 
----@class sbx.SummaryRow
+---@class sbx.Spending
+---@field tokens sbx.Tokens
+---@field cost? number dollars, if any trial has a cost
+
+---Tries that ended in an error, and whose trials were run again.
+---@class sbx.EarlierTries: sbx.Spending
+---@field count integer
+
+---@class sbx.SummaryRow: sbx.Spending
 ---@field agent string
 ---@field model string|table json.null for an agent that uses none
 ---@field group? string
@@ -14,8 +22,10 @@ local suites = require "sbx.suite"
 ---@field score number|table the mean over passes and fails; json.null if there are none
 ---@field coverage number the share of the planned trials that have a score
 ---@field score_by_turn number[] the mean had each trial stopped after that many turns
----@field tokens sbx.Tokens
 ---@field agent_seconds number
+---@field unmetered integer trials whose use of a model may not all have been counted
+---@field flagged integer trials with something for a person to read
+---@field earlier_tries sbx.EarlierTries
 ---@field metrics? table<string, number> the suite's own
 ---@field groups? sbx.SummaryRow[] in the order that they first appear
 
@@ -26,6 +36,22 @@ local suites = require "sbx.suite"
 ---@field private sums table<sbx.SummaryRow, number[]> of the scores after each turn
 local Summary = {}
 Summary.__index = Summary
+
+---@return sbx.Tokens
+local function no_tokens()
+  return { input = 0, output = 0, cached = 0, reasoning = 0 }
+end
+
+---@param total sbx.Spending
+---@param more sbx.Spending|sbx.TrialResult
+local function add_spending(total, more)
+  for _, kind in ipairs { "input", "output", "cached", "reasoning" } do
+    total.tokens[kind] = total.tokens[kind] + (json.get("number", more.tokens, kind) or 0)
+  end
+  total.tokens.estimated = total.tokens.estimated or more.tokens.estimated
+  local cost = json.get("number", more, "cost")
+  total.cost = cost and (total.cost or 0) + cost or total.cost
+end
 
 ---The row of that model and group among `rows`, which is added if it is not there yet.
 ---@private
@@ -51,8 +77,11 @@ function Summary:row_among(rows, model, group)
     score = json.null,
     coverage = 0,
     score_by_turn = json.array(),
-    tokens = { input = 0, output = 0, cached = 0, reasoning = 0 },
+    tokens = no_tokens(),
     agent_seconds = 0,
+    unmetered = 0,
+    flagged = 0,
+    earlier_tries = { count = 0, tokens = no_tokens() },
   }
   self.sums[rows[#rows]] = {}
   return rows[#rows]
@@ -105,14 +134,32 @@ function Summary:add(result)
   for _, row in ipairs(self:rows_of(result.model, result.group)) do
     row[result.outcome] = row[result.outcome] + 1
     row.agent_seconds = row.agent_seconds + result.seconds.agent
-    for _, kind in ipairs { "input", "output", "cached", "reasoning" } do
-      row.tokens[kind] = row.tokens[kind] + result.tokens[kind]
-    end
-    row.tokens.estimated = row.tokens.estimated or result.tokens.estimated
+    row.unmetered = row.unmetered + (json.get("boolean", result, "metered") == false and 1 or 0)
+    row.flagged = row.flagged + (#(json.get("table", result, "flags") or {}) > 0 and 1 or 0)
+    add_spending(row, result)
     if result.score ~= json.null then
       self:add_score(row, result)
     end
   end
+end
+
+---Keeps what was spent on a result that a later one has replaced.
+---@param result sbx.TrialResult
+function Summary:add_earlier_try(result)
+  for _, row in ipairs(self:rows_of(result.model, result.group)) do
+    row.earlier_tries.count = row.earlier_tries.count + 1
+    add_spending(row.earlier_tries, result)
+  end
+end
+
+---@return sbx.EarlierTries
+function Summary:earlier_tries()
+  local total = { count = 0, tokens = no_tokens() }
+  for _, row in ipairs(self.rows) do
+    total.count = total.count + row.earlier_tries.count
+    add_spending(total, row.earlier_tries)
+  end
+  return total
 end
 
 ---Asks the suite for its own figures, for each row that has a score.
@@ -125,12 +172,12 @@ function Summary:add_metrics()
   end
 end
 
----@param outcome "pass"|"fail"|"error"|"skipped"
+---@param kind "planned"|"pass"|"fail"|"error"|"skipped"|"unmetered"|"flagged"
 ---@return integer
-function Summary:count(outcome)
+function Summary:count(kind)
   local count = 0
   for _, row in ipairs(self.rows) do
-    count = count + row[outcome]
+    count = count + row[kind]
   end
   return count
 end

@@ -1,0 +1,79 @@
+-- What a run prints at its end: the table, what it leaves out, and how to go on.
+local fs = require "sbx.fs"
+local log = require "sbx.log"
+local scoreboard = require "sbx.run.scoreboard"
+local text = require "sbx.text"
+
+local closing = {}
+
+local NOT_A_MODEL = {
+  oracle = "This is the oracle agent: it scores the suite's reference solutions, not a model.",
+  noop = "This is the noop agent: it scores doing nothing, not a model.",
+}
+
+local UNFINISHED = {
+  interrupted = "The run was interrupted; this covers its finished trials.",
+  stopped = "The run stopped early; this covers its finished trials.",
+  failed = "The run failed; this covers its finished trials.",
+}
+
+local REMARKS = {
+  { "error", "Left out of the score: %s that ended in an error." },
+  { "unmetered", "Not metered: %s, whose tokens and cost may be more than is shown." },
+  { "flagged", "Flagged for a person to read: %s; see `flags` in results.jsonl." },
+}
+
+---@param earlier sbx.EarlierTries
+---@return string?
+local function remark_on_earlier_tries(earlier)
+  local tokens = earlier.tokens.input + earlier.tokens.output
+  if tokens == 0 and not earlier.cost then
+    return nil
+  end
+  return ("Spent besides, on tries that ended in an error and were run again: %s%s."):format(
+    text.count(tokens, "token"),
+    earlier.cost and ", " .. scoreboard.dollars(earlier.cost) or ""
+  )
+end
+
+---@param word string
+---@return string
+local function shell_word(word)
+  return word:find "^[%w/._+:,@-]+$" and word or "'" .. word:gsub("'", "'\\''") .. "'"
+end
+
+---The command works from any folder.
+---@param config sbx.RunConfig
+---@param path string
+local function print_resume_command(config, path)
+  local program = config.program --[[@as string]]
+  program = program:find "/" and fs.real_path(program) or program
+  log.line("To go on: %s --resume %s", shell_word(program), shell_word(fs.real_path(path) or path))
+  if #config.command.withheld > 0 then
+    local flags = table.concat(config.command.withheld, " and ")
+    log.line("Add %s to that, since a URL's password and query are not recorded.", flags)
+  end
+end
+
+---@param config sbx.RunConfig
+---@param path string the run folder's
+---@param summary sbx.Summary
+---@param status sbx.RunStatus
+function closing.print(config, path, summary, status)
+  local lines = { "", scoreboard.render(summary) }
+  lines[#lines + 1] = NOT_A_MODEL[config.agent.name]
+  for _, remark in ipairs(REMARKS) do
+    local count = summary:count(remark[1])
+    lines[#lines + 1] = count > 0 and remark[2]:format(text.count(count, "trial")) or nil
+  end
+  lines[#lines + 1] = remark_on_earlier_tries(summary:earlier_tries())
+  lines[#lines + 1] = UNFINISHED[status]
+  lines[#lines + 1] = ("Results: %s\n"):format(text.printable(path))
+  io.stdout:write(table.concat(lines, "\n"))
+  io.stdout:flush()
+  if status ~= "finished" or summary:count "error" > 0 then
+    print_resume_command(config, path)
+  end
+end
+
+return closing

@@ -1,0 +1,168 @@
+-- Reads a run folder: its record, and its results one at a time. It changes and locks nothing.
+local errors = require "sbx.errors"
+local fs = require "sbx.fs"
+local json = require "sbx.json"
+local text = require "sbx.text"
+
+---@class sbx.RunFolder
+---@field path string
+---@field record table run.json
+local RunFolder = {}
+RunFolder.__index = RunFolder
+
+RunFolder.FORMAT = 1
+RunFolder.RESULTS = "results.jsonl"
+
+---Where the last whole result ends.
+---@class sbx.ResultsEnding
+---@field size integer in bytes
+---@field torn? boolean whether a half-written line follows
+---@field unterminated boolean whether it lacks its line break
+
+---What readers rely on: each a type, and then the keys that lead to it.
+local RECORD_FIELDS = {
+  { "string", "suite", "name" },
+  { "string", "suite", "hash" },
+  { "table", "suite", "options" },
+  { "table", "data" },
+  { "table", "tasks" },
+  { "table", "choice", "globs" },
+  { "string", "agent", "name" },
+  { "table", "models" },
+  { "table", "sampling" },
+  { "table", "limits" },
+  { "table", "limit_origins" },
+  { "table", "images" },
+  { "number", "attempts" },
+  { "number", "repairs" },
+}
+local RESULT_FIELDS = {
+  { "string", "task" },
+  { "number", "attempt" },
+  { "string", "outcome" },
+  { "table", "turns" },
+  { "table", "tokens" },
+  { "number", "seconds", "agent" },
+}
+local HAS_SCORE = { pass = true, fail = true, error = false, skipped = false }
+
+---@param value any
+---@param fields string[][]
+---@return string? problem
+local function lacking(value, fields)
+  for _, field in ipairs(fields) do
+    if json.get(field[1], value, table.unpack(field, 2)) == nil then
+      return ("'%s' is missing, or of the wrong type"):format(table.concat(field, ".", 2))
+    end
+  end
+end
+
+---@param result any
+---@return string? problem
+local function fault_in(result)
+  local problem = lacking(result, RESULT_FIELDS)
+  if problem then
+    return problem
+  elseif HAS_SCORE[result.outcome] == nil then
+    return ("'%s' is no outcome"):format(text.line(result.outcome, 40))
+  elseif HAS_SCORE[result.outcome] and type(result.score) ~= "number" then
+    return ("a %s needs a score"):format(result.outcome)
+  end
+  result.model = json.get("string", result, "model") or json.null
+  result.score = HAS_SCORE[result.outcome] and result.score or json.null
+end
+
+---Raises a usage error unless the folder holds a run that this version can read.
+---@param path string
+---@return sbx.RunFolder
+function RunFolder.open(path)
+  local file = path .. "/run.json"
+  if fs.kind(path) ~= "folder" then
+    errors.usage("there is no folder %s", path)
+  elseif not fs.kind(file) then
+    errors.usage("%s is not a run folder: it has no run.json", path)
+  end
+  local source, unreadable = fs.read(file)
+  local record, problem = json.decode(text.clean(source or errors.usage("%s", unreadable)))
+  local format = json.get("number", record, "format")
+  if format and format > RunFolder.FORMAT then
+    local message = "%s is in format %s, and this sbx-lua reads format %d; use a newer one"
+    errors.usage(message, path, format, RunFolder.FORMAT)
+  end
+  problem = problem
+    or format ~= RunFolder.FORMAT and "it names no known format"
+    or lacking(record, RECORD_FIELDS)
+  if problem then
+    errors.usage("%s is damaged: %s", file, problem)
+  end
+  return setmetatable({ path = path, record = record }, RunFolder)
+end
+
+---What tells a trial from the others of its run.
+---@param task string
+---@param model? string|table
+---@param attempt integer
+---@return string
+function RunFolder.trial_key(task, model, attempt)
+  return ("%s\n%s\n%s"):format(attempt, task, type(model) == "string" and model or "")
+end
+
+---Visits every line. Only the last may be broken JSON, as a writer that died leaves it.
+---@private
+---@param visit fun(result: sbx.TrialResult, line: integer)
+---@param last? integer the line to stop at
+---@return sbx.ResultsEnding
+---@return integer line the number of the last that was visited
+function RunFolder:scan(visit, last)
+  local path = self.path .. "/" .. RunFolder.RESULTS
+  if fs.kind(path) ~= "file" then
+    errors.usage("%s is damaged: it has no file %s", self.path, RunFolder.RESULTS)
+  end
+  local function refuse(number, problem)
+    local mend = "mend that line or delete it"
+    errors.usage("%s:%d is damaged: %s; %s", path, number, problem, mend)
+  end
+  local file <close>, unreadable = io.open(path, "rb")
+  local lines = (file or errors.usage("%s", unreadable)):lines "L"
+
+  local ending, visited, size, broken = { size = 0, unterminated = false }, 0, 0, nil
+  for number = 1, last or math.maxinteger do
+    local line = lines()
+    if not line then
+      break
+    end
+    size, line = size + #line, number == 1 and text.clean(line) or line
+    if line:find "%S" then
+      local result, problem = json.decode(line)
+      if broken then
+        refuse(broken.number, broken.problem)
+      elseif problem then
+        broken = { number = number, problem = problem }
+      else
+        problem = fault_in(result)
+        visit(problem and refuse(number, problem) or result, number)
+        visited, ending.size, ending.unterminated = number, size, line:sub(-1) ~= "\n"
+      end
+    end
+  end
+  ending.torn = broken ~= nil
+  return ending, visited
+end
+
+---Visits the results in the order they were written. One stands if it is its trial's last.
+---The file is read twice, so that only one result is in memory at a time.
+---@param visit fun(result: sbx.TrialResult, stands: boolean, key: string)
+---@return sbx.ResultsEnding
+function RunFolder:each_result(visit)
+  local standing = {}
+  local ending, last = self:scan(function(result, line)
+    standing[RunFolder.trial_key(result.task, result.model, result.attempt)] = line
+  end)
+  self:scan(function(result, line)
+    local key = RunFolder.trial_key(result.task, result.model, result.attempt)
+    visit(result, standing[key] == line, key)
+  end, last)
+  return ending
+end
+
+return RunFolder
