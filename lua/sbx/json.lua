@@ -158,6 +158,7 @@ function json.get(kind, value, ...)
   if type(value) == kind and value ~= json.null then
     return value
   end
+  return nil
 end
 
 return json
