@@ -25,10 +25,14 @@ local FORBIDDEN_FIELDS = {
   base_url = "another endpoint",
 }
 
+---An empty list asks for nothing, but an empty object asks for the defaults.
 ---@param value any
 ---@return boolean
 local function is_set(value)
-  return value and (type(value) ~= "table" or next(value) ~= nil)
+  if type(value) == "table" and next(value) == nil then
+    return json.encode(value) == "{}"
+  end
+  return value ~= false and value ~= json.null
 end
 
 ---Whether any part of a message, at any depth, is to be fetched from a URL.
