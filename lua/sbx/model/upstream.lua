@@ -56,7 +56,9 @@ local function judge_refusal(endpoint, response, body)
   local status = response.status
   local message = endpoint:describe_refusal(status, body)
   local failure = { message = message, status = status, body = endpoint:redact(body) }
-  if status == 401 or status == 402 or status == 403 or body:find("insufficient_quota") then
+  -- Only a 429 is taken at its word, since a 400 may quote whatever the agent sent.
+  local is_out_of_credit = status == 429 and body:find("insufficient_quota")
+  if status == 401 or status == 402 or status == 403 or is_out_of_credit then
     failure.code = "provider_denied"
   elseif status == 413 or status ~= 429 and says_context_is_full(body) then
     failure.cut_off = "context"
