@@ -10,6 +10,7 @@ ENGINE_PACKAGES=(docker.io iptables)
 STYLUA_VERSION=2.5.2
 LUA_LANGUAGE_SERVER_VERSION=3.17.1
 BUILDX_VERSION=0.34.1
+HARBOR_VERSION=0.26.0
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/sbx-lua/tools
 
@@ -56,6 +57,18 @@ install_from_conda_forge() {
     command -v micromamba >/dev/null || die "install $1, or micromamba to fetch it"
     say "installing from conda-forge into $prefix: $1=$2"
     quietly micromamba create --yes --prefix "$prefix" --channel conda-forge "$1=$2"
+}
+
+# For its validator of trajectories. It needs a later Python than Debian 12 has, which is kept off
+# PATH so that the other tests run on the system's.
+install_harbor() {
+    local prefix=$tools/harbor-$HARBOR_VERSION
+    export SBX_TEST_HARBOR_PYTHON=$prefix/bin/python
+    [[ -x $prefix/bin/harbor ]] && return
+    command -v micromamba >/dev/null || die "install micromamba, to fetch a Python for Harbor"
+    say "installing from conda-forge and PyPI into $prefix: python=3.12 harbor==$HARBOR_VERSION"
+    quietly micromamba create --yes --prefix "$prefix" --channel conda-forge python=3.12 pip
+    quietly "$prefix/bin/python" -m pip install --no-compile "harbor==$HARBOR_VERSION"
 }
 
 # Unpacked and not installed, which would start it as a service on a public port.
