@@ -3,7 +3,7 @@
 
 # sources NAME-PATTERN: the project's files of that kind, each ended by a NUL.
 sources() {
-    find core lua suites tests -name "$1" -not -path '*/fixtures/*' -print0
+    find agents core lua suites tests -name "$1" -not -path '*/fixtures/*' -print0
 }
 
 format() {
