@@ -1,0 +1,64 @@
+-- Runs a shipped agent, itself and no stand-in, against a scripted model.
+local model = require "support.model"
+local runs = require "runtime.runs"
+local sbx = require "sbx"
+
+local trials = {}
+
+trials.SOLVE = "echo hello > /tmp/answer"
+trials.DONE = model.says "Done."
+
+-- Fields for runs.chore: a user that no image knows, its own PATH, and feedback for a repair.
+local STRANGER = [[
+  run = function(task, trial)
+    local box <close> = trial:workspace {
+      user = "4321:4321", cwd = "/work", env = { PATH = "/image/bin:/usr/bin:/bin" },
+    }
+    for path, content in pairs(%s) do box:write(path, content) end
+    return trial:solve(box, {
+      prompt = %q,
+      submit = function() return box:read "/tmp/answer" or "" end,
+    })
+  end,
+  grade = function(task, answer)
+    return { score = answer == "hello\n" and 1 or 0, feedback = "It is not hello yet." }
+  end,
+]]
+
+trials.PROMPT = "Write hello to /tmp/answer."
+
+-- Runs the chore. Options: prompt, workspace (its files), and those of runs.of.
+function trials.chore(agent, endpoint, flags, options)
+  options = options or {}
+  local files = ("sbx.json.decode(%q)"):format(sbx.json.encode(options.workspace or {}))
+  local suite = runs.chore(STRANGER:format(files, options.prompt or trials.PROMPT))
+  return runs.of(suite, endpoint:flags { "--agent", agent, table.unpack(flags or {}) }, options)
+end
+
+-- A file in the folder of a run's only trial.
+function trials.file(run, name)
+  return run:read(run:result().folder .. "/" .. name)
+end
+
+-- Asserts the outcome of a run's only trial, such as "fail: time".
+function trials.assert_outcome(expected, run)
+  local _, outcome = next(run:outcomes())
+  assert(outcome == expected, ("%s, not %s:\n%s"):format(outcome, expected, run:everything()))
+end
+
+-- All that the model was sent in that request, as one text.
+function trials.sent(endpoint, number)
+  return sbx.json.encode(assert(endpoint:requests()[number], "there was no such request").body)
+end
+
+trials.OVERFLOW = model.responds(
+  400,
+  sbx.json.encode {
+    error = {
+      code = "context_length_exceeded",
+      message = "This model's maximum context length is 32768 tokens.",
+    },
+  }
+)
+
+return trials
