@@ -1,17 +1,20 @@
 -- Measures sbx-lua beside the docker program, in one run: ./dev bench
+local sandbox = require "sbx.sandbox"
 local sbx = require "sbx"
 
 local IMAGE = { from = "debian:bookworm-20250520-slim" }
 local ROUNDS, EXECS_PER_ROUND = 40, 50
+local ENVIRONMENTS = 15
+local CONFIG = '{"base_url": "http://proxy/v1"}'
 
 local function median(samples)
   table.sort(samples)
   return samples[(#samples + 1) // 2]
 end
 
-local function timed(action)
+local function timed(action, ...)
   local started = sbx.now()
-  action()
+  action(...)
   return sbx.now() - started
 end
 
@@ -59,6 +62,46 @@ local function compare_capture(box)
   report("the host's peak resident memory so far", "%8.1f MB", peak * 1024 / 1e6)
 end
 
+local function docker(...)
+  local result = sbx.host.exec({ "docker", ... }, { stdin = CONFIG })
+  assert(result.ok, result.stderr)
+end
+
+-- The proxy only sleeps, so this leaves out the time that a real one takes to start.
+local function environment_by_docker(image)
+  local network = "bench-" .. sbx.uuid()
+  local proxy, agent = network .. "-proxy", network .. "-agent"
+  docker("network", "create", "--internal", network)
+  docker("run", "--detach", "--name", proxy, image.id, "sleep", "600")
+  docker("network", "connect", network, proxy)
+  docker("run", "--detach", "--name", agent, "--network", network, image.id, "sleep", "600")
+  docker("exec", "--interactive", agent, "tee", "/tmp/config.json")
+  docker("rm", "--force", agent)
+  docker("rm", "--force", proxy)
+  docker("network", "rm", network)
+end
+
+local function environment_by_sandbox(image)
+  local box <close> = sbx.sandbox { image = image }
+  sandbox.listen(box)
+  assert(box:write("/tmp/config.json", CONFIG))
+end
+
+local function compare_environments(image)
+  local ours, theirs = {}, {}
+  for round = 1, ENVIRONMENTS do
+    theirs[round] = timed(environment_by_docker, image)
+    ours[round] = timed(environment_by_sandbox, image)
+  end
+  report("an agent's environment, by docker", "%8.0f ms", median(theirs) * 1000)
+  report(
+    "an agent's environment, by sbx.sandbox",
+    "%8.0f ms   %.1f times faster",
+    median(ours) * 1000,
+    median(theirs) / median(ours)
+  )
+end
+
 local function measure_sigkill()
   local label = "bench=" .. sbx.uuid()
   local source = [[
@@ -84,4 +127,5 @@ end
 local box <close> = sbx.sandbox { image = IMAGE }
 compare_exec(box)
 compare_capture(box)
+compare_environments(sbx.image(IMAGE))
 measure_sigkill()
