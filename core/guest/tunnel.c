@@ -18,7 +18,7 @@ static bool open_listener(sbx_error *error)
     if (listener < 0 || bind(listener, (struct sockaddr *)&address, size) != 0 ||
         listen(listener, SOMAXCONN) != 0 ||
         getsockname(listener, (struct sockaddr *)&address, &size) != 0) {
-        fail_errno(error, "cannot listen on the sandbox's loopback");
+        error_set_errno(error, "cannot listen on the sandbox's loopback");
         close_fd(&listener);
         return false;
     }
@@ -108,7 +108,7 @@ static void advance(struct job *job)
         ok = carry_to_peer(self);
     if (!ok) {
         sbx_error error;
-        fail_errno(&error, "the connection is broken");
+        error_set_errno(&error, "the connection is broken");
         job_failed(job, &error);
     }
     int source = self->fd < 0 ? listener : self->fd;
