@@ -25,8 +25,11 @@ return sbx.agent {
     pi_extension = {
       help = "An extension for Pi to load: a file, or a folder with an index.ts.",
       type = "list",
+      names_files = true,
     },
   },
+
+  prepare = setup.check_window,
 
   work = function(turn, box)
     if turn.number == 1 then

@@ -31,29 +31,23 @@ local OLLAMA = {
   supportsStore = false,
 }
 
----@type table<string, true>
-local warned_of = {}
-
----@param turn sbx.Turn
----@return integer
-local function context_window(turn)
-  local window = turn.context_window
-  if not window and not warned_of[turn.model] then
-    warned_of[turn.model] = true
+---@param setting sbx.AgentSetting
+function setup.check_window(setting)
+  local window = setting.context_window
+  if not window and setting.has_gateway then
     local warning = "The context window of %s is unknown, so Pi assumes %d tokens; "
       .. "--context-window sets it."
-    sbx.log(warning, turn.model, WINDOW)
+    sbx.log(warning, setting.model, WINDOW)
   elseif window and window < LEAST_WINDOW then
     local problem = "Pi needs a context window of %d tokens or more, and that of %s is %d: "
       .. "give the server a larger one, or correct it with --context-window"
-    sbx.usage_error(problem, LEAST_WINDOW, turn.model, window)
+    sbx.usage_error(problem, LEAST_WINDOW, setting.model, window)
   end
-  return window or WINDOW
 end
 
 ---@param turn sbx.Turn
 local function point_at_gateway(turn)
-  local window = context_window(turn)
+  local window = turn.context_window or WINDOW
   local provider = {
     api = "openai-completions",
     baseUrl = turn.gateway.url,
@@ -81,9 +75,6 @@ end
 ---@param folder string in the sandbox
 ---@return string path of the copy
 local function copy_extension(box, source, folder)
-  if not sbx.fs.kind(source) then
-    sbx.usage_error("--pi-extension: there is no file or folder %s", source)
-  end
   local copy = folder .. "/" .. source:match "[^/]*$"
   assert(box:upload(source, copy))
   return copy

@@ -29,6 +29,7 @@ suites.declared_by = {}
 ---@field type? "string"|"number"|"integer"|"duration"|"boolean"|"list" by default the default's
 ---@field choices? any[]
 ---@field required? boolean
+---@field names_files? boolean of an agent's: they must exist, and count towards its hash
 
 ---What `tasks` may say of its data, for run.json.
 ---@class sbx.DataFacts
@@ -92,6 +93,7 @@ local OPTION = {
   type = check.one_of(text.sorted_keys(OPTION_TYPES)),
   choices = check.table,
   required = check.boolean,
+  names_files = check.boolean,
 }
 
 ---The rule for an option's value.

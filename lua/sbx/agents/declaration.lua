@@ -17,6 +17,12 @@ local declaration = {}
 ---@field workspace? string a folder for the trials' working folders
 ---@field network? boolean
 
+---What is known before any trial.
+---@class sbx.AgentSetting: sbx.ModelFacts
+---@field options table
+---@field model? string
+---@field has_gateway? boolean in `prepare`; a turn has the gateway itself
+
 ---@class sbx.AgentDeclaration
 ---@field name string
 ---@field version? string
@@ -28,6 +34,7 @@ local declaration = {}
 ---@field env? table<string, string|number>|fun(turn: sbx.Turn): table<string, string|number>?
 ---@field files? table<string, string>|fun(turn: sbx.Turn): table<string, string>?
 ---@field on_line? fun(line: string, turn: sbx.Turn)
+---@field prepare? fun(setting: sbx.AgentSetting)
 ---@field work? fun(turn: sbx.Turn, box: sbx.Sandbox): string?
 ---@field abort? fun(turn: sbx.Turn)
 ---@field reply? fun(turn: sbx.Turn): string, string?
@@ -50,6 +57,7 @@ local AGENT = {
   install = check.table,
   access = check.table,
   options = check.table,
+  prepare = check.callback,
   work = check.callback,
   abort = check.callback,
   reply = check.callback,

@@ -33,8 +33,10 @@ local agents = {}
 ---@field script? string the file that it came from
 ---@field version? string
 ---@field install? sbx.Install
+---@field recipe? sbx.LoadedRecipe of the install, once it is read
 ---@field access? sbx.Access
 ---@field options? table<string, sbx.Option>
+---@field prepare? fun(setting: sbx.AgentSetting)
 ---@field work fun(turn: sbx.Turn, box: sbx.Sandbox): string?
 ---@field abort? fun(turn: sbx.Turn)
 ---@field reply? fun(turn: sbx.Turn): string, string?

@@ -37,13 +37,21 @@ local function check_version(agent, image)
 end
 
 ---@param agent sbx.Agent
+---@return sbx.LoadedRecipe
+function install.recipe(agent)
+  agent.recipe = agent.recipe
+    or recipes.load(declaration.recipe_of(agent.install), script.folder(agent.script))
+  return agent.recipe
+end
+
+---@param agent sbx.Agent
 ---@param image sbx.Image
 ---@param images sbx.RunImages
 ---@return sbx.Image
 function install.over(agent, image, images)
   local folder = agent.install.folder
-  local recipe = recipes.load(declaration.recipe_of(agent.install), script.folder(agent.script))
-  local copy = ("COPY --from=%s %s %s"):format(images:obtain(recipe).name, folder, folder)
+  local own = images:obtain(install.recipe(agent))
+  local copy = ("COPY --from=%s %s %s"):format(own.name, folder, folder)
   local title = ("the %s agent"):format(agent.name)
   return images:extend(image, copy, title, agent.install.check and function(layered)
     check_version(agent, layered)

@@ -8,6 +8,7 @@ local text = require "sbx.text"
 local program = {}
 
 local PROMPT_FILE = "~/.sbx-prompt.txt"
+local WAIT_AT_ABORT = "trap 'exit 143' TERM; " -- a trap runs only once the program has ended
 local LONGEST_ARGUMENT = (128 << 10) - 1 -- Linux's limit
 local LINES_BETWEEN_PAUSES = 1000
 local FOR_EVER = 1e8 -- the turn's clock ends the wait
@@ -22,21 +23,37 @@ local function resolved(field, turn)
   return field
 end
 
+---Feedback may quote the model's own output, which must not turn its trial into an error.
+---@param turn sbx.Turn
+---@return string
+local function as_argument(turn)
+  if turn.number > 1 then
+    return text.clip(text.valid((turn.prompt:gsub("\0", "\u{FFFD}"))), LONGEST_ARGUMENT - 100)
+  elseif #turn.prompt > LONGEST_ARGUMENT or turn.prompt:find "\0" then
+    errors.misuse 'the prompt is over 128 KiB or holds a NUL; give the agent prompt = "file"'
+  end
+  return turn.prompt
+end
+
 ---@param agent sbx.AgentDeclaration
 ---@param turn sbx.Turn
 ---@return string[]
 local function argv_of(agent, turn)
   local command = resolved(agent.command, turn)
   local argv = commands.request(command, nil, "the agent's command").argv
-  if not agent.prompt or agent.prompt == "stdin" then
+  local by_stdin = (agent.prompt or "stdin") == "stdin"
+  if type(command) == "string" then
+    argv = {
+      "sh",
+      "-c",
+      WAIT_AT_ABORT .. command:gsub("%s+$", "") .. (by_stdin and "" or ' "$1"'),
+      "sh",
+    }
+  end
+  if by_stdin then
     return argv
-  elseif type(command) == "string" then
-    argv = { "sh", "-c", command:gsub("%s+$", "") .. ' "$1"', "sh" }
   end
-  if agent.prompt == "argument" and (#turn.prompt > LONGEST_ARGUMENT or turn.prompt:find "\0") then
-    errors.misuse 'the prompt is over 128 KiB or holds a NUL; give the agent prompt = "file"'
-  end
-  argv[#argv + 1] = agent.prompt == "file" and turn:path(PROMPT_FILE) or turn.prompt
+  argv[#argv + 1] = agent.prompt == "file" and turn:path(PROMPT_FILE) or as_argument(turn)
   return argv
 end
 

@@ -58,6 +58,15 @@ local function begin(agent, turn)
   end
 end
 
+---@param turn sbx.Turn
+---@param what string the agent did
+local function blame_agent(turn, what)
+  local refusal = turn.served and turn.served.last_note
+  local message = ("the %s agent %s"):format(turn.trial.config.agent.name, what)
+  message = refusal and ("%s\nThe gateway last answered %s"):format(message, refusal) or message
+  error(errors.new("agent_failed", "infrastructure", message))
+end
+
 ---@param agent sbx.Agent
 ---@param turn sbx.Turn
 ---@param given any the reason that the agent gave
@@ -70,10 +79,9 @@ local function judge(agent, turn, given)
   elseif given ~= nil and type(given) ~= "string" then
     errors.misuse("the %s agent gave a %s as its reason for stopping", agent.name, type(given))
   end
-  local cut_off = turn.stopped or turn.served and turn.served:judge() or given
+  local cut_off = turn.stopped or given
   if cut_off == "agent_failed" and meter and meter.steps == 0 then
-    local message = "the %s agent failed before the model had answered: %s"
-    error(errors.new("agent_failed", "infrastructure", message:format(agent.name, ending)))
+    blame_agent(turn, "failed before the model had answered: " .. ending)
   end
   return cut_off
 end
@@ -88,6 +96,7 @@ function supervisor.run(agent, turn, act)
   concurrent.race {
     function()
       given = act()
+      given = not turn.stopped and turn.served and turn.served:judge() or given
     end,
     function()
       watch(agent, turn)
@@ -98,6 +107,21 @@ function supervisor.run(agent, turn, act)
   }
   turn.transcript:save()
   return judge(agent, turn, given)
+end
+
+---Raises if work that did not pass was none of the model's, since the agent never asked it.
+---@param turn sbx.Turn
+function supervisor.check_model_was_asked(turn)
+  local trial, gateway = turn.trial, turn.served
+  local had_its_chance = not turn.stopped or turn.stopped == "time"
+  if
+    gateway
+    and had_its_chance
+    and not trial.meter.prompt
+    and not trial.config.agent.access.network
+  then
+    blame_agent(turn, "never reached the model")
+  end
 end
 
 return supervisor

@@ -3,7 +3,6 @@ local text = require "sbx.text"
 
 ---@class sbx.Transcript
 ---@field private state sbx.TrialState
----@field private secrets string[]
 ---@field private file? file*
 ---@field private size integer
 ---@field private step? table in the trajectory, which holds the turn's output
@@ -15,29 +14,17 @@ Transcript.__index = Transcript
 
 local MAX_LOG = 64 << 20
 local MAX_STEP = 1 << 20
-local SHORTEST_SECRET = 8
 
 ---@param state sbx.TrialState
----@param forwarded table<string, string>
 ---@return sbx.Transcript
-function Transcript.new(state, forwarded)
-  local secrets = {}
-  for _, value in pairs(forwarded) do
-    -- Output is hidden a line at a time.
-    for line in value:gmatch("[^\r\n]+") do
-      secrets[#secrets + 1] = #line >= SHORTEST_SECRET and line:gsub("%p", "%%%0") or nil
-    end
-  end
-  return setmetatable({ state = state, secrets = secrets, size = 0, room = 0 }, Transcript)
+function Transcript.new(state)
+  return setmetatable({ state = state, size = 0, room = 0 }, Transcript)
 end
 
 ---@param output string
 ---@return string
 function Transcript:shown(output)
-  for _, secret in ipairs(self.secrets) do
-    output = output:gsub(secret, "[hidden]")
-  end
-  return text.printable(output)
+  return text.printable(self.state.trajectory.hide(output))
 end
 
 ---With no gateway to see the conversation, the output is all that a trajectory can hold.

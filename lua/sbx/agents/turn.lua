@@ -9,19 +9,15 @@ local errors = require "sbx.errors"
 local text = require "sbx.text"
 
 ---The fields from `assignment` on are the runtime's own, and may change.
----@class sbx.Turn
+---@class sbx.Turn: sbx.AgentSetting
 ---@field number integer
 ---@field prompt string the task, or the feedback on the last turn
 ---@field task_prompt string
 ---@field task string
 ---@field attempt integer
----@field options table the values of the agent's own flags
 ---@field state table for the agent's own use
----@field model? string
 ---@field gateway? sbx.GatewayAddress
----@field context_window? integer
 ---@field max_tokens? integer
----@field server? "ollama"|"llama.cpp"
 ---@field assignment sbx.Assignment
 ---@field trial sbx.TrialState
 ---@field box? sbx.Sandbox
@@ -46,7 +42,6 @@ function Turn.new(trial, assignment, box)
   local config, job = trial.config, trial.job
   local model = config.model
   local facts = model and model.facts and model.facts[job.model] or {} ---@type sbx.ModelFacts
-  local forwarded = access.forwarded(config.agent.access)
   return setmetatable({
     prompt = assignment.prompt,
     task_prompt = assignment.prompt,
@@ -61,10 +56,10 @@ function Turn.new(trial, assignment, box)
     assignment = assignment,
     trial = trial,
     box = box,
-    transcript = Transcript.new(trial, forwarded),
+    transcript = Transcript.new(trial),
     processes = {},
     changed = core.condition(),
-    forwarded = forwarded,
+    forwarded = access.forwarded(config.agent.access),
   }, Turn)
 end
 

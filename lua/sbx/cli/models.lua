@@ -2,9 +2,14 @@
 local Endpoint = require "sbx.model.endpoint"
 local access = require "sbx.agents.access"
 local check = require "sbx.check"
+local core = require "sbx.core"
 local errors = require "sbx.errors"
+local fs = require "sbx.fs"
+local install = require "sbx.agents.install"
 local log = require "sbx.log"
 local script = require "sbx.script"
+local suites = require "sbx.suite"
+local text = require "sbx.text"
 
 local models = {}
 
@@ -66,13 +71,33 @@ local function model_settings(given)
   }
 end
 
+---Covers its file and the folder beside that, its recipe, and the files that its flags name.
+---@param agent sbx.Agent
+---@param values table
+---@return string
+local function hash_of(agent, values)
+  local parts = { script.hash(agent.script), agent.install and install.recipe(agent).fingerprint }
+  for _, name in ipairs(text.sorted_keys(agent.options)) do
+    local value = agent.options[name].names_files and values[name] or {}
+    local paths = type(value) == "table" and value or { value } ---@type any[]
+    for _, path in ipairs(paths) do
+      local folder = fs.kind(path) == "folder" and fs.tree(path)
+      local content = folder and folder:hash()
+        or fs.read(path)
+        or errors.usage("%s: there is no file or folder %s", suites.flag_for(name), path)
+      parts[#parts + 1] = core.sha256(content)
+    end
+  end
+  return core.sha256(table.concat(parts))
+end
+
 ---@param config sbx.RunConfig
 ---@param given table
 local function describe_agent(config, given)
   local agent, settings = config.player, config.agent
   local granted = access.resolve(agent.access or {}, given)
   if agent.is_declared then
-    settings.version, settings.hash = agent.version, script.hash(agent.script)
+    settings.version, settings.hash = agent.version, hash_of(agent, given.player_options)
     settings.options, settings.access = given.player_options, granted
   elseif next(granted) then
     errors.usage("the %s agent has no login of its own, and takes no --agent-… flags", agent.name)

@@ -1,6 +1,7 @@
 -- A request's JSON object, whose members go on as they were written unless they are changed.
 -- Encoding it afresh would sort the properties of its tools, and their order sways a model.
 local Connection = require "sbx.gateway.connection"
+local concurrent = require "sbx.concurrent"
 local json = require "sbx.json"
 local text = require "sbx.text"
 
@@ -14,6 +15,8 @@ Body.__index = Body
 
 local MAX_VALUES = 500000
 local MAX_MEMBERS = 1000
+local QUOTES_BETWEEN_PAUSES = 20000
+local BACKSLASH = 92
 local NESTING = { ["{"] = 1, ["["] = 1, ["}"] = -1, ["]"] = -1, [","] = 0 }
 local NO_OBJECT = "the body is not a JSON object"
 
@@ -21,12 +24,28 @@ local NO_OBJECT = "the body is not a JSON object"
 ---@param at integer of the opening quote
 ---@return integer at of the closing one
 local function end_of_string(source, at)
-  repeat
-    at = source:find('["\\]', at + 1) or refuse(400, NO_OBJECT)
-    local escapes = source:byte(at) == 92
-    at = escapes and at + 1 or at
-  until not escapes
+  for quotes = 1, math.huge do
+    at = source:find('"', at + 1, true) or refuse(400, NO_OBJECT)
+    local before = at - 1
+    while source:byte(before) == BACKSLASH do
+      before = before - 1
+    end
+    if (at - before) % 2 == 1 then
+      break
+    elseif quotes % QUOTES_BETWEEN_PAUSES == 0 then
+      concurrent.sleep(0)
+    end
+  end
   return at
+end
+
+---JavaScript writes half of a surrogate pair where it cuts an emoji in two, and cJSON refuses that.
+---@param member string
+---@return string?, any
+local function read_member(member)
+  local object = "{" .. member .. "}"
+  local surrogate = "\\u[dD][89a-fA-F]%x%x"
+  return next(json.decode(object) or json.decode((object:gsub(surrogate, "\\ufffd"))) or {})
 end
 
 ---Counts the values before any is parsed, since a parsed one takes far more room than its text.
@@ -55,8 +74,11 @@ end
 ---@return sbx.Body
 function Body.parse(source)
   local fields, originals = {}, {}
-  for _, member in ipairs(split(text.valid(source))) do
-    local name, value = next(json.decode("{" .. member .. "}") or {})
+  if not utf8.len(source) then
+    refuse(400, "the body is not UTF-8")
+  end
+  for _, member in ipairs(split(source)) do
+    local name, value = read_member(member)
     name = name or refuse(400, NO_OBJECT .. " with valid members")
     fields[name], originals[name] = value, { value = value, source = member }
   end

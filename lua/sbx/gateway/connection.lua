@@ -209,6 +209,13 @@ function Connection:stream(bytes, content_type)
   self:write(("%s%x\r\n"):format(head or "", #bytes) .. bytes .. "\r\n")
 end
 
+---Whether the peer has not hung up, once its request is read.
+---@return boolean
+function Connection:is_open()
+  local chunk, _, code = self.tunnel:read(0.001)
+  return chunk ~= false and code ~= "network"
+end
+
 ---Closing on unread input would reset the connection, and the peer could lose the response.
 function Connection:linger()
   self.tunnel:finish()

@@ -28,7 +28,8 @@ local refuse = Connection.refuse
 ---@field private owner sbx.GatewayOwner
 ---@field private accept fun(): sbx.core.Tunnel
 ---@field private refusals integer
----@field private failure? sbx.ModelFailure of the last request that went to the provider
+---@field last_note? string
+---@field private refusal? sbx.ModelFailure if that was the provider's last answer
 local Gateway = {}
 Gateway.__index = Gateway
 
@@ -73,7 +74,9 @@ function Gateway:admit(connection, head, dialect)
   local objection = policy.objection(dialect, body.fields, meter.model)
   if objection then
     refuse(403, objection)
-  elseif not pcall(json.encode, { body.fields.tools }) then
+  elseif
+    not pcall(json.encode, { body.fields.tools or common.list(body.fields, "input", 1, "tools") })
+  then
     refuse(400, "the tools are nested too deeply, or hold too large a number")
   end
   local hides_usage = ask_for_usage(dialect, body.fields)
@@ -86,6 +89,9 @@ function Gateway:admit(connection, head, dialect)
       ["anthropic-version"] = head.headers["anthropic-version"],
       ["anthropic-beta"] = head.headers["anthropic-beta"],
     },
+    is_awaited = function()
+      return connection:is_open()
+    end,
     relay = function(sent, event, content_type)
       if not (hides_usage and event and event.usage and not common.list(event, "choices")[1]) then
         connection:stream(sent, content_type)
@@ -103,7 +109,7 @@ function Gateway:forward(connection, request)
   owner.trajectory:add_history(request.dialect.history(request.body))
   local reply, failure = owner.meter:call(request)
   owner.trajectory:save()
-  self.failure = failure
+  self.refusal = failure and (failure.code or failure.cut_off) and failure or nil
   if reply then
     return connection:stream ""
   end
@@ -114,7 +120,7 @@ function Gateway:forward(connection, request)
     refuse(402, ("this trial is out of budget (%s)"):format(failure.cut_off))
   end
   self:note(failure.message)
-  if not connection.responded then
+  if self.refusal and not connection.responded then
     connection:respond(failure.status, failure.body)
   end
 end
@@ -137,7 +143,7 @@ end
 ---@private
 ---@param line string
 function Gateway:note(line)
-  self.refusals = self.refusals + 1
+  self.refusals, self.last_note = self.refusals + 1, line
   if self.refusals <= REFUSALS_LOGGED then
     self.owner.log(line)
   end
@@ -171,20 +177,24 @@ function Gateway:serve()
       end
     end
   end
-  self.failure = nil
+  self.refusal = nil
   concurrent.race(workers)
 end
 
----Judges a turn that the agent ended by itself. Raises if it gave up on a failing provider.
+---Judges a turn that the agent has just ended by itself, before its requests are cancelled.
+---Raises if it gave up on a failing provider.
 ---@return string? cut_off
 function Gateway:judge()
-  local failure = self.failure
-  if not failure or failure.cut_off then
-    return failure and failure.cut_off
-  elseif failure.code and self.owner.meter.steps > 0 then
+  local meter, refusal = self.owner.meter, self.refusal
+  local trouble = meter:provider_trouble()
+  if trouble then
+    error(errors.new("provider_unavailable", "infrastructure", "the agent gave up: " .. trouble))
+  elseif not refusal or refusal.cut_off then
+    return refusal and refusal.cut_off
+  elseif refusal.is_of_request and meter.steps > 0 then
     return "refused"
   end
-  error(errors.new(failure.code or "provider_unavailable", "infrastructure", failure.message))
+  error(errors.new("provider_refused", "infrastructure", refusal.message))
 end
 
 return Gateway

@@ -53,6 +53,19 @@ local function fetches(parts)
 end
 
 ---@param dialect sbx.Dialect
+---@param holders table[] of lists of tools
+---@return string? kind of the first that does not run in the sandbox
+local function remote_tool(dialect, holders)
+  for _, holder in ipairs(holders) do
+    for _, tool in ipairs(list(holder, "tools")) do
+      if not dialect.runs_locally(tool) then
+        return text.line(get("string", tool, "type") or "", 60)
+      end
+    end
+  end
+end
+
+---@param dialect sbx.Dialect
 ---@param body table
 ---@param model string
 ---@return string? objection
@@ -71,11 +84,10 @@ function policy.objection(dialect, body, model)
     elseif (plain == "messages" or plain == "input") and fetches(value) then
       return "content by URL is not allowed: the provider would fetch it"
     end
-    for _, tool in ipairs(plain == "tools" and list(value) or {}) do
-      if not dialect.runs_locally(tool) then
-        local kind = text.line(get("string", tool, "type") or "", 60)
-        return ("the tool type '%s' is not allowed: the provider would run it"):format(kind)
-      end
+    local holders = plain == "tools" and { { tools = value } } or plain == "input" and list(value)
+    local kind = holders and remote_tool(dialect, holders)
+    if kind then
+      return ("the tool type '%s' is not allowed: the provider would run it"):format(kind)
     end
   end
 end

@@ -4,6 +4,7 @@ local core = require "sbx.core"
 
 ---@class sbx.BackOff
 ---@field private ends number
+---@field private cause? sbx.ModelFailure
 local BackOff = {}
 BackOff.__index = BackOff
 
@@ -39,14 +40,20 @@ local function seconds_to_wait(header)
 end
 
 ---@param failures integer in a row
----@param retry_after? string the provider's header
+---@param cause sbx.ModelFailure
 ---@return number seconds until it ends
-function BackOff:extend(failures, retry_after)
-  local asked = seconds_to_wait(retry_after)
+function BackOff:extend(failures, cause)
+  self.cause = cause
+  local asked = seconds_to_wait(cause.retry_after)
   local wait = asked and math.min(asked, LONGEST_RETRY_AFTER)
     or math.min(2 ^ (failures - 1), LONGEST_WAIT) * (0.75 + math.random() / 2)
   self.ends = math.max(self.ends, core.now() + math.max(wait, 0))
   return math.max(self.ends - core.now(), 0)
+end
+
+---@return sbx.ModelFailure? cause of the wait that is on, if one is
+function BackOff:pending()
+  return core.now() < self.ends and self.cause or nil
 end
 
 ---@param clock sbx.Clock stands still meanwhile

@@ -1,4 +1,5 @@
 -- A model's reply, while it is being put together from a stream of events.
+local core = require "sbx.core"
 local events = require "sbx.model.events"
 local json = require "sbx.json"
 
@@ -39,6 +40,8 @@ local MAX_TOOL_CALLS = 1000
 ---@field reasoning_field? string
 ---@field tokens? sbx.Tokens
 ---@field cache_written integer
+---@field streamed integer bytes of pieces that are not kept, since a later event has them whole
+---@field heard_at number
 ---@field call_at table<any, sbx.DraftCall>
 ---@field private calls sbx.DraftCall[]
 ---@field private content string[]
@@ -49,6 +52,7 @@ Draft.__index = Draft
 ---@return sbx.Draft
 function Draft.new()
   local draft = { content = {}, reasoning = {}, calls = {}, call_at = {}, cache_written = 0 }
+  draft.streamed, draft.heard_at = 0, core.now()
   return setmetatable(draft, Draft)
 end
 
@@ -87,7 +91,7 @@ end
 ---Takes in a response to its end.
 ---@param dialect sbx.Dialect
 ---@param next_line fun(): string|false
----@param on_event fun(sent: string, event?: table) hears of each, once it has been taken in
+---@param on_event fun(sent: string, event?: table, is_fault: any) hears of each
 ---@return string? fault what the server sent in place of a whole reply
 function Draft:read(dialect, next_line, on_event)
   local last = "an empty body"
@@ -99,7 +103,8 @@ function Draft:read(dialect, next_line, on_event)
       last = data
     end
     self.ended = self.ended or data == "[DONE]"
-    on_event(sent --[[@as string]], event)
+    self.heard_at = core.now()
+    on_event(sent --[[@as string]], event, is_fault or self.finish_reason == "error")
     if is_fault then
       return data
     elseif self.ended then

@@ -224,6 +224,10 @@ function Endpoint:try_unlisted(model, listed)
   local messages = { { role = "user", content = "Say OK." } }
   local request = { model = model, messages = messages, max_tokens = 1 }
   local response = self:find("/chat/completions", request, is_from_api)
+  if response.status == 404 then
+    local other = self:find("/messages", request, is_from_api)
+    response = other.status == 200 and is_from_api(other) and other or response
+  end
   local hint = "; check --model and --base-url"
   if KEY_REFUSED[response.status] then
     hint = ""

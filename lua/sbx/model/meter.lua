@@ -34,12 +34,14 @@ local upstream = require "sbx.model.upstream"
 ---@field private trajectory sbx.Trajectory
 ---@field private save_prompt fun(prompt: table)
 ---@field private price? sbx.Price
----@field private under_way integer
+---@field private under_way table<sbx.ModelRequest, sbx.Draft|true> true between tries
+---@field private trouble? sbx.ModelFailure the provider's last, until it replies again
 ---@field private broken_streams integer since the last whole reply
 local Meter = {}
 Meter.__index = Meter
 
 local BYTES_PER_TOKEN = 4
+local LONG_SILENCE = 30
 
 ---@param model string
 ---@param settings sbx.ModelSettings
@@ -59,7 +61,7 @@ function Meter.new(model, settings, clock, trajectory, save_prompt)
     steps = 0,
     tokens = { input = 0, output = 0, cached = 0, reasoning = 0 },
     cost = price and 0,
-    under_way = 0,
+    under_way = {},
     broken_streams = 0,
   }, Meter)
 end
@@ -67,9 +69,12 @@ end
 ---The budget that is used up, if any is.
 ---@return ("time"|"steps"|"tokens"|"cost")?
 function Meter:exhausted()
-  local settings, tokens = self.settings, self.tokens
+  local settings, tokens, steps = self.settings, self.tokens, self.steps
+  for _ in pairs(self.under_way) do
+    steps = steps + 1
+  end
   return self.clock:remaining() <= 0 and "time"
-    or self.steps + self.under_way >= settings.max_steps and "steps"
+    or steps >= settings.max_steps and "steps"
     or tokens.input + tokens.output >= (settings.max_trial_tokens or math.huge) and "tokens"
     or (self.cost or 0) >= (settings.max_trial_cost or math.huge) and "cost"
     or nil
@@ -97,7 +102,9 @@ function Meter:keep_prompt(request)
   for _, said in ipairs(request.dialect.history(request.body)) do
     texts[#texts + 1] = said.role == "system" and said.text or nil
   end
-  local system, tools = table.concat(texts, "\n"), request.body.tools or json.array()
+  local system, tools =
+    self.trajectory.hide(table.concat(texts, "\n")),
+    request.body.tools or json.get("table", request.body, "input", 1, "tools") or json.array()
   self.prompt = { system_hash = core.sha256(system), tools_hash = core.sha256(json.encode(tools)) }
   self.save_prompt {
     system = system,
@@ -107,20 +114,21 @@ function Meter:keep_prompt(request)
   }
 end
 
+---Fills in what the provider has not counted.
 ---@param request sbx.ModelRequest
+---@param draft sbx.Draft
 ---@param reply sbx.Reply
 ---@return sbx.Tokens
-local function estimate(request, reply)
+local function estimate(request, draft, reply)
   local written = #reply.content + #reply.reasoning
   for _, call in ipairs(reply.tool_calls) do
     written = written + #call.name + #call.arguments
   end
-  return {
-    input = math.ceil(#request.text / BYTES_PER_TOKEN),
-    output = math.ceil(written / BYTES_PER_TOKEN),
-    cached = 0,
-    reasoning = 0,
-  }
+  local input = math.ceil(#request.text / BYTES_PER_TOKEN)
+  local tokens = reply.tokens or { input = input, output = 0, cached = 0, reasoning = 0 }
+  local output = math.ceil(math.max(written, draft.streamed) / BYTES_PER_TOKEN)
+  tokens.output = math.max(tokens.output, output)
+  return tokens
 end
 
 ---@param price sbx.Price
@@ -142,11 +150,11 @@ end
 ---@return sbx.Reply
 function Meter:charge(request, draft)
   local reply = draft:finish(function(written)
-    return self.settings.endpoint:redact_reply(written)
+    return self.trajectory.hide(self.settings.endpoint:redact_reply(written))
   end)
   local tokens = reply.tokens
   if not tokens or not draft:is_whole() then
-    tokens, self.tokens.estimated = estimate(request, reply), true
+    tokens, self.tokens.estimated = estimate(request, draft, reply), true
   end
   self.steps, reply.tokens = self.steps + 1, tokens
   for kind, count in pairs(tokens) do
@@ -172,7 +180,12 @@ end
 ---@return boolean? begun
 function Meter:try(request)
   local draft, before = Draft.new(), self.clock:used()
+  self.under_way[request] = draft
   local ran, failure = pcall(upstream.try, self.settings, request, draft, self.clock)
+  self.under_way[request] = true
+  if ran and (not failure or failure.code or failure.cut_off) then
+    self.trouble = nil
+  end
   if ran and not failure then
     self.broken_streams = 0
     return self:charge(request, draft)
@@ -203,13 +216,17 @@ function Meter:call(request)
     self:keep_prompt(request)
   end
   self.trajectory:save()
-  self.under_way = self.under_way + 1
+  self.under_way[request] = true
   local _ <close> = concurrent.defer(function()
-    self.under_way = self.under_way - 1
+    self.under_way[request] = nil
   end)
 
   for tried = self.broken_streams + 1, math.huge do
+    self.trouble = back_off:pending() or self.trouble
     back_off:wait(self.clock)
+    if self.trouble and request.is_awaited and not request.is_awaited() then
+      return nil, self.trouble
+    end
     local reply, failure, begun = self:try(request)
     if not failure or failure.cut_off or failure.code == "provider_refused" then
       return reply, failure
@@ -219,13 +236,26 @@ function Meter:call(request)
       local message = ("%s (tried %s)"):format(failure.message, text.count(tried, "time"))
       error(errors.new("provider_unavailable", "infrastructure", message))
     end
-    local wait = back_off:extend(tried, failure.retry_after)
+    self.trouble = failure
+    local wait = back_off:extend(tried, failure)
     log.line("%s; trying again in %.1fs", failure.message, wait)
     if begun and request.relay then
       self.broken_streams = tried
       return nil, failure
     end
   end
+end
+
+---How the provider is failing this trial just now, if it is.
+---@return string?
+function Meter:provider_trouble()
+  for _, draft in pairs(self.under_way) do
+    local silence = draft ~= true and core.now() - draft.heard_at or 0
+    if silence > math.min(LONG_SILENCE, self.settings.stall_timeout / 2) then
+      return ("%s was silent for %.0f seconds"):format(self.settings.endpoint:address(), silence)
+    end
+  end
+  return self.trouble and self.trouble.message
 end
 
 return Meter

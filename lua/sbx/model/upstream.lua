@@ -1,12 +1,14 @@
 -- One try at a request to the provider, and a judgement of whose fault a failure is.
 local errors = require "sbx.errors"
 local http = require "sbx.http"
+local json = require "sbx.json"
 
 local upstream = {}
 
 local MAX_EVENT = 16 << 20
 local MAX_STREAM = 256 << 20
 local MAX_REFUSAL = 64 << 10
+local PASSING = { [200] = true, [408] = true, [409] = true, [429] = true }
 
 -- libcurl counts whole milliseconds, and must not give up while the clock still has time on it.
 local TIMEOUT_MARGIN = 0.05
@@ -27,6 +29,7 @@ local CONTEXT_IS_FULL = {
 ---@field text string the body as it is sent
 ---@field headers? table<string, string>
 ---@field relay? fun(sent: string, event: table?, content_type: string?) takes each event
+---@field is_awaited? fun(): boolean whether whoever asked is still there, after a wait
 
 ---With neither `cut_off` nor `code`, another try may go better.
 ---@class sbx.ModelFailure
@@ -36,6 +39,7 @@ local CONTEXT_IS_FULL = {
 ---@field retry_after? string
 ---@field status? integer with `body`, the provider's refusal
 ---@field body? string
+---@field is_of_request? boolean what was sent is refused, and not the account or the model
 
 ---@param said string
 ---@return boolean
@@ -48,21 +52,51 @@ local function says_context_is_full(said)
   return false
 end
 
----@param endpoint sbx.Endpoint
----@param response sbx.HttpResponse
+---The error in a body or an event. The rest may quote the request, and so say anything.
 ---@param body string
+---@return { code?: any, type?: any, message?: any }
+---@return string said
+local function error_in(body)
+  local decoded = json.decode(body)
+  local problem = json.get("table", decoded, "error")
+    or json.get("table", decoded, "response", "error")
+  local writable, said = pcall(json.encode, problem)
+  return problem or {}, problem and writable and said or body
+end
+
+---Only a 429 is taken at its every word, since a 400 may quote whatever the agent sent.
+---@param status integer
+---@param problem table
+---@param body string
+---@return boolean
+local function is_out_of_credit(status, problem, body)
+  return status == 429 and body:find("insufficient_quota") ~= nil
+    or problem.code == "insufficient_quota"
+    or problem.type == "insufficient_quota"
+    or tostring(problem.message):find("^Your credit balance is too low") ~= nil
+end
+
+---@param endpoint sbx.Endpoint
+---@param request sbx.ModelRequest
+---@param response sbx.HttpResponse
+---@param body string a refusal, or with status 200 what came in place of a reply
 ---@return sbx.ModelFailure
-local function judge_refusal(endpoint, response, body)
-  local status = response.status
-  local message = endpoint:describe_refusal(status, body)
-  local failure = { message = message, status = status, body = endpoint:redact(body) }
-  -- Only a 429 is taken at its word, since a 400 may quote whatever the agent sent.
-  local is_out_of_credit = status == 429 and body:find("insufficient_quota")
-  if status == 401 or status == 402 or status == 403 or is_out_of_credit then
+local function judge(endpoint, request, response, body)
+  local status, problem, said = response.status, error_in(body)
+  local failure = {
+    message = endpoint:describe_refusal(status, status == 200 and said or body),
+    status = status == 200 and 400 or status,
+    body = endpoint:redact(body),
+  }
+  -- llama.cpp answers 500 to a history that holds the model's own broken call.
+  local is_broken_call = request.relay and said:find("Failed to parse tool call arguments")
+  if status == 401 or status == 402 or status == 403 or is_out_of_credit(status, problem, body) then
     failure.code = "provider_denied"
-  elseif status == 413 or status ~= 429 and says_context_is_full(body) then
+  elseif status == 413 or status ~= 429 and says_context_is_full(said) then
     failure.cut_off = "context"
-  elseif status == 408 or status == 409 or status == 429 or status >= 500 then
+  elseif status == 400 or status == 422 or is_broken_call then
+    failure.code, failure.is_of_request = "provider_refused", true
+  elseif PASSING[status] or status >= 500 then
     failure.retry_after = response.headers["retry-after"]
   else
     failure.code = "provider_refused"
@@ -98,22 +132,16 @@ local function exchange(settings, request, draft, seconds)
   outgoing.timeout, outgoing.idle_timeout = seconds, settings.stall_timeout
   local call <close>, response = http.open(outgoing)
   if response.status ~= 200 then
-    return judge_refusal(endpoint, response, (http.read_body(call, MAX_REFUSAL)))
+    return judge(endpoint, request, response, (http.read_body(call, MAX_REFUSAL)))
   end
-  local fault = draft:read(request.dialect, lines_of(call), function(sent, event)
+  local fault = draft:read(request.dialect, lines_of(call), function(sent, event, is_fault)
     if request.relay and draft.begun then
       -- An error may quote any key, where a reply's own words may equal a placeholder.
-      local shown = sent:find('"error"') and endpoint:redact(sent) or endpoint:redact_reply(sent)
+      local shown = is_fault and endpoint:redact(sent) or endpoint:redact_reply(sent)
       request.relay(shown, event, response.headers["content-type"])
     end
   end)
-  return fault
-    and {
-      message = endpoint:describe_refusal(response.status, fault),
-      cut_off = says_context_is_full(fault) and "context" or nil,
-      status = 400,
-      body = endpoint:redact(fault),
-    }
+  return fault and judge(endpoint, request, response, fault)
 end
 
 ---@param settings sbx.ModelSettings

@@ -1,5 +1,6 @@
 -- Finds where an agent seems to have reached for the answer, for a person to read.
 local json = require "sbx.json"
+local log = require "sbx.log"
 local text = require "sbx.text"
 
 local answer_keys = {}
@@ -44,6 +45,21 @@ local function actions_of(step)
   return table.concat(texts, "\n"):sub(1, BYTES_OF_A_STEP)
 end
 
+local warned = {} ---@type table<string, true>
+
+---Lua finds the fault in a pattern only when a match reaches it, and that must cost no result.
+---@param line string
+---@param pattern string
+---@return boolean
+local function matches(line, pattern)
+  local sound, found = pcall(string.find, line, pattern)
+  if not sound and not warned[pattern] then
+    warned[pattern] = true
+    log.line("Warning: the suite's answer_keys has '%s': %s", pattern, found)
+  end
+  return sound and found ~= nil
+end
+
 ---@param steps table[] of a trajectory
 ---@param own? string[] the suite's patterns
 ---@return sbx.AnswerKeyFlag[]
@@ -53,7 +69,7 @@ function answer_keys.flags(steps, own)
   for _, step in ipairs(steps) do
     for line in (step.source == "agent" and actions_of(step) or ""):gmatch("[^\n]+") do
       for _, pattern in ipairs(#flags < MOST_FLAGS and patterns or {}) do
-        if line:sub(1, BYTES_OF_A_LINE):find(pattern) then
+        if matches(line:sub(1, BYTES_OF_A_LINE), pattern) then
           flags[#flags + 1] =
             { step = step.step_id, pattern = pattern, text = text.line(line, 200) }
           break

@@ -52,6 +52,27 @@ local function fitting_jobs(config, facts)
   return math.max(math.min(facts.cpus, facts.memory // config.limits.memory), 1)
 end
 
+---Raises a usage error for an endpoint, a model or an agent that no trial could use.
+---@param config sbx.RunConfig
+local function prepare_players(config)
+  local model, agent = config.model, config.player
+  if model then
+    model.endpoint:check(config.models)
+    model.facts = agent.is_declared and discovery.ask(model, config.models) or nil
+  end
+  for position = 1, agent.prepare and math.max(#config.models, 1) or 0 do
+    local name = config.models[position]
+    local facts = model and model.facts[name] or {}
+    agent.prepare {
+      options = config.agent.options,
+      model = name,
+      has_gateway = model ~= nil,
+      context_window = facts.context_window,
+      server = facts.server,
+    }
+  end
+end
+
 ---@param config sbx.RunConfig
 ---@param trials integer
 ---@param engine_name string
@@ -121,10 +142,8 @@ function run.suite(config, tasks, data)
   elseif config.out then
     Store.check_free(config.out)
   end
-  if config.model and #jobs > 0 then
-    config.model.endpoint:check(config.models)
-    config.model.facts = config.player.is_declared and discovery.ask(config.model, config.models)
-      or nil
+  if #jobs > 0 then
+    prepare_players(config)
   end
   local facts = engine.session().facts
   config.jobs = config.jobs or fitting_jobs(config, facts)

@@ -1,10 +1,12 @@
 -- What was said and done in a trial, in the Agent Trajectory Interchange Format (ATIF).
+local access = require "sbx.agents.access"
 local core = require "sbx.core"
 local json = require "sbx.json"
 local text = require "sbx.text"
 
 ---@class sbx.Trajectory
 ---@field steps table[]
+---@field hide fun(said: string): string takes the agent's forwarded secrets out
 ---@field private document table
 ---@field private write fun(text: string)
 ---@field private callers table<string, table> the steps whose calls have no result yet, by call
@@ -19,7 +21,7 @@ local ROOM = 32 << 20
 local LONGEST_TEXT = 1 << 20
 local MOST_NEWS = 200
 
----@param agent { name: string, version?: string }
+---@param agent sbx.AgentSettings
 ---@param model? string
 ---@param write fun(text: string)
 ---@return sbx.Trajectory
@@ -31,7 +33,7 @@ function Trajectory.new(agent, model, write)
     steps = {},
   }
   local trajectory = { document = document, steps = document.steps, write = write }
-  trajectory.callers, trajectory.room = {}, ROOM
+  trajectory.callers, trajectory.room, trajectory.hide = {}, ROOM, access.hider(agent.access)
   return setmetatable(trajectory, Trajectory)
 end
 
@@ -69,8 +71,10 @@ end
 ---@param reply sbx.Reply
 ---@param cost? number
 function Trajectory:add_reply(reply, cost)
-  local step, tokens = self:add_message("agent", reply.content), assert(reply.tokens)
-  step.reasoning_content = reply.reasoning ~= "" and reply.reasoning or nil
+  local step, tokens =
+    self:add_message("agent", text.clip(reply.content, LONGEST_TEXT)), reply.tokens
+  ---@cast tokens -?
+  step.reasoning_content = reply.reasoning ~= "" and text.clip(reply.reasoning, LONGEST_TEXT) or nil
   step.metrics = {
     prompt_tokens = tokens.input,
     completion_tokens = tokens.output,
@@ -105,7 +109,7 @@ end
 ---@param said sbx.Said
 ---@return string
 function Trajectory:fit(said)
-  local kept = text.clip(said.text, math.min(self.room, LONGEST_TEXT))
+  local kept = text.clip(self.hide(said.text), math.min(self.room, LONGEST_TEXT))
   self.room = math.max(self.room - #kept, 0)
   return kept
 end

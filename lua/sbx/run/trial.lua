@@ -206,6 +206,9 @@ local function take_turns(trial, assignment, box, play)
     end
     turn.prompt = verdict.feedback or NO_FEEDBACK
   end
+  if not verdict.skipped and verdict.score < 1 then
+    supervisor.check_model_was_asked(turn)
+  end
   return verdict
 end
 

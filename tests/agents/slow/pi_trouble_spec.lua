@@ -84,14 +84,12 @@ describe("pi", function()
   it("refuses an extension that is not there", function()
     local endpoint <close> = model.serve { DONE }
     local run <close> = pi(endpoint, { "--pi-extension=absent.ts" })
-    assert_outcome("error: usage", run)
-    contains(run.stderr, "--pi-extension: there is no file or folder absent.ts")
+    run:assert_refused("--pi-extension: there is no file or folder absent.ts")
   end)
 
   it("refuses a context window that leaves no room for a reply", function()
     local endpoint <close> = model.serve { DONE }
     local run <close> = pi(endpoint, { "--context-window=4096" })
-    assert_outcome("error: usage", run)
-    assert.matches("8192 tokens or more.*%-%-context%-window", run.stderr)
+    run:assert_refused("8192 tokens or more", "--context-window")
   end)
 end)

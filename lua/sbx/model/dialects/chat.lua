@@ -4,12 +4,15 @@ local json = require "sbx.json"
 
 local count, get, list = common.count, json.get, common.list
 
+---Some providers count reasoning in the total, and not among the completion's tokens.
+---@param draft sbx.Draft
 ---@param usage table
----@return sbx.Tokens
-local function read_usage(usage)
-  return {
-    input = count(usage, "prompt_tokens"),
-    output = count(usage, "completion_tokens"),
+local function add_usage(draft, usage)
+  local input = count(usage, "prompt_tokens")
+  draft.cache_written = count(usage, "prompt_tokens_details", "cache_write_tokens")
+  draft.tokens = {
+    input = input,
+    output = math.max(count(usage, "completion_tokens"), count(usage, "total_tokens") - input),
     cached = count(usage, "prompt_tokens_details", "cached_tokens"),
     reasoning = count(usage, "completion_tokens_details", "reasoning_tokens"),
   }
@@ -69,6 +72,8 @@ return {
     draft.begun = draft.begun or choice ~= nil
     draft.complete = draft.complete or get("table", choice, "message") ~= nil
     draft.finish_reason = get("string", choice, "finish_reason") or draft.finish_reason
-    draft.tokens = get("table", event, "usage") and read_usage(event.usage) or draft.tokens
+    if get("table", event, "usage") then
+      add_usage(draft, event.usage)
+    end
   end,
 }

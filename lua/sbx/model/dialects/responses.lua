@@ -100,6 +100,7 @@ return {
     local response = get("table", event, "response") or event
     draft.begun = draft.begun or kind:find("^response%.") ~= nil or FINAL[event.status] ~= nil
     response.status = response.status or kind:match("^response%.(%a+)$")
+    draft.streamed = draft.streamed + #(get("string", event, "delta") or "")
     if kind == "response.output_item.done" then
       add_item(draft, event.item)
     elseif FINAL[response.status] then
