@@ -67,6 +67,25 @@ local function declare(parser, flag, target)
   return element:description(help_of(flag)):target(target):count(flag.repeats and "*" or "0-1")
 end
 
+---@param usage string
+---@param description? string
+---@return table parser
+local function new_parser(usage, description)
+  local parser = argparse(usage, description):add_help(false)
+  parser:usage("Usage: " .. usage):help_description_margin(30):help_max_width(100)
+  parser:argument("strays"):args("*"):hidden(true)
+  return parser
+end
+
+---@param parser table
+---@param arguments string[]
+---@return table parsed
+local function read(parser, arguments)
+  local ok, parsed = parser:pparse(arguments)
+  return ok and parsed
+    or errors.usage("%s (--help lists the flags)", (parsed:gsub("\nDid", "; did")))
+end
+
 ---A suite or an agent.
 ---@alias sbx.FlagOwner { name: string, description?: string, options?: table<string, sbx.Option> }
 
@@ -95,9 +114,7 @@ end
 ---@return table parser
 ---@return table<string, sbx.FlagOwner> taken
 local function build_parser(owners, command)
-  local parser, taken = argparse(command, owners[1].description):add_help(false), {}
-  parser:usage(("Usage: %s [flags]"):format(command))
-  parser:help_description_margin(30):help_max_width(100)
+  local parser, taken = new_parser(command .. " [flags]", owners[1].description), {}
   for _, owner in ipairs(owners) do
     declare_own(parser, owner, taken)
   end
@@ -111,7 +128,6 @@ local function build_parser(owners, command)
     end
     parser:group(group.title, table.unpack(elements))
   end
-  parser:argument("strays"):args("*"):hidden(true)
   return parser, taken
 end
 
@@ -194,10 +210,7 @@ end
 function flags.parse(suite, command, arguments)
   local agent = named_agent(suite, arguments)
   local parser, taken = build_parser({ suite, agent }, command)
-  local ok, parsed = parser:pparse(arguments)
-  if not ok then
-    errors.usage("%s (--help lists the flags)", (parsed:gsub("\nDid", "; did")))
-  end
+  local parsed = read(parser, arguments)
   if parsed.strays[1] then
     local mend = "put quotes around a glob or a value with spaces (--help lists the flags)"
     errors.usage("'%s' is not a flag; %s", text.line(parsed.strays[1], 60), mend)
@@ -211,6 +224,28 @@ function flags.parse(suite, command, arguments)
   end
   built_in.help = built_in.help and parser:get_help()
   return built_in, own_values(suite, parsed, taken)
+end
+
+---Parses the flags of a command that runs no suite. For --help it prints that, and gives nil.
+---@param command { usage: string, description: string, [integer]: sbx.Flag }
+---@param arguments string[]
+---@return table? given by name, with '_' for '-'; and as a list, the words that are not flags
+function flags.parse_command(command, arguments)
+  local parser = new_parser("sbx-lua " .. command.usage, command.description)
+  for _, flag in ipairs(command) do
+    declare(parser, flag, (select(2, parts_of(flag))))
+  end
+  declare(parser, { "-h --help", "Print this, and stop." }, "--help")
+  local parsed = read(parser, arguments)
+  if parsed["--help"] then
+    return print(parser:get_help())
+  end
+  local given = parsed.strays
+  for _, flag in ipairs(command) do
+    local key, value = built_in_value(flag, parsed)
+    given[key] = value
+  end
+  return given
 end
 
 return flags

@@ -1,6 +1,7 @@
 -- The sbx-lua command: finds the script, runs it, and turns how it ended into an exit status.
 local Resumption = require "sbx.cli.resumption"
 local check = require "sbx.check"
+local commands = require "sbx.commands"
 local core = require "sbx.core"
 local engine = require "sbx.engine"
 local errors = require "sbx.errors"
@@ -14,10 +15,11 @@ local text = require "sbx.text"
 local cli = {}
 
 local USAGE = [[
-Usage: sbx-lua SUITE [flags]        run a shipped suite: %s
-       sbx-lua SCRIPT.lua [flags]   run a script, as a suite if it returns one
-       sbx-lua --resume DIR         go on with a run
-       sbx-lua SUITE --help         list the flags, with the suite's own
+Usage: sbx-lua SUITE [flags]          run a shipped suite: %s
+       sbx-lua SCRIPT.lua [flags]     run a script, as a suite if it returns one
+       sbx-lua --resume DIR           go on with a run
+%s
+       sbx-lua SUITE|COMMAND --help   list its flags
        sbx-lua --version
 
 Runs coding agents in sandboxes and scores their work.
@@ -51,7 +53,8 @@ end
 
 ---@return string
 local function usage()
-  return USAGE:format(table.concat(text.sorted_keys(scripts.list(core.suite_folder)), ", "))
+  local shipped = table.concat(text.sorted_keys(scripts.list(core.suite_folder)), ", ")
+  return USAGE:format(shipped, commands.help())
 end
 
 ---@param script string
@@ -91,6 +94,10 @@ local function dispatch(argv)
   elseif first == nil then
     log.line(usage())
     return EXIT_USAGE
+  end
+  local command = commands.find(first)
+  if command then
+    return command(table.move(argv, 2, #argv, 1, {}), argv[0])
   end
 
   local has_resume = flag_set.of(argv)["--resume"]
