@@ -16,7 +16,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 find_package(PkgConfig REQUIRED)
 pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  libcurl>=7.85 libcjson uuid libevent_core libarchive libcrypto libpng>=1.6.22)
+  libcurl>=7.85 libcjson uuid libevent_core libarchive libcrypto libpng>=1.6.22 libseccomp>=2.5)
 
 include_directories(core core/include)
 add_compile_definitions(_GNU_SOURCE SBX_VERSION="${PROJECT_VERSION}")

@@ -24,6 +24,14 @@ static inline void close_fd(int *fd)
     *fd = -1;
 }
 
+/* Hands a descriptor over from a scoped variable. */
+static inline int take_fd(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
 static inline size_t smaller(size_t a, size_t b)
 {
     return a < b ? a : b;

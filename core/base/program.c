@@ -10,9 +10,11 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #define SECONDS_TO_TIDY_UP 3
+#define MAX_FDS 8
 
 struct collector {
     sbx_loop *loop;
@@ -38,52 +40,82 @@ static void collect(void *argument)
     collect_available(collector);
 }
 
-static _Noreturn void become(const struct program *program, const int standard[3])
+/* By way of higher numbers, since one may stand where another is to go. */
+static void place_descriptors(const int *fds, int count)
 {
-    setsid();
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    signal(SIGPIPE, SIG_DFL);
-    signal(SIGTERM, SIG_DFL);
-    for (int fd = 0; fd < 3; fd++) {
-        dup2(standard[fd], fd);
+    int moved[MAX_FDS];
+    for (int fd = 0; fd < count; fd++)
+        moved[fd] = fcntl(fds[fd], F_DUPFD, count);
+    for (int fd = 0; fd < count; fd++) {
+        dup2(moved[fd], fd);
         fcntl(fd, F_SETFL, 0);
     }
-    closefrom(3);
+    closefrom(count);
+}
+
+static _Noreturn void become(const struct program *program, const int *fds, int count)
+{
+    setsid();
+    signal(SIGPIPE, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
     for (const char *const *setting = program->env; setting && *setting; setting++)
         strchr(*setting, '=') ? putenv((char *)*setting) : unsetenv(*setting);
 
-    bool placed = !program->cwd || chdir(program->cwd) == 0;
-    if (placed)
+    const char *failed = program->cwd && chdir(program->cwd) != 0 ? program->cwd : NULL;
+    if (!failed && program->prepare)
+        failed = program->prepare(program->context);
+    int cause = errno;
+    /* This comes late, since a change of credentials forgets it. */
+    prctl(PR_SET_PDEATHSIG, program->dies_hard ? SIGKILL : SIGTERM);
+    place_descriptors(fds, count);
+    if (!failed)
         execvp(program->argv[0], (char *const *)program->argv);
-    dprintf(STDERR_FILENO, "%s: %s\n", placed ? program->argv[0] : program->cwd, strerror(errno));
+    dprintf(STDERR_FILENO, "%s: %s\n", failed ? failed : program->argv[0],
+            strerror(failed ? cause : errno));
     _exit(127);
 }
 
-/* Polls, because SIGCHLD belongs to the program that embeds us. */
-static bool await_exit(sbx_loop *loop, pid_t pid, double timeout, int *status, sbx_error *error)
+pid_t program_start(const struct program *program, const int *fds, int count, sbx_error *error)
 {
-    double started = now();
-    for (pid_t ended; (ended = waitpid(pid, status, WNOHANG)) != pid;) {
+    pid_t pid = fork();
+    if (pid == 0)
+        become(program, fds, count);
+    if (pid < 0)
+        error_set_errno(error, "cannot start %s", program->argv[0]);
+    return pid;
+}
+
+/* Not by SIGCHLD, which belongs to the program that embeds us. */
+bool program_await(sbx_loop *loop, pid_t pid, double timeout, int *code, sbx_error *error)
+{
+    scoped_fd int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    double deadline = now() + timeout;
+    int status;
+    for (pid_t ended; (ended = waitpid(pid, &status, WNOHANG)) != pid;) {
         if (ended < 0)
             return fail_errno(error, "cannot wait for it");
-        if (now() - started > timeout)
+        if (now() > deadline)
             return fail(error, SBX_TIMEOUT, "still running after %g seconds", timeout);
-        if (!loop_sleep(loop, fmin(0.001 + (now() - started) / 10, 0.05), error))
+        /* Linux has had descriptors for processes since 5.3. */
+        bool waited = process < 0 ? loop_sleep(loop, 0.01, error)
+                                  : loop_wait_fd(loop, process, EV_READ, deadline, error);
+        if (!waited && error->code != SBX_TIMEOUT)
             return false;
     }
+    *code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     return true;
 }
 
-static void terminate(sbx_loop *loop, pid_t pid)
+void program_stop(sbx_loop *loop, pid_t pid)
 {
-    int status;
+    int code;
     sbx_error ignored;
     loop_shield(loop);
     if (kill(-pid, SIGTERM) != 0)
         kill(pid, SIGTERM);
-    if (!await_exit(loop, pid, SECONDS_TO_TIDY_UP, &status, &ignored)) {
+    if (!program_await(loop, pid, SECONDS_TO_TIDY_UP, &code, &ignored)) {
         kill(-pid, SIGKILL);
-        await_exit(loop, pid, SECONDS_TO_TIDY_UP, &status, &ignored);
+        program_await(loop, pid, SECONDS_TO_TIDY_UP, &code, &ignored);
     }
     loop_unshield(loop);
 }
@@ -92,37 +124,36 @@ static bool supervise(sbx_loop *loop, pid_t pid, double timeout, struct collecto
                       int *code, sbx_error *error)
 {
     struct group group = {.loop = loop};
-    int status = 0;
     bool exited = group_start(&group, collect, &collectors[0], error) &&
                   group_start(&group, collect, &collectors[1], error) &&
-                  await_exit(loop, pid, timeout, &status, error);
+                  program_await(loop, pid, timeout, code, error);
     if (!exited)
-        terminate(loop, pid);
+        program_stop(loop, pid);
     group_stop(&group);
-    *code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     return exited;
 }
 
-static void close_pipe(int (*ends)[2])
+int file_in_memory(sbx_bytes content)
 {
-    close_fd(&(*ends)[0]);
-    close_fd(&(*ends)[1]);
+    int fd = memfd_create("sbx", MFD_CLOEXEC);
+    if (fd >= 0 && (!file_write_all(fd, content) || lseek(fd, 0, SEEK_SET) != 0))
+        close_fd(&fd);
+    return fd;
 }
 
 bool program_run(sbx_loop *loop, const struct program *program, struct program_result *result,
                  sbx_error *error)
 {
     /* A file as stdin can neither deadlock nor raise SIGPIPE. */
-    scoped_fd int input = memfd_create("stdin", MFD_CLOEXEC);
-    __attribute__((cleanup(close_pipe))) int out[2] = {-1, -1};
-    __attribute__((cleanup(close_pipe))) int err[2] = {-1, -1};
-    pid_t pid = -1;
-    if (input < 0 || !file_write_all(input, program->input) || lseek(input, 0, SEEK_SET) != 0 ||
-        pipe2(out, O_CLOEXEC | O_NONBLOCK) != 0 || pipe2(err, O_CLOEXEC | O_NONBLOCK) != 0 ||
-        (pid = fork()) < 0)
+    scoped_fd int input = file_in_memory(program->input);
+    scoped_pair int out[2] = {-1, -1};
+    scoped_pair int err[2] = {-1, -1};
+    if (input < 0 || pipe2(out, O_CLOEXEC | O_NONBLOCK) != 0 ||
+        pipe2(err, O_CLOEXEC | O_NONBLOCK) != 0)
         return fail_errno(error, "cannot start %s", program->argv[0]);
-    if (pid == 0)
-        become(program, (int[]){input, out[1], err[1]});
+    pid_t pid = program_start(program, (int[]){input, out[1], err[1]}, 3, error);
+    if (pid < 0)
+        return false;
 
     close_fd(&out[1]);
     close_fd(&err[1]);

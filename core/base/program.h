@@ -13,6 +13,10 @@ struct program {
     const char *cwd;
     sbx_bytes input;
     double timeout;
+    bool dies_hard; /* gets SIGKILL and not SIGTERM when the host dies */
+    /* Optional. Runs in the new process, and returns NULL or, with errno set, what failed. */
+    const char *(*prepare)(const void *context);
+    const void *context;
 };
 
 struct program_result {
@@ -28,3 +32,23 @@ struct program_result {
 bool program_run(sbx_loop *loop, const struct program *program, struct program_result *result,
                  sbx_error *error);
 void program_result_free(struct program_result *result);
+
+/* Starts it likewise, with `fds` as its descriptors from 0 up. -1 if it cannot be. */
+pid_t program_start(const struct program *program, const int *fds, int count, sbx_error *error);
+
+/* Waits for it, and gives its code as program_result has it. */
+bool program_await(sbx_loop *loop, pid_t pid, double timeout, int *code, sbx_error *error);
+
+/* Ends it and its process group, and waits for that even if the caller is cancelled. */
+void program_stop(sbx_loop *loop, pid_t pid);
+
+/* A file in memory with that content, to be read from its start, or -1. */
+int file_in_memory(sbx_bytes content);
+
+#define scoped_pair __attribute__((cleanup(close_pair)))
+
+static inline void close_pair(int (*ends)[2])
+{
+    close_fd(&(*ends)[0]);
+    close_fd(&(*ends)[1]);
+}

@@ -111,6 +111,14 @@ static int engine_describe(lua_State *L)
     set_bytes(L, "run", bytes_of(engine->run));
     set_integer(L, "cpus", (uint64_t)engine->cpus);
     set_integer(L, "memory", engine->memory);
+    lua_newtable(L);
+    for (unsigned limit = 1; limit < ALL_LIMITS; limit <<= 1) {
+        if (engine->unenforced & limit) {
+            lua_pushstring(L, limit_name(limit));
+            lua_rawseti(L, -2, luaL_len(L, -2) + 1);
+        }
+    }
+    lua_setfield(L, -2, "unenforced");
     return 1;
 }
 
@@ -149,6 +157,7 @@ static int open_engine(lua_State *L)
     const sbx_engine_options options = {
         .name = field_text(L, 1, "name"),
         .ephemeral = field_flag(L, 1, "ephemeral"),
+        .allow_unenforced = field_flag(L, 1, "allow_unenforced"),
     };
     sbx_loop *loop = bind_loop(L);
     void **engine = handle_push(L, &engine_kind, 0, 0);

@@ -13,7 +13,16 @@
 #define LABEL_OWNER "sbx.owner"
 #define LABEL_IMAGE "sbx.image"
 
+/* The limits that an engine may be unable to enforce. */
+enum limit {
+    LIMIT_PIDS = 1,
+    LIMIT_MEMORY = 2,
+    LIMIT_CPUS = 4,
+    ALL_LIMITS = 7,
+};
+
 struct image_facts {
+    const char *name;
     char id[80]; /* "sha256:" and the digest */
     char user[128];
     char cwd[1024];
@@ -73,6 +82,7 @@ struct sbx_engine {
     char run[40]; /* labels all that is made through this engine */
     struct owner owner;
     bool ephemeral;
+    bool allow_unenforced;
     bool closed;
     struct group sandboxes; /* the fiber of each, which removes it when cancelled */
 
@@ -82,9 +92,17 @@ struct sbx_engine {
     char address[512];
     double cpus;
     uint64_t memory;
+    unsigned unenforced; /* of enum limit */
+    bool brings_guest;   /* so that images need no layer with it */
 };
 
 bool engine_check_open(const sbx_engine *engine, sbx_error *error);
+
+/* The limit as flags and run.json name it. */
+const char *limit_name(enum limit limit);
+
+/* Fails with the mend if a limit is unenforced and the user has not allowed that. */
+bool engine_check_limits(const sbx_engine *engine, const char *mend, sbx_error *error);
 
 /* Appends the Dockerfile instruction that marks an image as ours. */
 void engine_label_image(const sbx_engine *engine, const char *name, struct buffer *dockerfile);

@@ -5,6 +5,7 @@
 #include "guest/cgroup.h"
 #include "guest/command.h"
 #include "guest/disk.h"
+#include "guest/privileges.h"
 #include "guest/processes.h"
 #include "guest/requests.h"
 
@@ -28,11 +29,13 @@ static struct buffer from_host;
 static double last_heard;
 static int child_signals;
 
-static void prepare(void)
+static void prepare(int argc, char **argv)
 {
     /* Anywhere else, kill(-1) would reach the user's own processes. */
     if (getpid() != 1)
         give_up("sbx-guest runs only as process 1 of a sandbox\n");
+    if (argc == 3)
+        privileges_drop(argv[1], argv[2]);
     /* Keeps commands, which run as the same user, out of our memory and descriptors. */
     prctl(PR_SET_DUMPABLE, 0);
     umask(022);
@@ -123,9 +126,10 @@ static void advance_jobs(void)
     jobs_sweep();
 }
 
-int main(void)
+/* sbx-guest [UID GID] */
+int main(int argc, char **argv)
 {
-    prepare();
+    prepare(argc, argv);
     for (double next_disk_watch = INFINITY;;) {
         struct pollfd watches[FIXED_WATCHES] = {
             [WATCH_FROM_HOST] = {STDIN_FILENO, POLLIN, 0},

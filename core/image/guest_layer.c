@@ -2,14 +2,11 @@
 #include "image/image.h"
 
 #include "base/digest.h"
+#include "engine/guest.h"
 #include "tree/tar.h"
 #include "wire/message.h"
 
 #include <stdio.h>
-
-/* The build puts the guest's executable here. */
-extern const char guest_program[];
-extern const size_t guest_program_size;
 
 static bool pack_layer(struct buffer *layer, sbx_error *error)
 {
@@ -50,6 +47,8 @@ const sbx_image *image_with_guest(sbx_image *image, sbx_error *error)
         error_set(error, SBX_CLOSED, "the image %s is closed", image->name);
         return NULL;
     }
+    if (image->engine->brings_guest)
+        return image;
     if (!mutex_lock(image->engine->loop, &image->adding_guest, error))
         return NULL;
     if (!image->with_guest) {

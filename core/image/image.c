@@ -74,6 +74,7 @@ sbx_image *image_obtain(sbx_engine *engine, const char *name, image_maker *make,
         return NULL;
     image->engine = engine;
     snprintf(image->name, sizeof image->name, "%s", name);
+    image->facts.name = image->name;
     image->use_lock = take_lock(image, "use", LOCK_SH, error);
     if (image->use_lock >= 0 && find_or_make(image, make, context, error) &&
         (engine->ephemeral || set_disposable(image, false, error)))

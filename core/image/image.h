@@ -28,5 +28,5 @@ image_maker image_pull;
 sbx_image *image_obtain(sbx_engine *engine, const char *name, image_maker *make, void *context,
                         sbx_error *error);
 
-/* The image plus the guest's layer. It belongs to the image. */
+/* The image plus the guest's layer, if its engine needs one. It belongs to the image. */
 const sbx_image *image_with_guest(sbx_image *image, sbx_error *error);

@@ -85,8 +85,9 @@ SBX_API void sbx_loop_free(sbx_loop *loop);
 typedef struct sbx_engine sbx_engine;
 
 typedef struct sbx_engine_options {
-    const char *name; /* "auto" (the default) or "docker" */
-    bool ephemeral;   /* remove the images it makes as they are closed */
+    const char *name;      /* "auto" (the default), "docker" or "local" */
+    bool ephemeral;        /* remove the images it makes as they are closed */
+    bool allow_unenforced; /* run even where the pids, memory or CPU limit cannot hold */
 } sbx_engine_options;
 
 SBX_API sbx_engine *sbx_engine_open(sbx_loop *loop, const sbx_engine_options *options,

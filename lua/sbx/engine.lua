@@ -3,12 +3,14 @@ local check = require "sbx.check"
 local concurrent = require "sbx.concurrent"
 local core = require "sbx.core"
 local errors = require "sbx.errors"
+local log = require "sbx.log"
 
 local engine = {}
 
 ---@class sbx.Settings
----@field engine? string "auto" or "docker"; SBX_ENGINE, or else "auto"
+---@field engine? string "auto", "docker" or "local"; SBX_ENGINE, or else "auto"
 ---@field ephemeral? boolean remove at sbx.close() the images that were made
+---@field allow_unenforced? boolean run where a limit cannot hold; also SBX_ALLOW_UNENFORCED=1
 ---@field base_images? table<string, string> images to use in place of others
 
 ---@class sbx.Session
@@ -30,7 +32,12 @@ function engine.image_map(map)
   return map
 end
 
-local SETTINGS = { engine = check.name, ephemeral = check.boolean, base_images = engine.image_map }
+local SETTINGS = {
+  engine = check.name,
+  ephemeral = check.boolean,
+  allow_unenforced = check.boolean,
+  base_images = engine.image_map,
+}
 
 local settings = {} ---@type sbx.Settings
 local session ---@type sbx.Session?
@@ -51,8 +58,11 @@ end
 function engine.session()
   local _ <close> = opening:hold()
   if not session then
-    local name = settings.engine or check.name(os.getenv("SBX_ENGINE"))
-    local handle = errors.must(core.engine { name = name, ephemeral = settings.ephemeral })
+    local handle = errors.must(core.engine {
+      name = settings.engine or check.name(os.getenv("SBX_ENGINE")),
+      ephemeral = settings.ephemeral,
+      allow_unenforced = settings.allow_unenforced or os.getenv("SBX_ALLOW_UNENFORCED") == "1",
+    })
     session = {
       handle = handle,
       facts = handle:describe(),
@@ -61,6 +71,9 @@ function engine.session()
       mutexes = {},
       leftovers = {},
     }
+    for _, limit in ipairs(session.facts.unenforced) do
+      log.line("Warning: the %s limit is not enforced.", limit)
+    end
   end
   return session
 end

@@ -1,44 +1,21 @@
 #include "engine/docker/container.h"
 
 #include "base/digest.h"
+#include "engine/guest.h"
 #include "tree/tar.h"
 
 #include <stdlib.h>
 
-static bool is_root(const char *user)
+static bool open_folder(struct container *self, struct opening opening, sbx_error *error)
 {
-    size_t length = strcspn(user, ":");
-    return length == 0 || (length == 1 && *user == '0') ||
-           (length == 4 && starts_with(user, "root"));
-}
-
-static bool is_within(const char *path, const char *folder)
-{
-    return starts_with(path, folder) && strchr("/", path[strlen(folder)]);
-}
-
-/* Whether the working folder could be closed to the sandbox's user, and is ours to change. */
-static bool may_need_opening(const char *folder, const struct image_facts *image,
-                             const sbx_sandbox_options *options)
-{
-    for (size_t i = 0; i < options->mount_count; i++)
-        if (is_within(folder, options->mounts[i].target))
-            return false;
-    return strlen(folder) > 1 && !options->read_only &&
-           !is_root(options->user ? options->user : image->user);
-}
-
-/* A folder that the image has for its own user is left as it is. */
-static bool open_folder(struct container *self, const char *folder, bool for_image_user,
-                        sbx_error *error)
-{
+    const char *folder = opening.folder;
     scoped_buffer struct buffer path = {0};
     buffer_printf(&path, "/containers/%s/archive", self->instance.name);
     api_query(&path, "path", folder);
-    if (for_image_user &&
+    if (opening.only_if_missing &&
         api_call(self->docker, "HEAD", NULL, NULL, error, "%s", buffer_text(&path)))
         return true;
-    if (for_image_user && error->code != SBX_NOT_FOUND)
+    if (opening.only_if_missing && error->code != SBX_NOT_FOUND)
         return false;
 
     scoped_buffer struct buffer archive = {0};
@@ -69,10 +46,8 @@ static bool create(struct container *self, const struct image_facts *image,
                             "/containers/create?name=%s", self->instance.name);
     loop_unshield(self->docker->engine.loop);
 
-    const char *folder = options->cwd ? options->cwd : image->cwd;
-    bool for_image_user = !options->user || equal(options->user, image->user);
-    return created && (!may_need_opening(folder, image, options) ||
-                       open_folder(self, folder, for_image_user, error));
+    struct opening opening = working_folder_opening(image, options);
+    return created && (!opening.folder || open_folder(self, opening, error));
 }
 
 struct instance *container_start(sbx_engine *engine, const struct image_facts *image,

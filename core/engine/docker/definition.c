@@ -1,12 +1,9 @@
 /* A sandbox's options in the engine's terms. The closed defaults are all here. */
 #include "engine/docker/container.h"
 
-#include "wire/message.h"
+#include "engine/guest.h"
 
 #include <inttypes.h>
-
-#define CPU_PERIOD_MICROSECONDS 100000
-#define SPARE_HOME_SIZE (64 * MIB)
 
 static void add_limits(cJSON *host, const sbx_limits *limits)
 {

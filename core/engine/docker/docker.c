@@ -61,8 +61,9 @@ static bool check_abilities(struct docker *docker, sbx_error *error)
 {
     static const struct {
         const char *field;
-        const char *limit;
-    } abilities[] = {{"MemoryLimit", "memory"}, {"PidsLimit", "pids"}, {"CpuCfsQuota", "CPU"}};
+        enum limit limit;
+    } abilities[] = {
+        {"MemoryLimit", LIMIT_MEMORY}, {"PidsLimit", LIMIT_PIDS}, {"CpuCfsQuota", LIMIT_CPUS}};
 
     scoped_json cJSON *info = NULL;
     if (!api_call(docker, "GET", NULL, &info, error, "/info"))
@@ -71,11 +72,11 @@ static bool check_abilities(struct docker *docker, sbx_error *error)
     docker->engine.memory = (uint64_t)json_number(info, "MemTotal");
     for (size_t i = 0; i < COUNT(abilities); i++)
         if (cJSON_IsFalse(json_field(info, abilities[i].field)))
-            return fail(error, SBX_UNSUPPORTED,
-                        "the engine at %s cannot enforce a %s limit; a rootless one needs cgroup "
-                        "v2 with the cpu, memory and pids controllers delegated to its user",
-                        docker->engine.address, abilities[i].limit);
-    return true;
+            docker->engine.unenforced |= abilities[i].limit;
+    return engine_check_limits(&docker->engine,
+                               "a rootless one needs cgroup v2 with the cpu, memory and pids "
+                               "controllers delegated to its user",
+                               error);
 }
 
 static void close_engine(sbx_engine *engine, struct buffer *leftovers)
@@ -119,6 +120,15 @@ static bool connect_to_engine(struct docker *docker, sbx_error *error)
     snprintf(docker->engine.address, sizeof docker->engine.address, "%s",
              buffer_text(&docker->endpoint.address));
     return negotiate_version(docker, error) && check_abilities(docker, error);
+}
+
+bool docker_is_at_hand(void)
+{
+    sbx_error told_at_opening;
+    struct endpoint endpoint = {0};
+    endpoint_find(&endpoint, &told_at_opening);
+    endpoint_free(&endpoint);
+    return !endpoint.is_a_guess;
 }
 
 sbx_engine *docker_open(const sbx_engine *common, sbx_error *error)

@@ -128,6 +128,7 @@ static bool use_usual_socket(struct endpoint *endpoint, sbx_error *error)
     for (size_t i = 0; i < COUNT(candidates); i++)
         if (*candidates[i] && listens(candidates[i] + strlen("unix://")))
             return use_address(endpoint, candidates[i], false, error);
+    endpoint->is_a_guess = true;
     return use_address(endpoint, "unix://" SYSTEM_SOCKET, false, error);
 }
 

@@ -1,16 +1,6 @@
 #include "engine/docker/images.h"
 
-#include "base/file.h"
-
 #include <stdlib.h>
-
-#define BUILD_LOG_SHOWN 3000
-
-static bool copy_fact(char *into, size_t size, const char *fact, sbx_error *error)
-{
-    return (size_t)snprintf(into, size, "%s", fact) < size ||
-           fail(error, SBX_TOO_LARGE, "the image's setting '%.80s…' is too long", fact);
-}
 
 bool docker_find_image(sbx_engine *engine, const char *name, struct image_facts *facts,
                        sbx_error *error)
@@ -19,16 +9,13 @@ bool docker_find_image(sbx_engine *engine, const char *name, struct image_facts 
     if (!api_call(docker_of(engine), "GET", NULL, &image, error, "/images/%s/json", name))
         return error->code == SBX_NOT_FOUND &&
                fail(error, SBX_NO_IMAGE, "the engine has no image %s", name);
-    const char *id = json_text(image, "Id");
     const cJSON *config = json_field(image, "Config");
-    snprintf(facts->id, sizeof facts->id, "%s%s", strchr(id, ':') ? "" : "sha256:", id);
     scoped_buffer struct buffer volumes = {0};
     const cJSON *volume;
     cJSON_ArrayForEach (volume, json_field(config, "Volumes"))
         buffer_printf(&volumes, "%s\n", volume->string);
     return copy_fact(facts->volumes, sizeof facts->volumes, buffer_text(&volumes), error) &&
-           copy_fact(facts->user, sizeof facts->user, json_text(config, "User"), error) &&
-           copy_fact(facts->cwd, sizeof facts->cwd, json_text(config, "WorkingDir"), error);
+           facts_from_config(facts, json_text(image, "Id"), config, error);
 }
 
 const char *failure_in(const cJSON *message)
@@ -53,19 +40,6 @@ static bool create_image(struct docker *docker, struct http_request request, sbx
     return false;
 }
 
-/* The API has no status for this, so it is told from Go's words for a failed connection. */
-static bool registry_is_unreachable(const char *message)
-{
-    static const char *const signs[] = {
-        "dial tcp", "no such host",  "timeout",    "deadline exceeded",
-        "x509",     "proxyconnect",  "\": EOF",    "connection reset",
-        "tls: ",    "\": Forbidden", "Bad Gateway"};
-    for (size_t i = 0; i < COUNT(signs); i++)
-        if (strcasestr(message, signs[i]))
-            return true;
-    return false;
-}
-
 bool docker_pull_image(sbx_engine *engine, const char *name, sbx_error *error)
 {
     scoped_buffer struct buffer login = {0};
@@ -85,9 +59,7 @@ bool docker_pull_image(sbx_engine *engine, const char *name, sbx_error *error)
         return true;
     if (error->code != SBX_ENGINE && error->code != SBX_NOT_FOUND)
         return false;
-    if (registry_is_unreachable(error->message))
-        return fail(error, SBX_NO_REGISTRY, "no registry answers: %s", error->message);
-    return fail(error, SBX_NO_IMAGE, "%s (check the name, or run `docker login`)", error->message);
+    return explain_failed_pull(error->message, "docker login", error);
 }
 
 bool docker_import_image(sbx_engine *engine, const char *name, const char *tar_path,
@@ -122,14 +94,6 @@ bool docker_remove_image(sbx_engine *engine, const char *name, sbx_error *error)
     return error->code == SBX_NO_IMAGE;
 }
 
-void record_build_output(const struct build *build, struct buffer *log_end, sbx_bytes output)
-{
-    if (build->log >= 0)
-        file_write_all(build->log, output);
-    buffer_append(log_end, output);
-    buffer_keep_last(log_end, BUILD_LOG_SHOWN);
-}
-
 bool docker_build_image(sbx_engine *engine, const struct build *build, sbx_error *error)
 {
     scoped_buffer struct buffer log_end = {0};
@@ -138,8 +102,6 @@ bool docker_build_image(sbx_engine *engine, const struct build *build, sbx_error
         return true;
     if (error->code == SBX_ENGINE || error->code == SBX_NOT_FOUND)
         error->code = SBX_BUILD_FAILED;
-    if (error->code == SBX_BUILD_FAILED && buffer_size(&log_end) > 0)
-        error_set(error, SBX_BUILD_FAILED, "%.600s\nThe log ends:\n%s", error->message,
-                  buffer_text(&log_end));
+    quote_build_log(&log_end, error);
     return false;
 }

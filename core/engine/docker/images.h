@@ -2,9 +2,9 @@
 #pragma once
 
 #include "engine/docker/api.h"
+#include "engine/images.h"
 
-/* How long a pull or a build may take, and how long it may say nothing. */
-#define IMAGE_TIMEOUT (4 * 3600)
+/* How long a pull or a build may say nothing. */
 #define IMAGE_IDLE_TIMEOUT 3600
 
 bool docker_find_image(sbx_engine *engine, const char *name, struct image_facts *facts,
@@ -24,7 +24,6 @@ bool build_classic(struct docker *docker, const struct build *build, struct buff
                    sbx_error *error);
 bool build_with_buildx(struct docker *docker, const struct build *build, struct buffer *log_end,
                        sbx_error *error);
-void record_build_output(const struct build *build, struct buffer *log_end, sbx_bytes output);
 
 /* Removes the private builder of an ephemeral run, with its cache. */
 bool remove_builder(struct docker *docker, sbx_error *error);

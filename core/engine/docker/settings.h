@@ -1,8 +1,8 @@
 /* What the user has told the docker program: where the engine is, and their registry logins. */
 #pragma once
 
+#include "base/json.h"
 #include "base/loop.h"
-#include "engine/docker/json.h"
 #include "net/client.h"
 
 struct endpoint {
@@ -10,6 +10,7 @@ struct endpoint {
     struct buffer origin;  /* the start of every URL */
     struct buffer tls_files[3];
     struct http_route route;
+    bool is_a_guess; /* none was named, and none listens */
 };
 
 /* From DOCKER_HOST, else the current context, else the first of the usual sockets that listens. */

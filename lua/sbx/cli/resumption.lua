@@ -26,6 +26,7 @@ local HASH_SHOWN = 16
 
 ---The built-in flags that may differ from the record. Any other is taken to change results.
 local FREE = {
+  ["--allow-unenforced"] = true,
   ["--api-key-env"] = true,
   ["--base-url"] = true,
   ["--engine"] = true,

@@ -91,6 +91,7 @@ function settings.resolve(suite, script, given, options)
     settings = {
       engine = given.engine,
       ephemeral = given.ephemeral,
+      allow_unenforced = given.allow_unenforced,
       base_images = file.base_images,
     },
     out = given.out,

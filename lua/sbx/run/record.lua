@@ -4,6 +4,7 @@ local core = require "sbx.core"
 local fs = require "sbx.fs"
 local json = require "sbx.json"
 local script = require "sbx.script"
+local text = require "sbx.text"
 
 local record = {}
 
@@ -101,6 +102,7 @@ function record.start(run, config, facts, run_folder)
   run.jobs = config.jobs
   run.engine =
     { name = facts.name, version = facts.version, cpus = facts.cpus, memory = facts.memory }
+  run.unenforced_limits = array_of(facts.unenforced)
   run.model_facts = model and model.facts
   run.endpoint = model
     and {
@@ -121,6 +123,13 @@ function record.continue(run, earlier)
     { id = run.id, version = run.version, started_at = run.started_at, suite_hash = run.suite.hash }
   )
   run.suite.hash = earlier.suite.hash
+  local unenforced, before = {}, json.get("table", earlier, "unenforced_limits")
+  for _, list in ipairs { run.unenforced_limits, before } do
+    for _, limit in ipairs(list) do
+      unenforced[tostring(limit)] = true
+    end
+  end
+  run.unenforced_limits = json.array(text.sorted_keys(unenforced))
   for _, field in ipairs(OF_THE_FIRST) do
     run[field] = earlier[field] or run[field]
   end

@@ -1,4 +1,4 @@
-/* Short ways to read and build the API's JSON. A missing value reads as empty. */
+/* Short ways to read and build JSON. A missing value reads as empty. */
 #pragma once
 
 #include "base/buffer.h"

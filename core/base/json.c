@@ -1,4 +1,4 @@
-#include "engine/docker/json.h"
+#include "base/json.h"
 
 #include "base/file.h"
 

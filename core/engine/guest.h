@@ -1,0 +1,23 @@
+/* What every engine needs to start the guest alike. */
+#pragma once
+
+#include "engine/engine.h"
+#include "wire/message.h"
+
+#define CPU_PERIOD_MICROSECONDS 100000
+
+/* The size of the tmpfs at GUEST_SPARE_HOME, where the root is read-only. */
+#define SPARE_HOME_SIZE (64 * MIB)
+
+/* The build puts the guest's executable here. */
+extern const char guest_program[];
+extern const size_t guest_program_size;
+
+/* A working folder that must be opened to every user, so that the sandbox's can write in it. */
+struct opening {
+    const char *folder;   /* NULL if there is none */
+    bool only_if_missing; /* one that the image has for its own user is left as it is */
+};
+
+struct opening working_folder_opening(const struct image_facts *image,
+                                      const sbx_sandbox_options *options);

@@ -1,0 +1,56 @@
+#include "engine/images.h"
+
+#include "base/file.h"
+
+#include <stdio.h>
+
+#define BUILD_LOG_SHOWN 3000
+
+bool copy_fact(char *into, size_t size, const char *fact, sbx_error *error)
+{
+    return (size_t)snprintf(into, size, "%s", fact) < size ||
+           fail(error, SBX_TOO_LARGE, "the image's setting '%.80s…' is too long", fact);
+}
+
+bool facts_from_config(struct image_facts *facts, const char *id, const cJSON *config,
+                       sbx_error *error)
+{
+    snprintf(facts->id, sizeof facts->id, "%s%s", strchr(id, ':') ? "" : "sha256:", id);
+    return copy_fact(facts->user, sizeof facts->user, json_text(config, "User"), error) &&
+           copy_fact(facts->cwd, sizeof facts->cwd, json_text(config, "WorkingDir"), error);
+}
+
+/* No puller has a status for this, so it is told from Go's words for a failed connection. */
+static bool registry_is_unreachable(const char *message)
+{
+    static const char *const signs[] = {
+        "dial tcp", "no such host",  "timeout",    "deadline exceeded",
+        "x509",     "proxyconnect",  "\": EOF",    "connection reset",
+        "tls: ",    "\": Forbidden", "Bad Gateway"};
+    for (size_t i = 0; i < COUNT(signs); i++)
+        if (strcasestr(message, signs[i]))
+            return true;
+    return false;
+}
+
+bool explain_failed_pull(const char *message, const char *login_command, sbx_error *error)
+{
+    if (registry_is_unreachable(message))
+        return fail(error, SBX_NO_REGISTRY, "no registry answers: %s", message);
+    return fail(error, SBX_NO_IMAGE, "%s (check the name, or run `%s`)", message, login_command);
+}
+
+void record_build_output(const struct build *build, struct buffer *log_end, sbx_bytes output)
+{
+    if (build->log >= 0)
+        file_write_all(build->log, output);
+    buffer_append(log_end, output);
+    buffer_keep_last(log_end, BUILD_LOG_SHOWN);
+}
+
+void quote_build_log(const struct buffer *log_end, sbx_error *error)
+{
+    if (error->code == SBX_BUILD_FAILED && buffer_size(log_end) > 0)
+        error_set(error, SBX_BUILD_FAILED, "%.600s\nThe log ends:\n%s", error->message,
+                  buffer_text(log_end));
+}

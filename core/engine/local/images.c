@@ -1,0 +1,181 @@
+#include "engine/local/images.h"
+
+#include "base/cache.h"
+#include "base/digest.h"
+#include "base/file.h"
+#include "engine/images.h"
+#include "engine/local/buildah.h"
+#include "engine/local/users.h"
+
+#include <stdlib.h>
+#include <sys/file.h>
+
+/* Each script is given the image's name in buildah's storage, and its folder in ours. */
+
+/* Finding an image then costs one read, where buildah takes a tenth of a second to start. */
+#define RECORD                                                                                     \
+    "buildah inspect --type image \"$image\" > \"$folder/new.json\"\n"                             \
+    "mv \"$folder/new.json\" \"$folder/image.json\""
+
+#define NAMED "image=$1 folder=$2; shift 2\n"
+
+static const char pull_script[] = NAMED "buildah pull --quiet \"$image\"\n" RECORD;
+
+static const char import_script[] =
+    NAMED "empty=$(buildah from scratch)\n"
+          "buildah add --quiet \"$empty\" \"$1\" /\n"
+          "buildah commit --quiet --rm \"$empty\" \"$image\"\n" RECORD;
+
+/* The history would hold the build's arguments, and a password may be among them. */
+static const char build_script[] =
+    NAMED "mkdir context; tar -x -C context\n"
+          "buildah build --pull-never --isolation chroot --format docker --omit-history"
+          " --tag \"$image\" \"$@\" context 2>&1\n" RECORD;
+
+static const char unpack_script[] = NAMED "container=$(buildah from --pull-never \"$image\")\n"
+                                          "mounted=$(buildah mount \"$container\")\n"
+                                          "cp -a \"$mounted\" root\n"
+                                          "buildah rm \"$container\"\n"
+                                          "mv root \"$folder/root\"";
+
+static const char remove_script[] =
+    NAMED "rm -f \"$folder/image.json\"; rm -rf \"$folder\"; buildah rmi \"$image\"";
+
+static struct path folder_of(const struct local *local, const char *name)
+{
+    return path_of("%s/images/%.32s", local->store.text, sha256(bytes_of(name)).hex);
+}
+
+/* A name with no registry is Docker Hub's, as it is for Docker. */
+static struct path full_name(const char *name)
+{
+    bool has_registry = starts_with(name, "localhost/") ||
+                        (strchr(name, '/') && strcspn(name, ".:") < strcspn(name, "/"));
+    return path_of("%s%s", has_registry ? "" : "docker.io/", name);
+}
+
+struct call {
+    const char *script;
+    const char *name;
+    struct buffer more; /* further arguments, as pointers */
+    sbx_bytes input;
+    struct program_result result;
+};
+
+#define scoped_call __attribute__((cleanup(call_free)))
+
+static void call_free(struct call *call)
+{
+    buffer_free(&call->more);
+    program_result_free(&call->result);
+}
+
+static void add_argument(struct buffer *arguments, const char *argument)
+{
+    buffer_append(arguments, (sbx_bytes){(const char *)&argument, sizeof argument});
+}
+
+/* Fails with SBX_ENGINE if the script does. */
+static bool call_buildah(struct local *local, struct call *call, sbx_error *error)
+{
+    struct path image = full_name(call->name);
+    struct path folder = folder_of(local, call->name);
+    scoped_buffer struct buffer arguments = {0};
+    add_argument(&arguments, image.text);
+    add_argument(&arguments, folder.text);
+    buffer_append(&arguments, buffer_bytes(&call->more));
+    add_argument(&arguments, NULL);
+    bool ran = buffer_check(&call->more, error) && buffer_check(&arguments, error) &&
+               make_folders(folder.text, error) &&
+               path_write(path_of("%s/name", folder.text).text, bytes_of(call->name), error) &&
+               buildah_run(local, call->script, (const void *)arguments.memory, call->input,
+                           &call->result, error);
+    if (access(path_of("%s/image.json", folder.text).text, F_OK) != 0)
+        users_remove_folder(local, folder.text, &(sbx_error){0});
+    buffer_keep_last(&call->result.err, 2000);
+    return ran &&
+           (call->result.code == 0 || fail(error, SBX_ENGINE, "buildah failed with status %d: %s",
+                                           call->result.code, buffer_text(&call->result.err)));
+}
+
+static const cJSON *config_in(const cJSON *record)
+{
+    return json_field(json_field(record, "OCIv1"), "config");
+}
+
+static bool load_record(const struct local *local, const char *name, cJSON **record,
+                        sbx_error *error)
+{
+    return json_load(path_of("%s/image.json", folder_of(local, name).text).text, record, error) &&
+           (*record || fail(error, SBX_NO_IMAGE, "the engine has no image %s", name));
+}
+
+/* Volumes are ordinary folders of the overlay here. */
+bool local_find_image(sbx_engine *engine, const char *name, struct image_facts *facts,
+                      sbx_error *error)
+{
+    scoped_json cJSON *record = NULL;
+    return load_record(local_of(engine), name, &record, error) &&
+           facts_from_config(facts, json_text(record, "FromImageID"), config_in(record), error);
+}
+
+bool local_pull_image(sbx_engine *engine, const char *name, sbx_error *error)
+{
+    scoped_call struct call call = {.script = pull_script, .name = name};
+    return call_buildah(local_of(engine), &call, error) ||
+           (error->code == SBX_ENGINE &&
+            explain_failed_pull(error->message, "buildah login", error));
+}
+
+bool local_import_image(sbx_engine *engine, const char *name, const char *tar_path,
+                        sbx_error *error)
+{
+    scoped_call struct call call = {.script = import_script, .name = name};
+    struct path archive;
+    add_argument(&call.more, archive.text);
+    return (realpath(tar_path, archive.text) || fail_errno(error, "%s", tar_path)) &&
+           call_buildah(local_of(engine), &call, error);
+}
+
+bool local_build_image(sbx_engine *engine, const struct build *build, sbx_error *error)
+{
+    scoped_call struct call call = {
+        .script = build_script, .name = build->name, .input = build->context};
+    struct path dockerfile = path_of("--file=context/%s", build->dockerfile);
+    add_argument(&call.more, dockerfile.text);
+    for (const char *const *arg = build->args; arg && *arg; arg++) {
+        add_argument(&call.more, "--build-arg");
+        add_argument(&call.more, *arg);
+    }
+    bool built = call_buildah(local_of(engine), &call, error);
+    scoped_buffer struct buffer log_end = {0};
+    record_build_output(build, &log_end, buffer_bytes(&call.result.out));
+    if (!built && error->code == SBX_ENGINE) {
+        error->code = SBX_BUILD_FAILED;
+        quote_build_log(&log_end, error);
+    }
+    return built;
+}
+
+bool local_remove_image(sbx_engine *engine, const char *name, sbx_error *error)
+{
+    scoped_call struct call call = {.script = remove_script, .name = name};
+    return call_buildah(local_of(engine), &call, error);
+}
+
+bool local_unpack_image(struct local *local, const char *name, struct unpacked *image,
+                        sbx_error *error)
+{
+    image->root = path_of("%s/root", folder_of(local, name).text);
+    if (!load_record(local, name, &image->record, error))
+        return false;
+    image->env = json_field(config_in(image->record), "Env");
+    image->volumes = json_field(config_in(image->record), "Volumes");
+    if (access(image->root.text, F_OK) == 0)
+        return true;
+    scoped_fd int unpacking = lock_open(image->root.text, error);
+    scoped_call struct call call = {.script = unpack_script, .name = name};
+    return unpacking >= 0 && lock_take(local->engine.loop, unpacking, LOCK_EX, error) &&
+           (access(image->root.text, F_OK) == 0 || call_buildah(local, &call, error) ||
+            fail_while(error, "cannot unpack %s", name));
+}

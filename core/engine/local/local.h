@@ -1,0 +1,6 @@
+/* The engine that needs no daemon: bubblewrap for sandboxes, and buildah for images. */
+#pragma once
+
+#include "engine/engine.h"
+
+sbx_engine *local_open(const sbx_engine *common, sbx_error *error);

@@ -1,0 +1,152 @@
+#include "engine/local/store.h"
+
+#include "base/cache.h"
+#include "base/digest.h"
+#include "base/file.h"
+#include "engine/guest.h"
+#include "engine/local/network.h"
+#include "engine/local/users.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+
+/* Mount points are among them, so that no sandbox has to make its own. */
+static const struct {
+    const char *path;
+    mode_t mode;
+    const char *text; /* NULL for a folder */
+} layer[] = {
+    {"/dev", 0755},
+    {"/proc", 0755},
+    {"/sys", 0755},
+    {"/etc", 0755},
+    {"/etc/hostname", 0644, "sandbox\n"},
+    {"/etc/hosts", 0644, "127.0.0.1 localhost sandbox\n::1 localhost ip6-localhost\n"},
+    {"/etc/resolv.conf", 0644, "nameserver " NETWORK_NAME_SERVER "\n"},
+    {GUEST_FOLDER, 0755},
+    {GUEST_SPARE_HOME, 0777},
+    {GUEST_PROGRAM, 0555, guest_program},
+};
+
+static bool fill_guest_layer(const char *root, sbx_error *error)
+{
+    for (size_t i = 0; i < COUNT(layer); i++) {
+        struct path path = path_of("%s%s", root, layer[i].path);
+        const char *text = layer[i].text;
+        size_t size = text == guest_program ? guest_program_size : text ? strlen(text) : 0;
+        if (!(text ? path_write(path.text, (sbx_bytes){text, size}, error)
+                   : make_folders(path.text, error)))
+            return false;
+        if (chmod(path.text, layer[i].mode) != 0)
+            return fail_errno(error, "%s", path.text);
+    }
+    return true;
+}
+
+static bool obtain_guest_layer(struct local *local, sbx_error *error)
+{
+    struct sha256 hash = sha256((sbx_bytes){guest_program, guest_program_size});
+    local->guest_layer = path_of("%s/guests/%.16s", local->store.text, hash.hex);
+    if (access(local->guest_layer.text, F_OK) == 0)
+        return true;
+    struct path draft = path_of("%s/guest", local->run_folder.text);
+    return fill_guest_layer(draft.text, error) &&
+           make_parent_folders(local->guest_layer.text, error) &&
+           (rename(draft.text, local->guest_layer.text) == 0 || errno == ENOTEMPTY ||
+            fail_errno(error, "cannot make %s", local->guest_layer.text));
+}
+
+/* -1 if it is missing, or its run lives. */
+static int lock_run(const char *folder)
+{
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0)
+        close_fd(&fd);
+    return fd;
+}
+
+/* Keeps a sweep from taking a run for dead between the making and the locking of its folder. */
+static int lock_runs(struct local *local, sbx_error *error)
+{
+    int fd = lock_open("the local engine's runs", error);
+    if (fd >= 0 && !lock_take(local->engine.loop, fd, LOCK_EX, error))
+        close_fd(&fd);
+    return fd;
+}
+
+static bool make_run_folder(struct local *local, sbx_error *error)
+{
+    local->run_folder = path_of("%s/runs/%s", local->store.text, local->engine.run);
+    scoped_fd int making = lock_runs(local, error);
+    if (making < 0 || !make_folders(local->run_folder.text, error))
+        return false;
+    local->run_lock = lock_run(local->run_folder.text);
+    return (local->run_lock >= 0 || fail_errno(error, "cannot lock %s", local->run_folder.text)) &&
+           cgroups_save(&local->cgroups, path_of("%s/cgroups", local->run_folder.text).text, error);
+}
+
+bool store_open(struct local *local, sbx_error *error)
+{
+    scoped_buffer struct buffer folder = {0};
+    if (!cache_folder(&folder, error))
+        return false;
+    buffer_printf(&folder, "/local");
+    if (!make_folders(buffer_text(&folder), error))
+        return false;
+    /* Images and sandboxes may hold set-user-id programs, which would be ours. */
+    if (chmod(buffer_text(&folder), S_IRWXU) != 0 ||
+        !realpath(buffer_text(&folder), local->store.text))
+        return fail_errno(error, "%s", buffer_text(&folder));
+    return make_run_folder(local, error) && obtain_guest_layer(local, error);
+}
+
+static bool remove_sandbox(const struct local *local, const struct cgroups *cgroups,
+                           const char *run_folder, const char *name, sbx_error *error)
+{
+    return cgroups_remove(cgroups, local->engine.loop, name, error) &&
+           users_remove_folder(local, path_of("%s/%s", run_folder, name).text, error);
+}
+
+bool store_remove_sandbox(struct local *local, const char *name, sbx_error *error)
+{
+    return remove_sandbox(local, &local->cgroups, local->run_folder.text, name, error);
+}
+
+static bool remove_run(const struct local *local, const char *folder, sbx_error *error)
+{
+    struct cgroups cgroups = cgroups_load(path_of("%s/cgroups", folder).text);
+    scoped_listing DIR *sandboxes = opendir(folder);
+    bool removed = true;
+    for (const char *name; (name = listing_next(sandboxes));)
+        if (starts_with(name, SANDBOX_PREFIX))
+            removed &= remove_sandbox(local, &cgroups, folder, name, error);
+    return removed && users_remove_folder(local, folder, error);
+}
+
+bool store_remove_own_run(struct local *local, sbx_error *error)
+{
+    bool removed = local->run_lock < 0 || remove_run(local, local->run_folder.text, error);
+    close_fd(&local->run_lock);
+    return removed;
+}
+
+static int lock_dead_run(struct local *local, const char *folder, sbx_error *error)
+{
+    scoped_fd int looking = lock_runs(local, error);
+    return looking < 0 ? -1 : lock_run(folder);
+}
+
+void store_sweep(struct local *local)
+{
+    sbx_error not_ours_to_report;
+    scoped_listing DIR *runs = opendir(path_of("%s/runs", local->store.text).text);
+    for (const char *run; (run = listing_next(runs));) {
+        struct path folder = path_of("%s/runs/%s", local->store.text, run);
+        scoped_fd int dead = lock_dead_run(local, folder.text, &not_ours_to_report);
+        if (dead >= 0)
+            remove_run(local, folder.text, &not_ours_to_report);
+    }
+}

@@ -1,0 +1,43 @@
+/*
+ * The local engine's state, and its folder in the user's cache:
+ *
+ *   storage/            buildah's images
+ *   work/ID/            what one call of buildah needs meanwhile
+ *   images/HASH/        for each name, image.json, and root/ once a sandbox has needed it
+ *   guests/HASH/        the layer that every sandbox has on top of its image
+ *   runs/RUN/           locked while that run lives; `cgroups` says where it makes them
+ *   runs/RUN/SANDBOX/   what a sandbox has written
+ */
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/local/cgroups.h"
+
+#define SANDBOX_PREFIX "sbx-"
+
+struct local {
+    sbx_engine engine;
+    struct path store;
+    struct path run_folder;
+    struct path guest_layer;
+    int run_lock;
+    int users; /* their namespace, or -1 for the machine's own */
+    struct cgroups cgroups;
+    struct buffer syscall_filter;
+};
+
+static inline struct local *local_of(sbx_engine *engine)
+{
+    return (struct local *)engine;
+}
+
+/* Makes the store, this run's folder and the guest's layer. */
+bool store_open(struct local *local, sbx_error *error);
+
+/* Removes a sandbox's cgroups and then its folder, once no process is left in it. */
+bool store_remove_sandbox(struct local *local, const char *name, sbx_error *error);
+
+bool store_remove_own_run(struct local *local, sbx_error *error);
+
+/* Tries to remove what dead runs left. What stays is tried again next time. */
+void store_sweep(struct local *local);

@@ -1,0 +1,81 @@
+#include "engine/local/users.h"
+
+#include "base/file.h"
+#include "engine/local/buildah.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#define SECONDS_TO_REMOVE 3600
+#define HELPER_STACK (64 * KIB)
+
+bool users_open(struct local *local, sbx_error *error)
+{
+    return geteuid() == 0 || (local->users = buildah_user_namespace(local, error)) >= 0;
+}
+
+bool users_enter(const struct local *local)
+{
+    return local->users < 0 || setns(local->users, CLONE_NEWUSER) == 0;
+}
+
+/* Maps each id that we have to itself. */
+static bool copy_map(pid_t pid, const char *file)
+{
+    scoped_buffer struct buffer ours = {0};
+    scoped_buffer struct buffer theirs = {0};
+    sbx_error in_errno;
+    if (!file_read(path_of("/proc/self/%s", file).text, MIB, &ours, &in_errno))
+        return false;
+    for (char *rest = ours.memory; strchr(rest, '\n'); rest++) {
+        unsigned long first = strtoul(rest, &rest, 10);
+        (void)!strtoul(rest, &rest, 10);
+        buffer_printf(&theirs, "%lu %lu %lu\n", first, first, strtoul(rest, &rest, 10));
+    }
+    return path_write(path_of("/proc/%d/%s", pid, file).text, buffer_bytes(&theirs), &in_errno);
+}
+
+static int wait_to_be_killed(void *nothing)
+{
+    return pause();
+}
+
+/* Only a process outside a namespace can give it many ids, so a helper makes it. */
+bool users_unshare(void)
+{
+    static _Alignas(16) char stack[HELPER_STACK];
+    pid_t helper =
+        clone(wait_to_be_killed, stack + sizeof stack, CLONE_NEWUSER | CLONE_VM | SIGCHLD, NULL);
+    if (helper < 0)
+        return false;
+    scoped_fd int namespace = -1;
+    if (copy_map(helper, "uid_map") && copy_map(helper, "gid_map"))
+    namespace = open(path_of("/proc/%d/ns/user", helper).text, O_RDONLY | O_CLOEXEC);
+    kill(helper, SIGKILL);
+    waitpid(helper, NULL, 0);
+    return namespace >= 0 && setns(namespace, CLONE_NEWUSER) == 0;
+}
+
+static const char *enter_users(const void *local)
+{
+    return users_enter(local) ? NULL : "cannot enter a user namespace";
+}
+
+bool users_remove_folder(const struct local *local, const char *path, sbx_error *error)
+{
+    const struct program program = {
+        .argv = (const char *[]){"rm", "-rf", "--", path, NULL},
+        .timeout = SECONDS_TO_REMOVE,
+        .prepare = enter_users,
+        .context = local,
+    };
+    scoped_result struct program_result result = {0};
+    loop_shield(local->engine.loop);
+    bool ran = program_run(local->engine.loop, &program, &result, error);
+    loop_unshield(local->engine.loop);
+    return ran && (result.code == 0 ||
+                   fail(error, SBX_LEFTOVERS, "the folder %s: %s", path, buffer_text(&result.err)));
+}

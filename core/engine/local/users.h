@@ -1,0 +1,18 @@
+/*
+ * The users that images' files and sandboxes' processes belong to. For root they are the
+ * machine's own. Anyone else is their root, with subordinate ids for the rest, as in buildah.
+ */
+#pragma once
+
+#include "engine/local/store.h"
+
+bool users_open(struct local *local, sbx_error *error);
+
+/* These two are for a new process, and are false with errno set. This makes it their root. */
+bool users_enter(const struct local *local);
+
+/* Moves on to a user namespace of its own, which has the same users. */
+bool users_unshare(void);
+
+/* Whoever among them owns its content. It need not exist, and cancelling does not stop this. */
+bool users_remove_folder(const struct local *local, const char *path, sbx_error *error);
