@@ -4,7 +4,9 @@
 BUILD_PACKAGES=(gcc libc6-dev make cmake pkg-config liblua5.4-dev libcurl4-openssl-dev libcjson-dev
     uuid-dev libevent-dev libarchive-dev libssl-dev libpng-dev libseccomp-dev lua-argparse)
 RUN_PACKAGES=(curl ca-certificates git mmdebstrap debian-archive-keyring uidmap)
-TEST_PACKAGES=("${RUN_PACKAGES[@]}" lua5.4 lua-busted libcmocka-dev python3 openssl)
+LOCAL_ENGINE_PACKAGES=(bubblewrap buildah slirp4netns)
+TEST_PACKAGES=("${RUN_PACKAGES[@]}" "${LOCAL_ENGINE_PACKAGES[@]}"
+    lua5.4 lua-busted libcmocka-dev python3 openssl)
 LINT_PACKAGES=(clang-format clang-tidy lua-check shellcheck flake8)
 ENGINE_PACKAGES=(docker.io iptables)
 STYLUA_VERSION=2.5.2

@@ -2,7 +2,7 @@
 # `./dev test --full`.
 set(SBX_PLAIN_BUILD ${PROJECT_BINARY_DIR} CACHE PATH
   "A build without sanitizers, whose module stock Lua can load")
-set(engines docker)
+set(engines docker local)
 
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_program(STOCK_LUA NAMES lua5.4 lua54 REQUIRED)

@@ -5,8 +5,8 @@
 #include "engine/local/account.h"
 #include "engine/local/images.h"
 
-/* Where the root is mounted, in the sandbox's folder. */
-#define JAIL_ROOT "root"
+/* The overlay is mounted over its own upper folder, since every folder costs time to remove. */
+#define JAIL_ROOT "upper"
 
 /* The descriptors that bubblewrap is given, after the standard three. */
 enum {

@@ -81,7 +81,7 @@ static bool launch(struct jail *self, const struct jail_plan *plan, sbx_error *e
 
 static bool make_folder_of(const struct jail *self, sbx_error *error)
 {
-    static const char *const parts[] = {"", "upper", "work", JAIL_ROOT};
+    static const char *const parts[] = {"", "work", JAIL_ROOT};
     for (size_t i = 0; i < COUNT(parts); i++) {
         struct path part =
             path_of("%s/%s/%s", self->local->run_folder.text, self->instance.name, parts[i]);

@@ -26,7 +26,7 @@ static bool mount_root(const struct jail_plan *plan)
     const size_t store = strlen(plan->local->store.text);
     struct path image = path_of(":../../..%s", plan->image ? plan->image->root.text + store : "");
     struct path options =
-        path_of("lowerdir=../../..%s%s,upperdir=upper,workdir=work,userxattr,volatile",
+        path_of("lowerdir=../../..%s%s,upperdir=" JAIL_ROOT ",workdir=work,userxattr,volatile",
                 plan->local->guest_layer.text + store, plan->image ? image.text : "");
     return mount("overlay", JAIL_ROOT, "overlay", 0, options.text) == 0;
 }

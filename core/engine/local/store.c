@@ -22,6 +22,11 @@ static const struct {
     {"/dev", 0755},
     {"/proc", 0755},
     {"/sys", 0755},
+    {"/sys/fs", 0755},
+    {CGROUP_MOUNT, 0755},
+    {CGROUP_MOUNT "/cpu", 0755},
+    {CGROUP_MOUNT "/memory", 0755},
+    {CGROUP_MOUNT "/pids", 0755},
     {"/etc", 0755},
     {"/etc/hostname", 0644, "sandbox\n"},
     {"/etc/hosts", 0644, "127.0.0.1 localhost sandbox\n::1 localhost ip6-localhost\n"},
@@ -46,10 +51,19 @@ static bool fill_guest_layer(const char *root, sbx_error *error)
     return true;
 }
 
+static struct sha256 hash_guest_layer(void)
+{
+    scoped_buffer struct buffer all = {0};
+    buffer_append(&all, (sbx_bytes){guest_program, guest_program_size});
+    for (size_t i = 0; i < COUNT(layer); i++)
+        buffer_printf(&all, "%s %o %s", layer[i].path, layer[i].mode,
+                      layer[i].text ? layer[i].text : "");
+    return sha256(buffer_bytes(&all));
+}
+
 static bool obtain_guest_layer(struct local *local, sbx_error *error)
 {
-    struct sha256 hash = sha256((sbx_bytes){guest_program, guest_program_size});
-    local->guest_layer = path_of("%s/guests/%.16s", local->store.text, hash.hex);
+    local->guest_layer = path_of("%s/guests/%.16s", local->store.text, hash_guest_layer().hex);
     if (access(local->guest_layer.text, F_OK) == 0)
         return true;
     struct path draft = path_of("%s/guest", local->run_folder.text);
@@ -103,16 +117,30 @@ bool store_open(struct local *local, sbx_error *error)
     return make_run_folder(local, error) && obtain_guest_layer(local, error);
 }
 
-static bool remove_sandbox(const struct local *local, const struct cgroups *cgroups,
-                           const char *run_folder, const char *name, sbx_error *error)
+struct disposal {
+    struct local *local;
+    struct path folder;
+};
+
+static void dispose(void *argument)
 {
-    return cgroups_remove(cgroups, local->engine.loop, name, error) &&
-           users_remove_folder(local, path_of("%s/%s", run_folder, name).text, error);
+    struct disposal *disposal = argument;
+    sbx_error tried_again_at_close;
+    users_remove_folder(disposal->local, disposal->folder.text, &tried_again_at_close);
+    free(disposal);
 }
 
 bool store_remove_sandbox(struct local *local, const char *name, sbx_error *error)
 {
-    return remove_sandbox(local, &local->cgroups, local->run_folder.text, name, error);
+    struct disposal *disposal = cgroups_remove(&local->cgroups, local->engine.loop, name, error)
+                                    ? allocate(sizeof *disposal, error)
+                                    : NULL;
+    if (!disposal)
+        return false;
+    *disposal = (struct disposal){local, path_of("%s/%s", local->run_folder.text, name)};
+    if (!group_start(&local->disposals, dispose, disposal, error))
+        dispose(disposal);
+    return true;
 }
 
 static bool remove_run(const struct local *local, const char *folder, sbx_error *error)
@@ -122,12 +150,13 @@ static bool remove_run(const struct local *local, const char *folder, sbx_error 
     bool removed = true;
     for (const char *name; (name = listing_next(sandboxes));)
         if (starts_with(name, SANDBOX_PREFIX))
-            removed &= remove_sandbox(local, &cgroups, folder, name, error);
+            removed &= cgroups_remove(&cgroups, local->engine.loop, name, error);
     return removed && users_remove_folder(local, folder, error);
 }
 
 bool store_remove_own_run(struct local *local, sbx_error *error)
 {
+    group_stop(&local->disposals);
     bool removed = local->run_lock < 0 || remove_run(local, local->run_folder.text, error);
     close_fd(&local->run_lock);
     return removed;

@@ -23,6 +23,7 @@ struct local {
     int run_lock;
     int users; /* their namespace, or -1 for the machine's own */
     struct cgroups cgroups;
+    struct group disposals; /* of sandboxes' folders */
     struct buffer syscall_filter;
 };
 
@@ -34,7 +35,7 @@ static inline struct local *local_of(sbx_engine *engine)
 /* Makes the store, this run's folder and the guest's layer. */
 bool store_open(struct local *local, sbx_error *error);
 
-/* Removes a sandbox's cgroups and then its folder, once no process is left in it. */
+/* Removes its cgroups once no process is left in them. Its folder follows in the background. */
 bool store_remove_sandbox(struct local *local, const char *name, sbx_error *error);
 
 bool store_remove_own_run(struct local *local, sbx_error *error);

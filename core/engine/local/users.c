@@ -68,6 +68,7 @@ bool users_remove_folder(const struct local *local, const char *path, sbx_error 
 {
     const struct program program = {
         .argv = (const char *[]){"rm", "-rf", "--", path, NULL},
+        .env = (const char *[]){"LC_ALL=C", NULL},
         .timeout = SECONDS_TO_REMOVE,
         .prepare = enter_users,
         .context = local,
