@@ -1,0 +1,107 @@
+-- The local engine's images, in a cache of their own.
+local sbx = require "sbx"
+local support = require "support"
+
+local contains = support.assert_contains
+
+local NOTE = [[{ dockerfile = "FROM scratch\nCOPY note /", context = sbx.tree { note = "kept" } }]]
+
+describe("a local image", function()
+  local cache
+
+  before_each(function()
+    cache = support.folder()
+  end)
+
+  after_each(function()
+    local _ <close> = cache
+  end)
+
+  local function script(source, env)
+    env = env or {}
+    env.SBX_ENGINE, env.XDG_CACHE_HOME = "local", cache.path
+    return support.script(source, { env = env, unset = { "SSL_CERT_FILE" } })
+  end
+
+  local function images()
+    return sbx.fs.list(cache.path .. "/sbx-lua/local/images")
+  end
+
+  it("is built once, and then found by its identity", function()
+    local source = ("io.write(sbx.sandbox { image = %s }:read '/note')"):format(NOTE)
+    local first, second = script(source), script(source)
+    assert.same({ "kept", "kept" }, { first.stdout, second.stdout }, first.stderr)
+    contains(first.stderr, "Building")
+    support.assert_lacks(second.stderr, "Building")
+  end)
+
+  it("goes with an ephemeral run", function()
+    local source = "sbx.configure { ephemeral = true }; sbx.sandbox { image = %s }"
+    assert.equal(0, script(source:format(NOTE)).code)
+    assert.same({}, images())
+    assert.same({}, sbx.fs.list(cache.path .. "/sbx-lua/local/storage/overlay/l"))
+  end)
+
+  it("that fails to build shows the log's end, and leaves nothing", function()
+    local result = script [[sbx.image { dockerfile = "FROM scratch\nCOPY absent /" }]]
+    contains(result.stderr, "The log ends")
+    contains(result.stderr, "absent")
+    assert.same({}, images())
+    assert.same({}, sbx.fs.list(cache.path .. "/sbx-lua/local/work"))
+  end)
+
+  it("is pulled from a registry, whose refusal and silence are told apart", function()
+    local settings = 'version: 0.1\nstorage: { inmemory: {} }\nhttp: { addr: "127.0.0.1:0" }\n'
+    local folder <close> = support.folder { ["registry.yml"] = settings, note = "pulled" }
+    local registry <close> = support.background(
+      { "docker-registry", "serve", "registry.yml" },
+      { cwd = folder.path }
+    )
+    local address = registry:await "listening on (127[%d.:]+)"
+    local env = { CONTAINERS_REGISTRIES_CONF = folder.path .. "/registries.conf" }
+    sbx.fs.write(
+      env.CONTAINERS_REGISTRIES_CONF,
+      ('[[registry]]\nlocation = "%s"\ninsecure = true\n'):format(address)
+    )
+    local push =
+      [[b() { buildah --root "$PWD/store" --runroot "$PWD/run" --storage-driver vfs "$@"; }
+      empty=$(b from scratch); b copy "$empty" note /; b commit --tls-verify=false "$empty" "docker://$0/note"]]
+    local pushed = sbx.host.exec({ "sh", "-ec", push, address }, { cwd = folder.path, env = env })
+    assert.is_true(pushed.ok, pushed.stderr)
+
+    local function pull(name)
+      local source = [[local ok, box = pcall(sbx.sandbox, { image = { from = %q } })
+        io.write(ok and box:read "/note" or box.code)]]
+      return script(source:format(address .. name), env).stdout
+    end
+    assert.same({ "pulled", "no_image" }, { pull "/note", pull "/absent" })
+    registry:signal "KILL"
+    registry:wait()
+    assert.same({ "pulled", "no_registry" }, { pull "/note", pull "/absent" })
+  end)
+end)
+
+describe("a local build", function()
+  it(
+    "gives its sandbox the image's user, settings and owners, and none of its passwords",
+    function()
+      local source = [[
+      sbx.configure { ephemeral = true }
+      local box = sbx.sandbox { image = { dockerfile = "FROM " .. BASE.from .. "\n" .. %q } }
+      local command = "cat /lent; echo $(id) $HOME $PWD $GREETING $(stat -c %%U . /etc); env"
+      io.write(box:exec(command).stdout)]]
+      local steps = ([[
+      RUN useradd -m -u 1234 worker && echo "${#PIP_INDEX_URL}" > /lent && echo %s > /unique
+      ENV GREETING=hello
+      USER worker
+      WORKDIR /home/worker]]):format(sbx.uuid())
+      local index = "http://reader:sesame@127.0.0.1:9/simple"
+      local env = { SBX_ENGINE = "local", PIP_INDEX_URL = index }
+      local result = support.script(source:format(steps), { env = env })
+      local expected = "%d\nuid=1234(worker) gid=1234(worker) groups=1234(worker) "
+        .. "/home/worker /home/worker hello worker root\n"
+      contains(result.stdout .. result.stderr, expected:format(#index))
+      support.assert_lacks(result.stdout, "sesame")
+    end
+  )
+end)

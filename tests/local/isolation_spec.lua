@@ -1,0 +1,76 @@
+-- What the local engine does for itself that Docker's daemon does for containers.
+local sbx = require "sbx"
+local support = require "support"
+
+sbx.configure { engine = "local" }
+
+describe("a local sandbox", function()
+  local box
+
+  setup(function()
+    box = sbx.sandbox { image = support.BASE, limits = { memory = "32m" } }
+  end)
+
+  teardown(function()
+    box:close()
+  end)
+
+  it("shares no namespace with the host, or with another sandbox", function()
+    local other <close> = sbx.sandbox { image = support.BASE }
+    for _, kind in ipairs { "user", "pid", "mnt", "ipc", "net", "uts", "cgroup" } do
+      local command = { "readlink", "/proc/self/ns/" .. kind }
+      local own = box:exec(command).stdout
+      assert.matches("^" .. kind, own)
+      assert.are_not.equal(sbx.host.exec(command).stdout, own)
+      assert.are_not.equal(other:exec(command).stdout, own)
+    end
+  end)
+
+  it("keeps no capability in its guest either", function()
+    for _, set in ipairs { "Inh", "Prm", "Eff", "Bnd", "Amb" } do
+      assert.matches("Cap" .. set .. ":%s*0+\n", box:read "/proc/1/status")
+    end
+  end)
+
+  it("is refused namespaces, unusual sockets and system calls that nobody has judged", function()
+    support.assert_contains(box:exec("unshare --user true").stderr, "Operation not permitted")
+    local script = [[
+      print socket(my $inet, 2, 1, 0) ? "inet" : $!, "\n";
+      print socket(my $vsock, 40, 1, 0) ? "vsock" : $!, "\n";
+      print syscall(425, 0, 0) < 0 ? $! : "io_uring", "\n";
+      print syscall(458, 0, 0, 0, 0) < 0 ? $! : "listmount", "\n"]]
+    assert.equal(
+      "inet\nFunction not implemented\nOperation not permitted\nFunction not implemented\n",
+      box:exec({ "perl", "-e", script }).stdout
+    )
+  end)
+
+  it("cannot change its limits, or the devices that the host lends it", function()
+    for _, command in ipairs {
+      "echo max > $(ls /sys/fs/cgroup/pids.max /sys/fs/cgroup/pids/pids.max 2> /dev/null)",
+      "chmod --reference /dev/null /dev/null",
+    } do
+      assert.is_false(box:exec(command).ok, command)
+    end
+  end)
+
+  it("can write more than its memory limit", function()
+    assert.is_true(box:exec("head -c 100M /dev/zero > /tmp/large").ok)
+  end)
+
+  it("has a loopback of its own, even with a network", function()
+    local server <close> =
+      support.background { "python3", "-u", "-m", "http.server", "-b127.0.0.1", 0 }
+    local port = server:await "port (%d+)"
+    local open <close> = sbx.sandbox { image = support.BASE, network = true }
+    for _, address in ipairs { "127.0.0.1", "10.0.2.2" } do
+      local result = open:exec { "bash", "-c", ("exec 3<> /dev/tcp/%s/%d"):format(address, port) }
+      assert.matches("connect: ", result.stderr)
+    end
+  end)
+
+  it("names a user that its image lacks", function()
+    local failure = support.raised(sbx.sandbox, { image = support.BASE, user = "nobody:absent" })
+    support.assert_contains(failure, "no user 'nobody:absent'")
+  end)
+end)
