@@ -84,6 +84,7 @@ struct selection check_selection(lua_State *L, int index);
 
 /* The module's parts */
 
+extern const luaL_Reg console_functions[];
 extern const luaL_Reg engine_functions[];
 extern const luaL_Reg host_functions[];
 extern const luaL_Reg http_functions[];

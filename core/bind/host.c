@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
+#include <sys/statvfs.h>
 
 static int return_errno(lua_State *L, const char *path)
 {
@@ -142,6 +143,23 @@ static int remove_tree(lua_State *L)
     return return_status(L, true, NULL);
 }
 
+/* The bytes that this user may still write where `path` is. */
+static int free_space(lua_State *L)
+{
+    struct statvfs disk;
+    const char *path = check_text(L, 1);
+    if (statvfs(path, &disk) != 0)
+        return return_errno(L, path);
+    lua_pushinteger(L, (lua_Integer)disk.f_bavail * (lua_Integer)disk.f_frsize);
+    return 1;
+}
+
+static int may_write(lua_State *L)
+{
+    lua_pushboolean(L, access(check_text(L, 1), W_OK) == 0);
+    return 1;
+}
+
 /* The cache */
 
 static int cache_path(lua_State *L)
@@ -254,6 +272,8 @@ const luaL_Reg host_functions[] = {
     {"make_folder", make_folder},
     {"make_temporary_folder", make_temporary_folder},
     {"remove_tree", remove_tree},
+    {"free_space", free_space},
+    {"may_write", may_write},
     {"cache_folder", cache_path},
     {"lock", lock},
     {"try_lock_file", try_lock_file},

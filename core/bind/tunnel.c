@@ -27,6 +27,13 @@ static int finish(lua_State *L)
     return 0;
 }
 
+static int resize(lua_State *L)
+{
+    tunnel_resize(handle_check(L, 1, &tunnel_kind), (uint16_t)luaL_checkinteger(L, 2),
+                  (uint16_t)luaL_checkinteger(L, 3));
+    return 0;
+}
+
 static void free_tunnel(void *tunnel)
 {
     tunnel_free(tunnel);
@@ -35,7 +42,13 @@ static void free_tunnel(void *tunnel)
 static const struct handle_kind tunnel_kind = {
     "sbx.tunnel",
     free_tunnel,
-    (const luaL_Reg[]){{"read", read_chunk}, {"write", write_bytes}, {"finish", finish}, {0}},
+    (const luaL_Reg[]){
+        {"read", read_chunk},
+        {"write", write_bytes},
+        {"finish", finish},
+        {"resize", resize},
+        {0},
+    },
 };
 
 static int listen_in(lua_State *L)
@@ -57,4 +70,23 @@ static int accept_from(lua_State *L)
     return return_handle(L, *tunnel, &error);
 }
 
-const luaL_Reg tunnel_functions[] = {{"listen", listen_in}, {"accept", accept_from}, {0}};
+/* A tunnel to a new terminal, and the terminal's path in the sandbox. */
+static int open_terminal(lua_State *L)
+{
+    sbx_error error;
+    uint32_t number;
+    sbx_sandbox *sandbox = handle_check(L, 1, &sandbox_kind);
+    void **tunnel = handle_push(L, &tunnel_kind, 1, 0);
+    *tunnel = tunnel_to_terminal(sandbox, &number, &error);
+    if (!*tunnel)
+        return return_failure(L, &error);
+    lua_pushfstring(L, "/dev/pts/%I", (lua_Integer)number);
+    return 2;
+}
+
+const luaL_Reg tunnel_functions[] = {
+    {"listen", listen_in},
+    {"accept", accept_from},
+    {"terminal", open_terminal},
+    {0},
+};

@@ -4,6 +4,7 @@
 #include "guest/command.h"
 #include "guest/disk.h"
 #include "guest/processes.h"
+#include "guest/terminal.h"
 #include "guest/transfer.h"
 #include "guest/tunnel.h"
 #include "guest/usage.h"
@@ -75,6 +76,9 @@ static void handle_request(const struct frame *frame)
         break;
     case FRAME_ACCEPT:
         tunnel_accept(frame->channel);
+        break;
+    case FRAME_TERMINAL:
+        terminal_open(frame->channel);
         break;
     case FRAME_PAUSE:
         answer(frame->channel, processes_pause(&error) ? NULL : &error);

@@ -70,6 +70,28 @@ struct tunnel *tunnel_accept(sbx_sandbox *sandbox, sbx_error *error)
     return NULL;
 }
 
+struct tunnel *tunnel_to_terminal(sbx_sandbox *sandbox, uint32_t *number, sbx_error *error)
+{
+    struct tunnel *self = allocate(sizeof *self, error);
+    struct frame frame;
+    if (self &&
+        channel_open(&self->channel, &sandbox->link, FRAME_TERMINAL, &(struct buffer){0}, error) &&
+        channel_receive(&self->channel, &frame, error)) {
+        *number = (uint32_t)take_number(&(struct fields){.rest = frame.payload});
+        return self;
+    }
+    tunnel_free(self);
+    return NULL;
+}
+
+void tunnel_resize(struct tunnel *self, uint16_t rows, uint16_t columns)
+{
+    scoped_buffer struct buffer size = {0};
+    put_number(&size, rows);
+    put_number(&size, columns);
+    channel_send(&self->channel, FRAME_RESIZE, buffer_bytes(&size));
+}
+
 bool tunnel_read(struct tunnel *self, double deadline, sbx_bytes *chunk, sbx_error *error)
 {
     if (now() >= deadline)

@@ -11,6 +11,10 @@ bool sandbox_listen(sbx_sandbox *sandbox, uint16_t *port, sbx_error *error);
 /* Waits for the next connection to that port. The tunnel must be freed before its sandbox. */
 struct tunnel *tunnel_accept(sbx_sandbox *sandbox, sbx_error *error);
 
+/* To the far end of a new terminal, /dev/pts/NUMBER. Its output ends after tunnel_finish. */
+struct tunnel *tunnel_to_terminal(sbx_sandbox *sandbox, uint32_t *number, sbx_error *error);
+void tunnel_resize(struct tunnel *tunnel, uint16_t rows, uint16_t columns);
+
 /*
  * A broken connection blames the model. A chunk lasts until the next call, and its `data` is NULL
  * once the peer has no more to send.

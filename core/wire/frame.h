@@ -25,6 +25,7 @@ enum frame_type {
     FRAME_IMPORT, /* a path */
     FRAME_LISTEN, /* done with a port */
     FRAME_ACCEPT, /* answered with no data when a connection comes; then done ends each direction */
+    FRAME_TERMINAL, /* answered with its number as data; done once the host is */
     FRAME_PAUSE,
     FRAME_RESUME,
     FRAME_KILL_ALL,
@@ -33,6 +34,7 @@ enum frame_type {
     FRAME_HEARTBEAT,
     FRAME_CREDIT, /* a number of bytes */
     FRAME_SIGNAL, /* a signal's number */
+    FRAME_RESIZE, /* rows and columns */
     FRAME_CLOSE,
 
     /* Flow-controlled, and so in order. */

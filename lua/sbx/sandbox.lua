@@ -141,6 +141,15 @@ function sandbox.listen(box)
   end
 end
 
+---Has the guest make a terminal.
+---@param box sbx.Sandbox
+---@return sbx.core.Tunnel
+---@return string path what a command opens to use it
+function sandbox.terminal(box)
+  local tunnel, path, code, blame = core.terminal(box.handle)
+  return must(tunnel, path, code, blame), path
+end
+
 ---Runs a command to its end. A string runs under `sh -c`.
 ---@param argv string|string[]
 ---@param options? sbx.ExecOptions
