@@ -3,10 +3,7 @@ local sbx = require "sbx"
 local support = require "support"
 
 local contains = support.assert_contains
-
-local ALL_BYTES = ("."):rep(256):gsub("().", function(position)
-  return string.char(position - 1)
-end)
+local ALL_BYTES = support.ALL_BYTES
 
 describe("a command", function()
   local box

@@ -2,9 +2,7 @@
 local sbx = require "sbx"
 local support = require "support"
 
-local ALL_BYTES = ("."):rep(256):gsub("().", function(position)
-  return string.char(position - 1)
-end)
+local ALL_BYTES = support.ALL_BYTES
 
 local function code_of(_, _, code)
   return code

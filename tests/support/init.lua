@@ -7,6 +7,9 @@ support.ROOT = assert(sbx.fs.real_path ".")
 support.PROGRAM = assert(sbx.fs.real_path(os.getenv "SBX_TEST_PROGRAM" or "build/sbx-lua"))
 support.PLAIN_BUILD = assert(sbx.fs.real_path(os.getenv "SBX_TEST_PLAIN_BUILD" or "build"))
 support.BASE = { from = "debian:bookworm-20250520-slim" }
+support.ALL_BYTES = ("."):rep(256):gsub("().", function(position)
+  return string.char(position - 1)
+end)
 
 -- The developer's own settings must not reach the program under test.
 local PERSONAL = {
