@@ -65,7 +65,8 @@ describe("a local image", function()
     )
     local push =
       [[b() { buildah --root "$PWD/store" --runroot "$PWD/run" --storage-driver vfs "$@"; }
-      empty=$(b from scratch); b copy "$empty" note /; b commit --tls-verify=false "$empty" "docker://$0/note"]]
+      empty=$(b from scratch); b copy "$empty" note /
+      b commit --tls-verify=false "$empty" "docker://$0/note"]]
     local pushed = sbx.host.exec({ "sh", "-ec", push, address }, { cwd = folder.path, env = env })
     assert.is_true(pushed.ok, pushed.stderr)
 
