@@ -1,25 +1,36 @@
 -- Fetches and builds what the tests stand on, so that no test needs more than loopback.
--- Usage: tests/prepare.lua quick|full
+-- Usage: tests/prepare.lua quick|full docker|local
 package.path = "suites/?.lua;" .. package.path
 local sbx = require "sbx"
+local support = require "support"
 
-sbx.configure { engine = "docker" }
-local base = sbx.image(require("support").BASE)
-sbx.parallel(assert(sbx.fs.list "tests/suites/prepare"), 2, function(name)
-  assert(loadfile("tests/suites/prepare/" .. name))(arg[1])
-end)
+local scope, engine = ...
 
--- A Debian that had to be bootstrapped is copied to the local engine, which saves a minute.
-local scratch <close> = sbx.fs.temporary_folder()
-local archive = scratch.path .. "/root.tar"
-local source <close> = sbx.sandbox { image = base }
-require("support.docker").run("export", "--output", archive, source.name)
-sbx.close()
+-- A Debian that Docker had to have bootstrapped is copied, which saves a minute.
+local function copy_base_from_docker()
+  sbx.configure { engine = "docker" }
+  local base, scratch <close> = sbx.image(support.BASE), support.folder()
+  local archive = scratch.path .. "/root.tar"
+  local source = sbx.sandbox { image = base }
+  require("support.docker").run("export", "--output", archive, source.name)
+  sbx.close()
+  sbx.configure { engine = "local" }
+  if base.bases[1].origin == "bootstrapped" then
+    require("sbx.image.store").obtain(base.name, function(handle)
+      assert(handle:import(base.name, archive))
+    end)
+  end
+end
 
-sbx.configure { engine = "local" }
-if base.bases[1].origin == "bootstrapped" then
-  require("sbx.image.store").obtain(base.name, function(engine)
-    assert(engine:import(base.name, archive))
+if engine == "local" then
+  copy_base_from_docker()
+else
+  sbx.configure { engine = engine }
+end
+sbx.sandbox({ image = support.BASE }):close()
+
+if engine == "docker" or scope == "full" then
+  sbx.parallel(assert(sbx.fs.list "tests/suites/prepare"), 2, function(name)
+    assert(loadfile("tests/suites/prepare/" .. name))(scope, engine)
   end)
 end
-sbx.sandbox({ image = require("support").BASE }):close()
