@@ -13,6 +13,7 @@ local sbx = {
   version = core.version,
 
   suite = require("sbx.suite").new,
+  derive = require("sbx.derive").new,
   agent = require("sbx.agents.declaration").new,
   usage_error = errors.usage,
 

@@ -1,9 +1,13 @@
 -- A user's Lua file: a suite, an agent or a plain script.
+local check = require "sbx.check"
 local core = require "sbx.core"
 local errors = require "sbx.errors"
 local fs = require "sbx.fs"
 
 local script = {}
+
+local running = {} ---@type string[] the scripts that are being run, the innermost last
+local parents = {} ---@type table<string, table<string, true>> what each derives from, by real paths
 
 ---@param path string
 ---@return string
@@ -25,6 +29,24 @@ function script.list(folder)
   return paths
 end
 
+---@param name string a shipped suite's, or a path
+---@return string path
+function script.find(name)
+  if name:find("%.lua$") or name:find("/") then
+    local kind = fs.kind(name)
+    if not kind or kind == "folder" then
+      errors.usage("there is no script %s", name)
+    end
+    return name
+  end
+  local shipped = script.list(core.suite_folder)
+  if not shipped[name] then
+    local mend = fs.kind(name .. ".lua") == "file" and ("for your own, say %s.lua"):format(name)
+    errors.usage("there is no suite called '%s'; %s", name, mend or check.suggest(name, shipped))
+  end
+  return shipped[name]
+end
+
 ---Runs it, and lets it require the modules beside it.
 ---@param path string
 ---@return any returned
@@ -36,14 +58,45 @@ function script.run(path, ...)
     error(errors.new("syntax", "caller", problem --[[@as string]]))
   end
   -- Caught here, so that the traceback ends at the script.
+  table.insert(running, fs.real_path(path) or path)
   local ran, returned = xpcall(chunk, errors.traced, ...)
+  table.remove(running)
   if not ran then
     error(returned)
   end
   return returned
 end
 
----Covers the file and the folder of the same name beside it, where its helpers and assets are.
+---Runs the script that the command line names, with `arg` set as lua sets it.
+---@param path string
+---@param arguments string[]
+---@param program string
+---@return any returned
+function script.run_main(path, arguments, program)
+  _G.arg = { [-1] = program, [0] = path, table.unpack(arguments) }
+  return script.run(path, table.unpack(arguments))
+end
+
+---Runs a script that the running one is derived from, and whose files its hash then covers.
+---@param name string a shipped suite's, or a path from the running script's folder
+---@return any returned
+---@return string path
+function script.run_parent(name)
+  local child = running[#running] or "./"
+  local is_relative = (name:find "%.lua$" or name:find "/") and not name:find "^/"
+  local path = script.find(is_relative and script.folder(child) .. "/" .. name or name)
+  path = errors.must(core.real_path(path))
+  for _, begun in ipairs(running) do
+    if begun == path then
+      errors.misuse("sbx.derive: %s would be derived from itself", name)
+    end
+  end
+  parents[child] = parents[child] or {}
+  parents[child][path] = true
+  return script.run(path), path
+end
+
+---Covers the file, the folder of the same name beside it, and, once it has run, its parents.
 ---Runs are resumed by it, so what it gives for the same files must never change.
 ---@param path string
 ---@param run_folder? string left out, should it lie among those
@@ -56,7 +109,13 @@ function script.hash(path, run_folder)
     table.insert(exclude, (run:sub(#root + 1):gsub("[*?[]", "[%0]")))
   end
   local assets = run .. "/" ~= root and fs.tree(folder, { exclude = exclude })
-  return core.sha256(core.sha256(fs.read(path) or "") .. (assets and assets:hash() or ""))
+  local inherited = {}
+  for parent in pairs(parents[fs.real_path(path) or path] or {}) do
+    table.insert(inherited, script.hash(parent, run_folder))
+  end
+  table.sort(inherited)
+  local own = core.sha256(fs.read(path) or "") .. (assets and assets:hash() or "")
+  return core.sha256(own .. table.concat(inherited))
 end
 
 return script

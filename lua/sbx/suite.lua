@@ -14,6 +14,7 @@ suites.declared_by = {}
 ---Any other fields are the suite's own.
 ---@class sbx.Task
 ---@field id string
+---@field stub_passes? boolean tells `sbx-lua check` that doing nothing is meant to score 1
 ---@field [string] any
 
 ---@class sbx.Verdict
@@ -59,7 +60,7 @@ suites.NAME = check.rule("a name of letters, digits, '.', '_' and '-'", function
   return type(name) == "string" and #name <= 100 and name:match("^%w[%w._-]*$")
 end)
 
-local SUITE = {
+suites.FIELDS = {
   name = suites.NAME,
   description = check.string,
   image = check.any_of("a recipe, or a function of the task", check.table, check.callback),
@@ -153,21 +154,28 @@ function suites.check_options(given, call)
   return options
 end
 
+---@param declaration table
+---@param call string
+---@return sbx.Suite
+function suites.check(declaration, call)
+  local suite = check.fields(declaration, suites.FIELDS, call)
+  for _, required in ipairs { "name", "tasks", "run" } do
+    check.value(suite[required], suites.FIELDS[required], call .. ": " .. required)
+  end
+  if type(suite.image) == "table" then
+    recipes.check(suite.image, call .. ": image")
+  end
+  suite.limits = check.fields(suite.limits, limits.OF_SUITE, call .. ": limits")
+  suite.options = suites.check_options(suite.options or {}, call)
+  return setmetatable(suite, Suite)
+end
+
 ---Declares a suite, for its script to return.
 ---@param declaration sbx.Suite
 ---@return sbx.Suite
 function suites.new(declaration)
   suites.declared_by[debug.getinfo(2, "S").source] = true
-  local suite = check.fields(declaration, SUITE, "sbx.suite")
-  for _, required in ipairs { "name", "tasks", "run" } do
-    check.value(suite[required], SUITE[required], "sbx.suite: " .. required)
-  end
-  if type(suite.image) == "table" then
-    recipes.check(suite.image, "sbx.suite: image")
-  end
-  suite.limits = check.fields(suite.limits, limits.OF_SUITE, "sbx.suite: limits")
-  suite.options = suites.check_options(suite.options or {}, "sbx.suite")
-  return setmetatable(suite, Suite)
+  return suites.check(declaration, "sbx.suite")
 end
 
 ---@param value any

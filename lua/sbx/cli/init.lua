@@ -1,6 +1,5 @@
 -- The sbx-lua command: finds the script, runs it, and turns how it ended into an exit status.
 local Resumption = require "sbx.cli.resumption"
-local check = require "sbx.check"
 local commands = require "sbx.commands"
 local core = require "sbx.core"
 local engine = require "sbx.engine"
@@ -32,38 +31,10 @@ local EXIT_FAILED, EXIT_USAGE, EXIT_INTERRUPTED = 1, 2, 130
 ---Where a suite meets one of these before its trials, the mend is in its set-up.
 local SET_UP_FAULTS = { invalid = true, no_engine = true, unsupported = true }
 
----@param name string
----@return string path
-local function find_script(name)
-  if name:find("^%-") then
-    errors.usage("name a suite or a script before '%s' (--help shows how)", name)
-  elseif name:find("%.lua$") or name:find("/") then
-    local kind = fs.kind(name)
-    if not kind or kind == "folder" then
-      errors.usage("there is no script %s", name)
-    end
-    return name
-  end
-  local shipped = scripts.list(core.suite_folder)
-  if not shipped[name] then
-    errors.usage("there is no suite called '%s'; %s", name, check.suggest(name, shipped))
-  end
-  return shipped[name]
-end
-
 ---@return string
 local function usage()
   local shipped = table.concat(text.sorted_keys(scripts.list(core.suite_folder)), ", ")
   return USAGE:format(shipped, commands.help())
-end
-
----@param script string
----@param arguments string[]
----@param program string
----@return any returned
-local function run_script(script, arguments, program)
-  _G.arg = { [-1] = program, [0] = script, table.unpack(arguments) }
-  return scripts.run(script, table.unpack(arguments))
 end
 
 ---Runs the suite that a run folder names.
@@ -73,7 +44,7 @@ end
 local function resume(arguments, program)
   local resumption = Resumption.open(arguments)
   local script, called = resumption:find_script(scripts.list(core.suite_folder))
-  local suite = run_script(script, arguments, program)
+  local suite = scripts.run_main(script, arguments, program)
   if not suites.is(suite) then
     errors.usage("cannot resume: %s no longer returns a suite", script)
   end
@@ -107,11 +78,14 @@ local function dispatch(argv)
     return resume(table.move(argv, 1, #argv, 1, {}), program)
   end
 
-  local script, arguments = find_script(first), table.move(argv, 2, #argv, 1, {})
+  if first:find "^%-" then
+    errors.usage("name a suite or a script before '%s' (--help shows how)", first)
+  end
+  local script, arguments = scripts.find(first), table.move(argv, 2, #argv, 1, {})
   if has_resume and not script:find "^/" then
     script = errors.must(core.real_path ".") .. "/" .. script
   end
-  local returned = run_script(script, arguments, program)
+  local returned = scripts.run_main(script, arguments, program)
   if suites.is(returned) then
     local call = { program = program, script = script, name = first, arguments = arguments }
     local resumes = has_resume and not returned.options.resume

@@ -55,6 +55,12 @@ local function inside(path, folder)
   return (path:find("^/") or folder == ".") and path or folder .. "/" .. path
 end
 
+---@param source string a recipe's `dockerfile`
+---@return boolean
+local function is_path(source)
+  return not source:find("\n") and not source:find("^%s*FROM%s")
+end
+
 ---Puts a file or a folder of the host into the context under `name`.
 ---@param context sbx.Tree
 ---@param name string
@@ -130,7 +136,7 @@ function recipes.load(given, folder)
   end
 
   local source, title = recipe.dockerfile, "a Dockerfile"
-  if not source:find("\n") and not source:find("^%s*FROM%s") then
+  if is_path(source) then
     title = inside(source, folder)
     local saved, message = fs.read(title, { max_bytes = "1m" })
     source = saved or errors.misuse("cannot read the Dockerfile: %s", message)
@@ -147,6 +153,21 @@ function recipes.load(given, folder)
     context = context,
     args = args,
   }
+end
+
+---A copy that means from any folder what the recipe means from this one.
+---@param given sbx.Recipe
+---@param folder string an absolute path
+---@return sbx.Recipe
+function recipes.anchor(given, folder)
+  local recipe = recipes.check(given, "the image")
+  recipe.args = given.args
+  if recipe.dockerfile and is_path(recipe.dockerfile) then
+    recipe.dockerfile = inside(recipe.dockerfile, folder)
+  elseif recipe.context then
+    recipe.context = load_context(recipe.context, folder)
+  end
+  return recipe
 end
 
 return recipes

@@ -9,6 +9,7 @@ local plan = {}
 
 ---@class sbx.Choice
 ---@field globs string[]
+---@field origin? string who gave the globs; --task by default
 ---@field limit? integer
 ---@field shard? { index: integer, count: integer }
 
@@ -87,8 +88,9 @@ end
 
 ---@param tasks sbx.Task[]
 ---@param globs string[]
+---@param origin string
 ---@return sbx.Task[]
-local function matching(tasks, globs)
+local function matching(tasks, globs, origin)
   local chosen, used = {}, {}
   for _, task in ipairs(tasks) do
     local wanted = #globs == 0
@@ -104,7 +106,8 @@ local function matching(tasks, globs)
   for _, glob in ipairs(globs) do
     if not used[glob] then
       errors.usage(
-        "--task '%s' matches none of the %s; ids look like '%s', and --list shows them",
+        "%s '%s' matches none of the %s; ids look like '%s', and --list shows them",
+        origin,
         glob,
         text.count(#tasks, "task"),
         tasks[1].id
@@ -119,7 +122,7 @@ end
 ---@param choice sbx.Choice
 ---@return sbx.Task[]
 function plan.choose(tasks, choice)
-  local matched, chosen = matching(tasks, choice.globs), {}
+  local matched, chosen = matching(tasks, choice.globs, choice.origin or "--task"), {}
   local shard = choice.shard or { index = 1, count = 1 }
   for position = shard.index, math.min(#matched, choice.limit or #matched), shard.count do
     chosen[#chosen + 1] = matched[position]
