@@ -6,12 +6,17 @@ local log = {}
 
 local ERASE_LINE = "\r\27[K"
 
-local status = ""
+local status, shows_status = "", true
+
+---Leaves the terminal to a person, from now on.
+function log.drop_status()
+  shows_status = false
+end
 
 ---The terminal's width, or nil where a status line would be noise.
 ---@return integer?
 function log.terminal_width()
-  return os.getenv("TERM") ~= "dumb" and core.terminal_width() or nil
+  return shows_status and os.getenv("TERM") ~= "dumb" and core.terminal_width() or nil
 end
 
 ---Prints a line. Control characters in it are shown, not obeyed.

@@ -68,6 +68,13 @@ function text.without_passwords(said)
   return (said:gsub("://[^/%s]*@", "://"))
 end
 
+---Quoted, if a shell would need that.
+---@param word string
+---@return string
+function text.shell_word(word)
+  return word:find "^[%w/._+:,@-]+$" and word or "'" .. word:gsub("'", "'\\''") .. "'"
+end
+
 ---@generic K
 ---@param map table<K, any>
 ---@return K[]

@@ -9,6 +9,7 @@ local limits = require "sbx.limits"
 ---@field [3]? sbx.Rule
 ---@field default? any
 ---@field repeats? boolean
+---@field is_withheld? boolean by a command that has no use for it
 
 local count = check.integer(1)
 local tool_mode = check.one_of { "native", "fenced" }
@@ -42,7 +43,7 @@ local json_object = check.rule("a JSON object", function(value)
   return pcall(json.encode, object) and object
 end)
 
----@type { title: string, [integer]: sbx.Flag }[]
+---@type { title: string, of_agents?: boolean, [integer]: sbx.Flag }[]
 return {
   {
     title = "Tasks",
@@ -57,6 +58,7 @@ return {
   },
   {
     title = "Agent and model",
+    of_agents = true,
     {
       "--agent NAME",
       "bash (the default with a model), oracle (without one), noop, pi, codex, mini-swe-agent, "
@@ -97,6 +99,7 @@ return {
   },
   {
     title = "For an agent with its own login",
+    of_agents = true,
     { "--agent-env NAME", "Forward this variable to it.", repeats = true },
     { "--agent-home FOLDER", "Mount this folder of your home, writable.", repeats = true },
     { "--agent-workspace DIR", "Keep each trial's working folder under DIR." },

@@ -109,20 +109,38 @@ local function declare_own(parser, owner, taken)
   parser:group(("Options of %s"):format(owner.name), table.unpack(elements))
 end
 
+---The built-in flags that a use of a suite offers, with its own defaults.
+---@param use? sbx.SuiteUse
+---@return { title: string, [integer]: sbx.Flag }[]
+local function built_in_flags(use)
+  local groups = {}
+  for position, group in ipairs(BUILT_IN) do
+    groups[position] = { title = group.title }
+    for _, flag in ipairs(group) do
+      local change = use and use.flags[select(2, parts_of(flag))]
+      local is_withheld = change == false or use and group.of_agents
+      local changes = change or { is_withheld = is_withheld }
+      table.insert(groups[position], setmetatable(changes, { __index = flag }))
+    end
+  end
+  return groups
+end
+
 ---@param owners sbx.FlagOwner[] the suite first
 ---@param command string how it was called
+---@param use? sbx.SuiteUse
 ---@return table parser
 ---@return table<string, sbx.FlagOwner> taken
-local function build_parser(owners, command)
-  local parser, taken = new_parser(command .. " [flags]", owners[1].description), {}
+local function build_parser(owners, command, use)
+  local parser, taken = new_parser(command .. " [flags]", (use or owners[1]).description), {}
   for _, owner in ipairs(owners) do
     declare_own(parser, owner, taken)
   end
-  for _, group in ipairs(BUILT_IN) do
+  for _, group in ipairs(built_in_flags(use)) do
     local elements = {}
     for _, flag in ipairs(group) do
       local _, long = parts_of(flag)
-      if not taken[long] then
+      if not taken[long] and not flag.is_withheld then
         elements[#elements + 1] = declare(parser, flag, long)
       end
     end
@@ -204,19 +222,20 @@ end
 ---@param suite sbx.Suite
 ---@param command string how it was called
 ---@param arguments string[]
+---@param use? sbx.SuiteUse
 ---@return table built_in by name, with '_' for '-'; `help` is the text to print, `player` the agent
 ---that --agent names, and `player_options` the values of its flags
 ---@return table own the suite's options
-function flags.parse(suite, command, arguments)
-  local agent = named_agent(suite, arguments)
-  local parser, taken = build_parser({ suite, agent }, command)
+function flags.parse(suite, command, arguments, use)
+  local agent = not use and named_agent(suite, arguments) or nil
+  local parser, taken = build_parser({ suite, agent }, command, use)
   local parsed = read(parser, arguments)
   if parsed.strays[1] then
     local mend = "put quotes around a glob or a value with spaces (--help lists the flags)"
     errors.usage("'%s' is not a flag; %s", text.line(parsed.strays[1], 60), mend)
   end
   local built_in = { player = agent, player_options = agent and own_values(agent, parsed, taken) }
-  for _, group in ipairs(BUILT_IN) do
+  for _, group in ipairs(built_in_flags(use)) do
     for _, flag in ipairs(group) do
       local key, value = built_in_value(flag, parsed)
       built_in[key] = value

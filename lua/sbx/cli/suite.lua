@@ -19,6 +19,7 @@ local command = {}
 ---@field script string
 ---@field name string the script or suite as the user named it
 ---@field arguments string[]
+---@field use? sbx.SuiteUse if the command is not a plain run
 
 ---@param config sbx.RunConfig
 local function show_config(config)
@@ -52,7 +53,7 @@ end
 ---@return integer status
 function command.run(suite, call, resumption)
   local function parse(arguments)
-    return flags.parse(suite, "sbx-lua " .. call.name, arguments)
+    return flags.parse(suite, "sbx-lua " .. call.name, arguments, call.use)
   end
   local arguments = resumption and resumption:replay(suite, call.script, parse) or call.arguments
   local given, options = parse(arguments)
@@ -89,7 +90,7 @@ function command.run(suite, call, resumption)
       given.shard.count
     )
   end
-  return run.suite(config, tasks, data) and 0 or 1
+  return (call.use and call.use.run or run.suite)(config, tasks, data) and 0 or 1
 end
 
 return command

@@ -36,19 +36,17 @@ local function remark_on_earlier_tries(earlier)
   )
 end
 
----@param word string
----@return string
-local function shell_word(word)
-  return word:find "^[%w/._+:,@-]+$" and word or "'" .. word:gsub("'", "'\\''") .. "'"
-end
-
 ---The command works from any folder.
 ---@param config sbx.RunConfig
 ---@param path string
 local function print_resume_command(config, path)
   local program = config.program --[[@as string]]
   program = program:find "/" and fs.real_path(program) or program
-  log.line("To go on: %s --resume %s", shell_word(program), shell_word(fs.real_path(path) or path))
+  log.line(
+    "To go on: %s --resume %s",
+    text.shell_word(program),
+    text.shell_word(fs.real_path(path) or path)
+  )
   if #config.command.withheld > 0 then
     local flags = table.concat(config.command.withheld, " and ")
     log.line("Add %s to that, since a URL's password and query are not recorded.", flags)

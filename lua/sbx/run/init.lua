@@ -39,6 +39,7 @@ local run = {}
 ---@field max_errors integer
 ---@field program? string how sbx-lua itself was called
 ---@field command? sbx.RecordedCommand
+---@field report? fun(config: sbx.RunConfig, path: string, ...) in place of the closing table
 ---@field resumed? { store: sbx.Store, folder: sbx.RunFolder } the run to go on with
 
 ---@alias sbx.RunStatus "finished"|"stopped"|"interrupted"|"failed"
@@ -122,7 +123,8 @@ local function close(config, store, run_json, summary, failure)
     store:write_json("summary.json", totals)
     store:write_json("run.json", run_json)
   end, errors.traced)
-  closing.print(config, store.path, summary, status)
+  local report = config.report or closing.print
+  report(config, store.path, summary, status)
   if failure or not measured or not saved then
     error(failure or mistake or unsaved)
   end

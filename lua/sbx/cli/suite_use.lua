@@ -1,0 +1,75 @@
+-- What the commands that take a suite and its flags, and choose the agent themselves, share.
+local RunFolder = require "sbx.run.folder"
+local errors = require "sbx.errors"
+local flag_set = require "sbx.cli.flag_set"
+local json = require "sbx.json"
+local run = require "sbx.run"
+local scripts = require "sbx.script"
+local suite_command = require "sbx.cli.suite"
+local suites = require "sbx.suite"
+
+local suite_use = {}
+
+---@class sbx.SuiteUse
+---@field name string the command's
+---@field description string
+---@field flags table<string, table|false> changes to built-in flags, or false to withhold one
+---@field run fun(config: sbx.RunConfig, tasks: sbx.Task[], data: sbx.DataFacts): boolean
+
+local ANY_SUITE = { name = "SUITE", options = {} }
+
+---@param use sbx.SuiteUse
+---@return sbx.Command
+function suite_use.command(use)
+  return function(words, program)
+    local name, arguments = words[1], table.move(words, 2, #words, 1, {})
+    local call = { program = program, arguments = arguments, use = use, script = "" }
+    if name == "--help" or name == "-h" then
+      call.name, call.arguments = use.name .. " SUITE", { name }
+      return suite_command.run(ANY_SUITE --[[@as sbx.Suite]], call)
+    elseif not name or name:find "^%-" then
+      errors.usage("name a suite first, as in: sbx-lua %s SUITE [flags]", use.name)
+    end
+    call.name, call.script = use.name .. " " .. name, scripts.find(name)
+    local suite = scripts.run_main(call.script, arguments, program)
+    if not suites.is(suite) then
+      errors.usage("%s must return sbx.suite { … }", call.script)
+    end
+    return suite_command.run(suite, call)
+  end
+end
+
+---The recorded command is made that of a plain run which does the same, so that it can be resumed.
+---@param config sbx.RunConfig
+---@return sbx.RecordedCommand
+local function plain_command(config)
+  local given, recorded = config.command, flag_set.of(config.command.flags)
+  local implied =
+    { agent = config.agent.name, attempts = config.attempts, repairs = config.repairs }
+  for name, value in pairs(implied) do
+    if not config.suite.options[name] then
+      recorded["--" .. name] = { tostring(value) }
+    end
+  end
+  local flags = json.array(flag_set.words(recorded))
+  return { folder = given.folder, script = given.script, flags = flags, withheld = given.withheld }
+end
+
+---Runs the trials with this agent, and prints no table.
+---@param agent sbx.Agent
+---@param config sbx.RunConfig
+---@param tasks sbx.Task[]
+---@param data sbx.DataFacts
+---@return sbx.RunFolder
+function suite_use.play(agent, config, tasks, data)
+  local folder
+  config.player, config.agent.name, config.oracle_by_default = agent, agent.name, false
+  config.command = plain_command(config)
+  function config.report(_, path)
+    folder = path
+  end
+  run.suite(config, tasks, data)
+  return RunFolder.open(folder)
+end
+
+return suite_use
