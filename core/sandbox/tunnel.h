@@ -13,17 +13,17 @@ struct tunnel *tunnel_accept(sbx_sandbox *sandbox, sbx_error *error);
 
 /* To the far end of a new terminal, /dev/pts/NUMBER. Its output ends after tunnel_finish. */
 struct tunnel *tunnel_to_terminal(sbx_sandbox *sandbox, uint32_t *number, sbx_error *error);
-void tunnel_resize(struct tunnel *tunnel, uint16_t rows, uint16_t columns);
+void tunnel_resize(struct tunnel *self, uint16_t rows, uint16_t columns);
 
 /*
  * A broken connection blames the model. A chunk lasts until the next call, and its `data` is NULL
  * once the peer has no more to send.
  */
-bool tunnel_read(struct tunnel *tunnel, double deadline, sbx_bytes *chunk, sbx_error *error);
-bool tunnel_write(struct tunnel *tunnel, sbx_bytes bytes, double deadline, sbx_error *error);
+bool tunnel_read(struct tunnel *self, double deadline, sbx_bytes *chunk, sbx_error *error);
+bool tunnel_write(struct tunnel *self, sbx_bytes bytes, double deadline, sbx_error *error);
 
 /* The peer sees the end of its input, after all that was written. */
-void tunnel_finish(struct tunnel *tunnel);
+void tunnel_finish(struct tunnel *self);
 
 /* Never blocks. */
-void tunnel_free(struct tunnel *tunnel);
+void tunnel_free(struct tunnel *self);

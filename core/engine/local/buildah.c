@@ -89,19 +89,19 @@ int buildah_user_namespace(struct local *local, sbx_error *error)
     if (pid < 0)
         return -1;
 
-    int namespace = -1;
+    int users = -1;
     char said[1000] = "";
     if (loop_wait_fd(loop, talk[0], EV_READ, now() + SECONDS_TO_UNSHARE, error)) {
         (void)!read(talk[0], said, sizeof said - 1);
         struct path path = path_of("/proc/%ld/ns/user", strtol(said, NULL, 10));
-        namespace = open(path.text, O_RDONLY | O_CLOEXEC);
+        users = open(path.text, O_RDONLY | O_CLOEXEC);
         (void)!pread(complaints, said, sizeof said - 1, 0);
         error_set(error, SBX_NO_ENGINE, "buildah cannot make a user namespace: %s", said);
     }
     close_fd(&talk[0]);
     if (!program_await(loop, pid, SECONDS_TO_UNSHARE, &(int){0}, &(sbx_error){0}))
         program_stop(loop, pid);
-    return namespace;
+    return users;
 }
 
 void buildah_tidy(struct local *local)

@@ -61,10 +61,11 @@ static bool launch(struct jail *self, const struct jail_plan *plan, sbx_error *e
 
     _Static_assert(FD_ARGUMENTS == 3, "the command line names it");
     struct path folder = path_of("%s/%s", self->local->run_folder.text, plan->name);
+    const char *guest = GUEST_PROGRAM;
     struct path ids[] = {path_of("%u", plan->account.uid), path_of("%u", plan->account.gid)};
     const struct program program = {
         .argv =
-            (const char *[]){"bwrap", "--args", "3", GUEST_PROGRAM, ids[0].text, ids[1].text, NULL},
+            (const char *[]){"bwrap", "--args", "3", guest, ids[0].text, ids[1].text, NULL},
         .cwd = folder.text,
         .dies_hard = true,
         .prepare = jail_prelude,

@@ -51,12 +51,12 @@ bool users_unshare(void)
         clone(wait_to_be_killed, stack + sizeof stack, CLONE_NEWUSER | CLONE_VM | SIGCHLD, NULL);
     if (helper < 0)
         return false;
-    scoped_fd int namespace = -1;
+    scoped_fd int users = -1;
     if (copy_map(helper, "uid_map") && copy_map(helper, "gid_map"))
-    namespace = open(path_of("/proc/%d/ns/user", helper).text, O_RDONLY | O_CLOEXEC);
+    users = open(path_of("/proc/%d/ns/user", helper).text, O_RDONLY | O_CLOEXEC);
     kill(helper, SIGKILL);
     waitpid(helper, NULL, 0);
-    return namespace >= 0 && setns(namespace, CLONE_NEWUSER) == 0;
+    return users >= 0 && setns(users, CLONE_NEWUSER) == 0;
 }
 
 static const char *enter_users(const void *local)
