@@ -19,6 +19,25 @@ struct program {
     const void *context;
 };
 
+/* For building `argv` or `env` in a buffer, which holds the pointers alone. */
+
+static inline void add_word(struct buffer *words, const char *word)
+{
+    buffer_append(words, (sbx_bytes){(const char *)&word, sizeof word});
+}
+
+static inline void add_words(struct buffer *words, const char *const *more)
+{
+    for (; more && *more; more++)
+        add_word(words, *more);
+}
+
+static inline const char *const *finish_words(struct buffer *words)
+{
+    add_word(words, NULL);
+    return (const void *)buffer_text(words);
+}
+
 struct program_result {
     int code;          /* 128 + the signal, if one ended it */
     struct buffer out; /* the last PROGRAM_OUTPUT_KEPT bytes of each */

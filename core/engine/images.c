@@ -1,6 +1,7 @@
 #include "engine/images.h"
 
 #include "base/file.h"
+#include "base/program.h"
 
 #include <stdio.h>
 
@@ -38,6 +39,21 @@ bool explain_failed_pull(const char *message, const char *login_command, sbx_err
     if (registry_is_unreachable(message))
         return fail(error, SBX_NO_REGISTRY, "no registry answers: %s", message);
     return fail(error, SBX_NO_IMAGE, "%s (check the name, or run `%s`)", message, login_command);
+}
+
+void add_build_args(const struct build *build, struct buffer *argv, struct buffer *env,
+                    struct buffer *names)
+{
+    for (const char *const *arg = build->args; arg && *arg; arg++) {
+        bool is_secret = strchr(*arg, '@') != NULL;
+        buffer_printf(names, "--build-arg=%.*s%c", (int)strcspn(*arg, is_secret ? "=" : ""), *arg,
+                      '\0');
+        if (is_secret)
+            add_word(env, *arg);
+    }
+    const char *end = buffer_text(names) + buffer_size(names);
+    for (const char *name = buffer_text(names); name < end; name += strlen(name) + 1)
+        add_word(argv, name);
 }
 
 void record_build_output(const struct build *build, struct buffer *log_end, sbx_bytes output)

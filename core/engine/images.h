@@ -15,6 +15,13 @@ bool copy_fact(char *into, size_t size, const char *fact, sbx_error *error);
 /* Fails with SBX_NO_REGISTRY or SBX_NO_IMAGE, as the puller's words show. */
 bool explain_failed_pull(const char *message, const char *login_command, sbx_error *error);
 
+/*
+ * Adds the build's arguments to a builder's words. One that may hold a password is only named
+ * there, and goes in the environment, where ps cannot see it. `names` keeps their text.
+ */
+void add_build_args(const struct build *build, struct buffer *argv, struct buffer *env,
+                    struct buffer *names);
+
 /* Adds to the build's log, and keeps the log's end in `log_end` for quote_build_log. */
 void record_build_output(const struct build *build, struct buffer *log_end, sbx_bytes output);
 void quote_build_log(const struct buffer *log_end, sbx_error *error);

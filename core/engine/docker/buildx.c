@@ -7,23 +7,6 @@
 
 #define SECONDS_TO_MANAGE_BUILDER 300
 
-static void add_word(struct buffer *words, const char *word)
-{
-    buffer_append(words, (sbx_bytes){(const char *)&word, sizeof word});
-}
-
-static void add_words(struct buffer *words, const char *const *more)
-{
-    for (; *more; more++)
-        add_word(words, *more);
-}
-
-static const char *const *finish_words(struct buffer *words)
-{
-    add_word(words, NULL);
-    return (const void *)buffer_text(words);
-}
-
 /* The docker program finds a named engine by itself, but not a rootless socket that we chose. */
 static bool run_buildx(struct docker *docker, struct program program, struct program_result *result,
                        sbx_error *error)
@@ -79,16 +62,6 @@ bool remove_builder(struct docker *docker, sbx_error *error)
            fail_while(error, "cannot remove the builder %s", name.text);
 }
 
-/* Arguments are named on the command line but given in the environment, where ps cannot see. */
-static void add_build_args(const struct build *build, struct buffer *argv, struct buffer *names)
-{
-    for (const char *const *arg = build->args; arg && *arg; arg++)
-        buffer_printf(names, "--build-arg=%.*s%c", (int)strcspn(*arg, "="), *arg, '\0');
-    const char *end = buffer_text(names) + buffer_size(names);
-    for (const char *name = buffer_text(names); name < end; name += strlen(name) + 1)
-        add_word(argv, name);
-}
-
 bool build_with_buildx(struct docker *docker, const struct build *build, struct buffer *log_end,
                        sbx_error *error)
 {
@@ -102,6 +75,7 @@ bool build_with_buildx(struct docker *docker, const struct build *build, struct 
 
     struct builder_name builder = private_builder(docker);
     scoped_buffer struct buffer argv = {0};
+    scoped_buffer struct buffer env = {0};
     scoped_buffer struct buffer names = {0};
     add_words(&argv, (const char *[]){"build", "--load", "--progress=plain", "--tag", build->name,
                                       "--file", build->dockerfile, NULL});
@@ -109,16 +83,16 @@ bool build_with_buildx(struct docker *docker, const struct build *build, struct 
         add_words(&argv, (const char *[]){"--builder", builder.text, NULL});
     if (build->host_network)
         add_word(&argv, "--network=host");
-    add_build_args(build, &argv, &names);
+    add_build_args(build, &argv, &env, &names);
     add_word(&argv, "-");
 
     struct program program = {.argv = finish_words(&argv),
-                              .env = build->args,
+                              .env = finish_words(&env),
                               .input = build->context,
                               .timeout = IMAGE_TIMEOUT};
     scoped_result struct program_result result = {0};
     bool built = buffer_check(&argv, error) && buffer_check(&names, error) &&
-                 run_buildx(docker, program, &result, error);
+                 buffer_check(&env, error) && run_buildx(docker, program, &result, error);
     record_build_output(build, log_end, buffer_bytes(&result.err));
     return built;
 }

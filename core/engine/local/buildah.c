@@ -29,40 +29,40 @@ static const char prologue[] = "buildah() { command buildah " STORAGE " \"$@\"; 
 /* A folder that stays marks the storage as untidy. */
 static const char epilogue[] = "\nrm -rf \"$TMPDIR\" || true";
 
-static bool run_script(struct local *local, const char *script, const char *const *arguments,
-                       sbx_bytes input, struct program_result *result, sbx_error *error)
+static bool run_script(struct local *local, const char *script, const struct program *given,
+                       struct program_result *result, sbx_error *error)
 {
     struct path work = path_of("%s/work/%.8s", local->store.text, random_uuid().text);
     struct path settings[] = {path_of("SBX_STORE=%s", local->store.text),
                               path_of("TMPDIR=%s", work.text)};
     scoped_buffer struct buffer whole = {0};
     scoped_buffer struct buffer argv = {0};
+    scoped_buffer struct buffer env = {0};
     buffer_printf(&whole, "%s%s%s", prologue, script, epilogue);
-    const char *start[] = {"sh", "-c", launcher, buffer_text(&whole)};
-    buffer_append(&argv, (sbx_bytes){(const char *)start, sizeof start});
-    do
-        buffer_append(&argv, (sbx_bytes){(const char *)arguments, sizeof *arguments});
-    while (*arguments++);
+    add_words(&argv, (const char *[]){"sh", "-c", launcher, buffer_text(&whole), NULL});
+    add_words(&argv, given->argv);
+    add_words(&env, given->env);
+    add_words(&env, (const char *[]){settings[0].text, settings[1].text, NULL});
 
     const struct program program = {
-        .argv = (const void *)argv.memory,
-        .env = (const char *[]){settings[0].text, settings[1].text, NULL},
+        .argv = finish_words(&argv),
+        .env = finish_words(&env),
         .cwd = work.text,
-        .input = input,
+        .input = given->input,
         .timeout = IMAGE_TIMEOUT,
         .dies_hard = true,
     };
-    return buffer_check(&whole, error) && buffer_check(&argv, error) &&
+    return buffer_check(&whole, error) && buffer_check(&argv, error) && buffer_check(&env, error) &&
            make_folders(work.text, error) &&
            program_run(local->engine.loop, &program, result, error);
 }
 
-bool buildah_run(struct local *local, const char *script, const char *const *arguments,
-                 sbx_bytes input, struct program_result *result, sbx_error *error)
+bool buildah_run(struct local *local, const char *script, const struct program *given,
+                 struct program_result *result, sbx_error *error)
 {
     scoped_fd int running = lock_open(LOCK_NAME, error);
     if (running < 0 || !lock_take(local->engine.loop, running, LOCK_SH, error) ||
-        !run_script(local, script, arguments, input, result, error))
+        !run_script(local, script, given, result, error))
         return false;
     return result->code != 127 || buffer_size(&result->err) > 0 ||
            fail(error, SBX_NO_ENGINE, "the local engine makes its images with buildah; install it");
@@ -112,6 +112,5 @@ void buildah_tidy(struct local *local)
     scoped_fd int alone = listing_next(work) ? lock_open(LOCK_NAME, &tried_again_later) : -1;
     scoped_result struct program_result result = {0};
     if (alone >= 0 && flock(alone, LOCK_EX | LOCK_NB) == 0)
-        run_script(local, script, (const char *[]){NULL}, bytes_of(""), &result,
-                   &tried_again_later);
+        run_script(local, script, &(struct program){0}, &result, &tried_again_later);
 }

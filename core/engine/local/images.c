@@ -57,7 +57,8 @@ static struct path full_name(const char *name)
 struct call {
     const char *script;
     const char *name;
-    struct buffer more; /* further arguments, as pointers */
+    struct buffer more; /* further words */
+    struct buffer env;
     sbx_bytes input;
     struct program_result result;
 };
@@ -67,12 +68,8 @@ struct call {
 static void call_free(struct call *call)
 {
     buffer_free(&call->more);
+    buffer_free(&call->env);
     program_result_free(&call->result);
-}
-
-static void add_argument(struct buffer *arguments, const char *argument)
-{
-    buffer_append(arguments, (sbx_bytes){(const char *)&argument, sizeof argument});
 }
 
 /* Fails with SBX_ENGINE if the script does. */
@@ -81,15 +78,14 @@ static bool call_buildah(struct local *local, struct call *call, sbx_error *erro
     struct path image = full_name(call->name);
     struct path folder = folder_of(local, call->name);
     scoped_buffer struct buffer arguments = {0};
-    add_argument(&arguments, image.text);
-    add_argument(&arguments, folder.text);
-    buffer_append(&arguments, buffer_bytes(&call->more));
-    add_argument(&arguments, NULL);
+    add_words(&arguments, (const char *[]){image.text, folder.text, NULL});
+    add_words(&arguments, finish_words(&call->more));
+    const struct program given = {
+        .argv = finish_words(&arguments), .env = finish_words(&call->env), .input = call->input};
     bool ran = buffer_check(&call->more, error) && buffer_check(&arguments, error) &&
-               make_folders(folder.text, error) &&
+               buffer_check(&call->env, error) && make_folders(folder.text, error) &&
                path_write(path_of("%s/name", folder.text).text, bytes_of(call->name), error) &&
-               buildah_run(local, call->script, (const void *)arguments.memory, call->input,
-                           &call->result, error);
+               buildah_run(local, call->script, &given, &call->result, error);
     if (access(path_of("%s/image.json", folder.text).text, F_OK) != 0)
         users_remove_folder(local, folder.text, &(sbx_error){0});
     buffer_keep_last(&call->result.err, 2000);
@@ -132,7 +128,7 @@ bool local_import_image(sbx_engine *engine, const char *name, const char *tar_pa
 {
     scoped_call struct call call = {.script = import_script, .name = name};
     struct path archive;
-    add_argument(&call.more, archive.text);
+    add_word(&call.more, archive.text);
     return (realpath(tar_path, archive.text) || fail_errno(error, "%s", tar_path)) &&
            call_buildah(local_of(engine), &call, error);
 }
@@ -142,12 +138,10 @@ bool local_build_image(sbx_engine *engine, const struct build *build, sbx_error 
     scoped_call struct call call = {
         .script = build_script, .name = build->name, .input = build->context};
     struct path dockerfile = path_of("--file=context/%s", build->dockerfile);
-    add_argument(&call.more, dockerfile.text);
-    for (const char *const *arg = build->args; arg && *arg; arg++) {
-        add_argument(&call.more, "--build-arg");
-        add_argument(&call.more, *arg);
-    }
-    bool built = call_buildah(local_of(engine), &call, error);
+    add_word(&call.more, dockerfile.text);
+    scoped_buffer struct buffer names = {0};
+    add_build_args(build, &call.more, &call.env, &names);
+    bool built = buffer_check(&names, error) && call_buildah(local_of(engine), &call, error);
     scoped_buffer struct buffer log_end = {0};
     record_build_output(build, &log_end, buffer_bytes(&call.result.out));
     if (!built && error->code == SBX_ENGINE) {
