@@ -3,6 +3,7 @@
 
 engine_home=/run/sbx-lua-dev-$UID
 engine_data=/var/lib/sbx-lua-dev-$UID
+held_services=() # descriptors, which no keeper may inherit
 
 answers() {
     curl --silent --fail --max-time 10 --unix-socket "$1" http://docker/_ping >/dev/null
@@ -31,18 +32,41 @@ keep_engine() {
     wait "$daemon"
 }
 
-start_engine() {
-    say "no Docker engine answers; starting a private one, with its images in $engine_data"
-    local keeper tries
-    keeper="$(declare -f keep_engine); keep_engine \"\$@\" >\"\$1/log\" 2>&1"
-    as_root setsid --fork bash -c "$keeper" keeper "$engine_home" "$engine_data" "$(id -gn)" \
-        </dev/null >/dev/null 2>&1 8<&- 9<&-
+# start_keeper FUNCTION HOME DATA SOCKET FAILURE: FAILURE matches the log of one that gave up.
+start_keeper() {
+    local keeper=$1 home=$2 data=$3 socket=$4 failure=$5 tries
+    as_root rm -f "$home/log"
+    (
+        for user in "${held_services[@]}"; do exec {user}<&-; done
+        as_root setsid --fork bash -c "$(declare -f "$keeper"); $keeper \"\$@\" >\"\$1/log\" 2>&1" \
+            keeper "$home" "$data" "$(id -gn)" </dev/null >/dev/null 2>&1 9<&-
+    )
     for ((tries = 0; tries < 600; tries++)); do
-        answers "$engine_home/docker.sock" && return
-        grep -qs '^failed to start daemon' "$engine_home/log" && break
+        answers "$home/$socket" && return
+        grep -qs "$failure" "$home/log" && break
         sleep 0.1
     done
-    die "the private engine did not start:"$'\n'"$(tail -n 5 "$engine_home/log")"
+    die "the private engine did not start:"$'\n'"$(tail -n 5 "$home/log")"
+}
+
+# use_service HOME SOCKET STARTER: keeps it running for as long as we and our programs run.
+use_service() {
+    local home=$1 socket=$2 starter=$3 user
+    if [[ ! -f $home/users ]]; then
+        as_root install --directory --mode 755 "$home"
+        as_root install --mode 644 /dev/null "$home/users"
+    fi
+    exec {user}<"$home/users" 9<"$home"
+    held_services+=("$user")
+    flock --shared "$user"
+    flock --exclusive 9
+    answers "$home/$socket" || "$starter"
+    exec 9<&-
+}
+
+start_engine() {
+    say "no Docker engine answers; starting a private one, with its images in $engine_data"
+    start_keeper keep_engine "$engine_home" "$engine_data" docker.sock '^failed to start daemon'
 }
 
 # Installing starts the system's engine, which an ordinary user may not use, and beside which a
@@ -62,17 +86,6 @@ provide_engine() {
         install_engine
         has_engine && return
     fi
-    if [[ ! -f $engine_home/users ]]; then
-        as_root install --directory --mode 755 "$engine_home"
-        as_root install --mode 644 /dev/null "$engine_home/users"
-    fi
-    exec 8<"$engine_home/users" 9<"$engine_home"
-    flock --shared 8
-    flock --exclusive 9
-    if ! answers "$engine_home/docker.sock"; then
-        as_root rm -f "$engine_home/log"
-        start_engine
-    fi
-    exec 9<&-
+    use_service "$engine_home" docker.sock start_engine
     export DOCKER_HOST=unix://$engine_home/docker.sock
 }

@@ -32,6 +32,15 @@ function(add_spec name spec interpreter engine)
   endif()
 endfunction()
 
+# Podman is the docker engine at the address that `./dev test --full` gives.
+function(add_podman_spec name spec)
+  add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMAND sh -c "DOCKER_HOST=\${SBX_TEST_PODMAN:?} exec \"$0\" tests/run.lua ${spec}"
+      $<TARGET_FILE:sbx-lua>)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 LABELS slow
+    ENVIRONMENT "SBX_ENGINE=docker;SBX_TEST_PROGRAM=$<TARGET_FILE:sbx-lua>")
+endfunction()
+
 file(GLOB_RECURSE specs CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *_spec.lua)
 foreach(spec ${specs})
   string(REGEX REPLACE "^tests/(.*)_spec\\.lua$" "\\1" name ${spec})
@@ -39,6 +48,9 @@ foreach(spec ${specs})
     foreach(engine ${engines})
       add_spec(${name}/${engine} ${spec} $<TARGET_FILE:sbx-lua> ${engine})
     endforeach()
+    add_podman_spec(${name}/podman ${spec})
+  elseif(name MATCHES "/podman$")
+    add_podman_spec(${name} ${spec})
   else()
     add_spec(${name} ${spec} $<TARGET_FILE:sbx-lua> docker)
   endif()

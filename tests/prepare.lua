@@ -1,5 +1,5 @@
 -- Fetches and builds what the tests stand on, so that no test needs more than loopback.
--- Usage: tests/prepare.lua quick|full docker|local
+-- Usage: tests/prepare.lua base|quick|full docker|local
 package.path = "suites/?.lua;" .. package.path
 local sbx = require "sbx"
 local support = require "support"
@@ -29,7 +29,7 @@ else
 end
 sbx.sandbox({ image = support.BASE }):close()
 
-if engine == "docker" or scope == "full" then
+if scope == "full" or scope == "quick" and engine == "docker" then
   sbx.parallel(assert(sbx.fs.list "tests/suites/prepare"), 2, function(name)
     assert(loadfile("tests/suites/prepare/" .. name))(scope, engine)
   end)

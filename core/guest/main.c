@@ -5,6 +5,7 @@
 #include "guest/cgroup.h"
 #include "guest/command.h"
 #include "guest/disk.h"
+#include "guest/memory.h"
 #include "guest/privileges.h"
 #include "guest/processes.h"
 #include "guest/requests.h"
@@ -29,16 +30,27 @@ static struct buffer from_host;
 static double last_heard;
 static int child_signals;
 
+/* Podman gives / the mode 0555, where even root cannot write without a capability. */
+static void open_root_to_its_owner(void)
+{
+    struct stat root;
+    if (stat("/", &root) == 0 && !(root.st_mode & S_IWUSR))
+        chmod("/", root.st_mode | S_IWUSR);
+}
+
 static void prepare(int argc, char **argv)
 {
     /* Anywhere else, kill(-1) would reach the user's own processes. */
     if (getpid() != 1)
         give_up("sbx-guest runs only as process 1 of a sandbox\n");
-    if (argc == 3)
+    if (argc == 3 && equal(argv[1], GUEST_WATCH_MEMORY))
+        memory_watch_start(strtoull(argv[2], NULL, 10));
+    else if (argc == 3)
         privileges_drop(argv[1], argv[2]);
     /* Keeps commands, which run as the same user, out of our memory and descriptors. */
     prctl(PR_SET_DUMPABLE, 0);
     umask(022);
+    open_root_to_its_owner();
     signal(SIGPIPE, SIG_IGN);
 
     sigset_t children;
@@ -126,7 +138,7 @@ static void advance_jobs(void)
     jobs_sweep();
 }
 
-/* sbx-guest [UID GID] */
+/* sbx-guest [UID GID | --watch-memory LIMIT] */
 int main(int argc, char **argv)
 {
     prepare(argc, argv);
@@ -153,6 +165,7 @@ int main(int argc, char **argv)
         if (processes_reap())
             next_disk_watch = earlier(next_disk_watch, disk_next_watch());
 
+        memory_watch();
         advance_jobs();
         tell_host();
     }

@@ -21,6 +21,11 @@ const char *take_text(struct fields *fields);
 #define GUEST_PROGRAM GUEST_FOLDER "/sbx-guest"
 #define GUEST_SPARE_HOME GUEST_FOLDER "/home"
 
+/* With this flag and the memory limit, the guest says one of these on stderr at each change. */
+#define GUEST_WATCH_MEMORY "--watch-memory"
+#define GUEST_MEMORY_SHORT "files in memory take over half of the limit\n"
+#define GUEST_MEMORY_EASED "files in memory take under half of the limit again\n"
+
 struct setup {
     const char *cwd; /* "" for the home folder */
     uint64_t disk;

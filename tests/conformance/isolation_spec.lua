@@ -26,6 +26,13 @@ describe("a sandbox", function()
     assert.equal("not_found", select(3, box:read(support.ROOT .. "/LICENSE")))
   end)
 
+  it("knows localhost, whoever its user is and whether or not its root is read-only", function()
+    for _, options in ipairs { { user = 4321 }, { read_only = true } } do
+      local box <close> = open(options)
+      support.assert_contains(box:exec("getent ahostsv4 localhost").stdout, "127.0.0.1")
+    end
+  end)
+
   it("gets a network when it asks", function()
     local box <close> = open { network = true }
     assert.is_not_nil(next(interfaces(box)))

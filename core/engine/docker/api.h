@@ -13,6 +13,7 @@ struct docker {
     struct endpoint endpoint;
     struct http_client *http;
     char api[16]; /* the start of every path, such as "/v1.41" */
+    bool is_podman;
     LIST_HEAD(, container) containers;
     struct group event_watcher;
     struct http_call *events;

@@ -6,23 +6,43 @@
 
 #include <stdlib.h>
 
-static bool open_folder(struct container *self, struct opening opening, sbx_error *error)
+#define HOSTS "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n"
+
+/*
+ * Docker spends over half of a start on managing a network that is only loopback. Told not to, it
+ * still makes the namespace, but leaves /etc/hosts to us, which takes a root that is ours to write.
+ */
+static bool can_skip_networking(const struct docker *docker, const sbx_sandbox_options *options)
 {
-    const char *folder = opening.folder;
+    bool can = !docker->is_podman && !options->network && !options->read_only;
+    for (size_t i = 0; i < options->mount_count; i++)
+        can &= !starts_with(options->mounts[i].target, "/etc");
+    for (size_t i = 0; i < options->tmpfs_count; i++)
+        can &= !starts_with(options->tmpfs[i].path, "/etc");
+    return can;
+}
+
+/* Forgets the opening's folder if it is there and may stay as it is. */
+static bool check_opening(struct container *self, struct opening *opening, sbx_error *error)
+{
+    if (!opening->folder || !opening->only_if_missing)
+        return true;
     scoped_buffer struct buffer path = {0};
     buffer_printf(&path, "/containers/%s/archive", self->instance.name);
-    api_query(&path, "path", folder);
-    if (opening.only_if_missing &&
-        api_call(self->docker, "HEAD", NULL, NULL, error, "%s", buffer_text(&path)))
-        return true;
-    if (opening.only_if_missing && error->code != SBX_NOT_FOUND)
-        return false;
+    api_query(&path, "path", opening->folder);
+    if (!api_call(self->docker, "HEAD", NULL, NULL, error, "%s", buffer_text(&path)))
+        return error->code == SBX_NOT_FOUND;
+    opening->folder = NULL;
+    return true;
+}
 
+static bool put_files(struct container *self, const struct tar_member *members, size_t count,
+                      sbx_error *error)
+{
     scoped_buffer struct buffer archive = {0};
-    const struct tar_member member = {{.kind = ENTRY_FOLDER, .path = folder + 1, .mode = 01777}};
-    if (!tar_pack(&member, 1, &archive, error))
+    scoped_buffer struct buffer path = {0};
+    if (!tar_pack(members, count, &archive, error))
         return false;
-    buffer_clear(&path);
     buffer_printf(&path, "/containers/%s/archive?path=/&noOverwriteDirNonDir=1",
                   self->instance.name);
     struct http_request request = {
@@ -36,18 +56,36 @@ static bool open_folder(struct container *self, struct opening opening, sbx_erro
     return call != NULL;
 }
 
+/* Adds what the guest may lack the right to make. */
+static bool furnish(struct container *self, struct opening opening, bool with_hosts,
+                    sbx_error *error)
+{
+    if (!check_opening(self, &opening, error))
+        return false;
+    struct tar_member members[2];
+    size_t count = 0;
+    if (opening.folder)
+        members[count++] =
+            (struct tar_member){{.kind = ENTRY_FOLDER, .path = opening.folder + 1, .mode = 01777}};
+    if (with_hosts)
+        members[count++] = (struct tar_member){
+            {.kind = ENTRY_FILE, .path = "etc/hosts", .mode = 0644}, bytes_of(HOSTS)};
+    return count == 0 || put_files(self, members, count, error);
+}
+
 static bool create(struct container *self, const struct image_facts *image,
                    const sbx_sandbox_options *options, sbx_error *error)
 {
-    scoped_json cJSON *definition = container_definition(&self->docker->engine, image, options);
+    bool skips_networking = can_skip_networking(self->docker, options);
+    scoped_json cJSON *definition = container_definition(self->docker, image, options);
+    cJSON_AddBoolToObject(definition, "NetworkDisabled", skips_networking);
     /* A request dropped half-way could still make the container after we have looked for it. */
     loop_shield(self->docker->engine.loop);
     bool created = api_call(self->docker, "POST", definition, NULL, error,
                             "/containers/create?name=%s", self->instance.name);
     loop_unshield(self->docker->engine.loop);
-
-    struct opening opening = working_folder_opening(image, options);
-    return created && (!opening.folder || open_folder(self, opening, error));
+    return created &&
+           furnish(self, working_folder_opening(image, options), skips_networking, error);
 }
 
 struct instance *container_start(sbx_engine *engine, const struct image_facts *image,

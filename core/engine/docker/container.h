@@ -18,7 +18,7 @@ struct container {
 };
 
 /* The body of the request that creates one. */
-cJSON *container_definition(const sbx_engine *engine, const struct image_facts *image,
+cJSON *container_definition(const struct docker *docker, const struct image_facts *image,
                             const sbx_sandbox_options *options);
 
 struct instance *container_start(sbx_engine *engine, const struct image_facts *image,

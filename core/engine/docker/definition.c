@@ -62,13 +62,18 @@ static void add_host_config(cJSON *definition, const sbx_sandbox_options *option
     add_mounts(host, options);
 }
 
-cJSON *container_definition(const sbx_engine *engine, const struct image_facts *image,
+cJSON *container_definition(const struct docker *docker, const struct image_facts *image,
                             const sbx_sandbox_options *options)
 {
+    const sbx_engine *engine = &docker->engine;
+    char memory[24];
+    snprintf(memory, sizeof memory, "%" PRIu64, options->limits.memory);
+    const char *const watch_memory[] = {GUEST_WATCH_MEMORY, memory, NULL};
+
     cJSON *definition = cJSON_CreateObject();
     cJSON_AddStringToObject(definition, "Image", image->id);
     json_add_list(definition, "Entrypoint", (const char *[]){GUEST_PROGRAM, NULL});
-    json_add_list(definition, "Cmd", NULL);
+    json_add_list(definition, "Cmd", docker->is_podman ? watch_memory : NULL);
     json_add_list(cJSON_AddObjectToObject(definition, "Healthcheck"), "Test",
                   (const char *[]){"NONE", NULL});
     cJSON_AddStringToObject(definition, "Hostname", "sandbox");

@@ -53,6 +53,8 @@ static bool negotiate_version(struct docker *docker, sbx_error *error)
     snprintf(docker->api, sizeof docker->api, "/v1.%d", (int)chosen);
     snprintf(docker->engine.version, sizeof docker->engine.version, "%s",
              json_text(versions, "Version"));
+    const cJSON *server = cJSON_GetArrayItem(json_field(versions, "Components"), 0);
+    docker->is_podman = starts_with(json_text(server, "Name"), "Podman");
     return true;
 }
 

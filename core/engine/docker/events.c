@@ -1,6 +1,8 @@
 /* The engine's events: the only evidence of why a container died. */
 #include "engine/docker/container.h"
 
+#include "wire/message.h"
+
 #include <signal.h>
 #include <stdlib.h>
 
@@ -78,6 +80,22 @@ static void await_news(struct docker *docker, const bool *heard, double seconds)
             return;
 }
 
+static bool warning_stands(const char *said)
+{
+    for (const char *eased; (eased = strstr(said, GUEST_MEMORY_EASED));)
+        said = eased + 1;
+    return strstr(said, GUEST_MEMORY_SHORT) != NULL;
+}
+
+/* Whether the SIGKILL that ended the container was the OOM killer's. Podman has no such event. */
+static bool was_out_of_memory(struct container *container)
+{
+    if (container->docker->is_podman)
+        return warning_stands(buffer_text(&container->attachment.output.complaints));
+    await_news(container->docker, &container->ran_out_of_memory, SECONDS_TO_HEAR_OF_OOM);
+    return container->ran_out_of_memory;
+}
+
 void events_explain_death(struct instance *instance, struct death *death)
 {
     struct container *container = (struct container *)instance;
@@ -85,9 +103,7 @@ void events_explain_death(struct instance *instance, struct death *death)
     container->ran_out_of_memory &= now() - container->out_of_memory_at < SECONDS_FROM_OOM_TO_DEATH;
     await_news(docker, &container->died, SECONDS_TO_HEAR_OF_DEATH);
     bool killed = container->died && container->exit_code == 128 + SIGKILL;
-    if (killed)
-        await_news(docker, &container->ran_out_of_memory, SECONDS_TO_HEAR_OF_OOM);
-    death->out_of_memory = killed && container->ran_out_of_memory;
+    death->out_of_memory = killed && was_out_of_memory(container);
 
     const char *complaints = buffer_text(&container->attachment.output.complaints);
     if (container->died)
