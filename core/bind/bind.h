@@ -17,6 +17,9 @@
 SBX_API int luaopen_sbx(lua_State *L);
 SBX_API int luaopen_sbx_core(lua_State *L);
 
+/* Lets `require` find the embedded modules, and loads none of them. */
+void preload_modules(lua_State *L);
+
 /* One for each Lua state, made at first use. */
 sbx_loop *bind_loop(lua_State *L);
 struct http_client *bind_http_client(lua_State *L, sbx_error *error);

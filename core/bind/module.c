@@ -83,7 +83,7 @@ static int load_embedded(lua_State *L)
     return 1;
 }
 
-int luaopen_sbx(lua_State *L)
+void preload_modules(lua_State *L)
 {
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     lua_pushcfunction(L, luaopen_sbx_core);
@@ -93,6 +93,13 @@ int luaopen_sbx(lua_State *L)
         lua_pushcclosure(L, load_embedded, 1);
         lua_setfield(L, -2, module->name);
     }
+    lua_pop(L, 1);
+}
+
+int luaopen_sbx(lua_State *L)
+{
+    preload_modules(L);
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     lua_getfield(L, -1, "sbx");
     lua_call(L, 0, 1);
     return 1;

@@ -50,7 +50,7 @@ static int run(lua_State *L)
 {
     char **argv = lua_touserdata(L, 1);
     luaL_openlibs(L);
-    luaL_requiref(L, "sbx", luaopen_sbx, false);
+    preload_modules(L);
     catch_signals(L);
 
     lua_getglobal(L, "require");

@@ -1,14 +1,12 @@
 -- The sbx-lua command: finds the script, runs it, and turns how it ended into an exit status.
-local Resumption = require "sbx.cli.resumption"
+-- Compiling the runtime takes longer than --help may, so most of it is required where it is used.
 local commands = require "sbx.commands"
 local core = require "sbx.core"
 local engine = require "sbx.engine"
 local errors = require "sbx.errors"
-local flag_set = require "sbx.cli.flag_set"
 local fs = require "sbx.fs"
 local log = require "sbx.log"
 local scripts = require "sbx.script"
-local suites = require "sbx.suite"
 local text = require "sbx.text"
 
 local cli = {}
@@ -42,10 +40,10 @@ end
 ---@param program string
 ---@return integer status
 local function resume(arguments, program)
-  local resumption = Resumption.open(arguments)
+  local resumption = require("sbx.cli.resumption").open(arguments)
   local script, called = resumption:find_script(scripts.list(core.suite_folder))
   local suite = scripts.run_main(script, arguments, program)
-  if not suites.is(suite) then
+  if not require("sbx.suite").is(suite) then
     errors.usage("cannot resume: %s no longer returns a suite", script)
   end
   local call = { program = program, script = script, name = called, arguments = arguments }
@@ -71,7 +69,8 @@ local function dispatch(argv)
     return command(table.move(argv, 2, #argv, 1, {}), argv[0])
   end
 
-  local has_resume = flag_set.of(argv)["--resume"]
+  local suites = require "sbx.suite"
+  local has_resume = require("sbx.cli.flag_set").of(argv)["--resume"]
   -- A resumed run goes back to the working folder that it began in.
   local program = has_resume and argv[0]:find "/" and fs.real_path(argv[0]) or argv[0]
   if has_resume and first:find "^%-" then
@@ -92,7 +91,7 @@ local function dispatch(argv)
     return require("sbx.cli.suite").run(
       returned,
       call,
-      resumes and Resumption.open(arguments) or nil
+      resumes and require("sbx.cli.resumption").open(arguments) or nil
     )
   elseif returned == nil and suites.declared_by["@" .. script] then
     log.line("Warning: %s makes a suite, which runs only if the script returns it.", script)
@@ -103,7 +102,7 @@ end
 ---@param failure sbx.Error
 ---@return integer status
 local function report(failure)
-  local in_suite = next(suites.declared_by) ~= nil
+  local in_suite = next(require("sbx.suite").declared_by) ~= nil
   log.line("sbx-lua: %s", failure.message)
   if failure.code == "cancelled" then
     return EXIT_INTERRUPTED
