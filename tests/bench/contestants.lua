@@ -1,0 +1,68 @@
+-- How each contestant's worker is started, and what they share: images, and files to copy.
+local engine = require "sbx.engine"
+local sbx = require "sbx"
+local work = require "workers.work"
+
+local contestants = {}
+
+local Field = {}
+Field.__index = Field
+
+local ENGINES = { ["sbx-lua, Docker"] = "docker", ["sbx-lua, local"] = "local" }
+local PEERS = { BenchKit = "benchkit", Inspect = "inspect", ["SWE-ReX"] = "swe_rex" }
+
+function contestants.gather(program, folder)
+  sbx.configure { engine = "docker" }
+  local scratch, files = sbx.fs.temporary_folder(), {}
+  for number = 1, work.FILES do
+    files[("files/%d/%d.txt"):format(number % 10, number)] = ("%07d\n"):format(number):rep(128)
+  end
+  sbx.tree(files):save(scratch.path)
+  return setmetatable({ program = program, folder = folder, scratch = scratch }, Field)
+end
+
+function Field.describe()
+  local facts = engine.session().facts
+  local processor = assert(sbx.fs.read "/proc/cpuinfo"):match "model name%s*: ([^\n]*)"
+  local load = assert(sbx.fs.read "/proc/loadavg"):match "%S+"
+  local setting = "%g cores (%s), Docker %s, load average %s at the start."
+  return setting:format(facts.cpus, processor or "unnamed", facts.version, load)
+end
+
+-- The peers need a Python in the sandbox, and BenchKit its proxy, from its own package.
+function Field:peers_image(prefix)
+  local proxy = prefix .. "/lib/python3.12/site-packages/benchkit/_pi_proxy.py"
+  return sbx.image {
+    dockerfile = self.folder .. "/peers/Dockerfile",
+    context = { uv = "uv.sh", ["inference_proxy.py"] = proxy },
+  }
+end
+
+function Field:command(name, work_name)
+  local argv = {
+    "env",
+    "DOCKER_HOST=" .. engine.session().facts.address,
+    "BENCH_FILES=" .. self.scratch.path .. "/files",
+    "BENCH_IMAGE=" .. sbx.image(work.IMAGE).name,
+  }
+  local rest
+  if PEERS[name] then
+    local prefix = os.getenv "SBX_BENCH_PEERS"
+      or sbx.usage_error "SBX_BENCH_PEERS must name the peers' Python; ./dev bench installs it"
+    local script = ("%s/peers/%s_worker.py"):format(self.folder, PEERS[name])
+    rest =
+      { "BENCH_IMAGE=" .. self:peers_image(prefix).name, prefix .. "/bin/python", "-B", script }
+  elseif ENGINES[name] then
+    rest = { "SBX_ENGINE=" .. ENGINES[name], self.program, self.folder .. "/workers/sbx_lua.lua" }
+  else
+    rest = { self.program, self.folder .. "/workers/docker_program.lua" }
+  end
+  table.insert(rest, work_name)
+  return table.move(rest, 1, #rest, #argv + 1, argv)
+end
+
+function Field:__close()
+  local _ <close> = self.scratch
+end
+
+return contestants

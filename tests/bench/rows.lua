@@ -1,0 +1,84 @@
+-- What is measured, and by whom. Ratios are to a row's first entry. `absent` says who cannot be.
+local CLI, DOCKER, LOCAL = "docker program", "sbx-lua, Docker", "sbx-lua, local"
+local BENCHKIT, INSPECT, SWE_REX = "BenchKit", "Inspect", "SWE-ReX"
+
+local function by(...)
+  local entries = {}
+  for position, entry in ipairs { ... } do
+    entries[position] = type(entry) == "table" and entry or { by = entry }
+  end
+  return entries
+end
+
+return {
+  {
+    name = "exec",
+    title = "`true` in a live sandbox",
+    rounds = 20,
+    entries = by(CLI, DOCKER, LOCAL, BENCHKIT, INSPECT, SWE_REX),
+  },
+  {
+    name = "script",
+    title = "One throwaway script",
+    rounds = 7,
+    entries = by(CLI, DOCKER, LOCAL, BENCHKIT, INSPECT, SWE_REX),
+  },
+  {
+    name = "many",
+    title = "Each of 12 throwaway scripts",
+    rounds = 3,
+    entries = by(
+      { by = CLI, how = "one at a time" },
+      { by = CLI, how = "one a core", work = "many_at_once" },
+      DOCKER,
+      LOCAL
+    ),
+  },
+  {
+    name = "output",
+    title = "1 GiB of output",
+    rounds = 3,
+    entries = by(
+      CLI,
+      DOCKER,
+      LOCAL,
+      { by = LOCAL, how = "the pipe alone", work = "pipe" },
+      INSPECT
+    ),
+    absent = {
+      [BENCHKIT] = "its exec takes no cap on output",
+      [SWE_REX] = "its execute takes no cap on output",
+    },
+  },
+  {
+    name = "files",
+    title = "1,000 small files in and out",
+    rounds = 7,
+    entries = by(CLI, DOCKER, LOCAL, BENCHKIT, SWE_REX),
+    absent = { [INSPECT] = "it copies one file a call, each at no less than the cost of its exec" },
+  },
+  {
+    name = "environment",
+    title = "An agent's environment",
+    rounds = 5,
+    entries = by(CLI, DOCKER, LOCAL, BENCHKIT),
+  },
+  { name = "memory", title = "100 live sandboxes", rounds = 1, entries = by(DOCKER, LOCAL) },
+  {
+    name = "trials",
+    title = "Each trivial trial",
+    rounds = 3,
+    entries = by(
+      { by = LOCAL, how = "1,000 of 1,000 tasks", work = "few_trials" },
+      { by = LOCAL, how = "1,000 of 10,000 tasks", work = "few_trials_of_many" },
+      { by = LOCAL, how = "10,000 of 10,000 tasks", work = "many_trials" }
+    ),
+  },
+  { name = "help", title = "`sbx-lua --help`", rounds = 10, entries = by(LOCAL) },
+  {
+    name = "sigkill",
+    title = "Five busy containers gone after SIGKILL",
+    rounds = 3,
+    entries = by(DOCKER),
+  },
+}
