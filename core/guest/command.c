@@ -15,7 +15,7 @@
 
 /* Being woken for each small write of a flood costs more than the flood, so it is left to pool. */
 #define FLOOD_PIPE_SIZE MIB
-#define FLOOD_NAP_SECONDS 0.0001
+#define FLOOD_NAP_SECONDS 0.0002
 
 struct command {
     struct job job;
@@ -23,6 +23,8 @@ struct command {
     mark mark;
     int pipes[3];               /* by standard descriptor, as are the job's watches */
     struct capture captures[3]; /* likewise; stdin's is unused */
+    bool skims[3];              /* the pipe is large enough to hold a flood's tail */
+    size_t left_in_pipe[3];
     struct buffer input;
     bool input_ended;
     bool kill_on_overflow;
@@ -111,12 +113,48 @@ static size_t read_output(struct command *self, int stream)
     return bytes.size;
 }
 
+static size_t bytes_in_pipe(int fd)
+{
+    int count = 0;
+    ioctl(fd, FIONREAD, &count);
+    return (size_t)count;
+}
+
+static size_t drop_from_pipe(int fd, size_t size)
+{
+    static int nowhere = -1;
+    if (nowhere < 0)
+        nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    ssize_t count = splice(fd, NULL, nowhere, NULL, size, SPLICE_F_NONBLOCK);
+    return count > 0 ? (size_t)count : 0;
+}
+
+/* While a flood lasts, its tail stays in the pipe, and the rest is dropped without a copy. */
+static void skim_output(struct command *self, int stream)
+{
+    struct capture *capture = &self->captures[stream];
+    size_t pending = bytes_in_pipe(self->pipes[stream]);
+    if (pending <= self->left_in_pipe[stream]) {
+        self->left_in_pipe[stream] = pending - smaller(read_output(self, stream), pending);
+        return;
+    }
+    size_t dropped =
+        drop_from_pipe(self->pipes[stream], pending - smaller(capture->cap.tail, pending));
+    capture->total += dropped;
+    self->left_in_pipe[stream] = pending - dropped;
+    self->nap_until = now() + FLOOD_NAP_SECONDS;
+}
+
 static void read_ready_output(struct command *self, int stream)
 {
-    if (!capture_overflowed(&self->captures[stream])) {
+    const struct capture *capture = &self->captures[stream];
+    if (!capture_overflowed(capture)) {
         read_output(self, stream);
-        if (capture_overflowed(&self->captures[stream]))
-            fcntl(self->pipes[stream], F_SETPIPE_SZ, FLOOD_PIPE_SIZE);
+        if (capture_overflowed(capture))
+            self->skims[stream] = fcntl(self->pipes[stream], F_SETPIPE_SZ, FLOOD_PIPE_SIZE) > 0 &&
+                                  capture->cap.tail <= FLOOD_PIPE_SIZE / 2;
+    } else if (self->skims[stream]) {
+        skim_output(self, stream);
     } else if (read_output(self, stream) < FRAME_MAX_DATA) {
         self->nap_until = now() + FLOOD_NAP_SECONDS;
     }
@@ -125,9 +163,7 @@ static void read_ready_output(struct command *self, int stream)
 /* Takes what the pipe holds now and no more, since a background child may write for ever. */
 static uint64_t finish_output(struct command *self, int stream)
 {
-    int pending = 0;
-    ioctl(self->pipes[stream], FIONREAD, &pending);
-    for (size_t left = (size_t)pending, count = 1; left > 0 && count > 0;) {
+    for (size_t left = bytes_in_pipe(self->pipes[stream]), count = 1; left > 0 && count > 0;) {
         count = read_output(self, stream);
         left -= smaller(count, left);
     }

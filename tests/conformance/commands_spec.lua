@@ -151,6 +151,16 @@ describe("a command", function()
       assert.same({ 9, true, false }, { result.signal, result.stdout_truncated, result.timed_out })
     end)
 
+    it("keeps the very ends of a flood that comes in bursts, whatever the cap", function()
+      local flood = "for burst in 1 2 3; do seq 500000; sleep 0.02; done; seq 9"
+      local whole = box:exec(flood, { max_output = "16m" }).stdout
+      for _, cap in ipairs { 100, 1 << 20, 3 << 20 } do
+        local result = box:exec(flood, { max_output = cap })
+        assert.equal(#whole, result.stdout_bytes)
+        assert.is_true(whole:sub(1, cap // 2) .. whole:sub(-cap // 2) == result.stdout)
+      end
+    end)
+
     it(
       "counts 2 GiB with no newline, keeps the status, and leaves the host's memory flat",
       function()

@@ -29,7 +29,7 @@ describe("a sandbox", function()
   it("knows localhost, whoever its user is and whether or not its root is read-only", function()
     for _, options in ipairs { { user = 4321 }, { read_only = true } } do
       local box <close> = open(options)
-      support.assert_contains(box:exec("getent ahostsv4 localhost").stdout, "127.0.0.1")
+      support.assert_contains(box:exec("getent hosts 127.0.0.1").stdout, "localhost")
     end
   end)
 
