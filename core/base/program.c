@@ -53,11 +53,20 @@ static void place_descriptors(const int *fds, int count)
     closefrom(count);
 }
 
+/* What the program that embeds us ignores or blocks would outlast the exec. */
+static void reset_signals(void)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
 static _Noreturn void become(const struct program *program, const int *fds, int count)
 {
     setsid();
-    signal(SIGPIPE, SIG_DFL);
-    signal(SIGTERM, SIG_DFL);
+    reset_signals();
     for (const char *const *setting = program->env; setting && *setting; setting++)
         strchr(*setting, '=') ? putenv((char *)*setting) : unsetenv(*setting);
 
@@ -93,7 +102,9 @@ bool program_await(sbx_loop *loop, pid_t pid, double timeout, int *code, sbx_err
     int status;
     for (pid_t ended; (ended = waitpid(pid, &status, WNOHANG)) != pid;) {
         if (ended < 0)
-            return fail_errno(error, "cannot wait for it");
+            return fail(error, SBX_SYSTEM,
+                        "cannot learn how it ended, since this process ignores SIGCHLD or waits "
+                        "for children that are not its own");
         if (now() > deadline)
             return fail(error, SBX_TIMEOUT, "still running after %g seconds", timeout);
         /* Linux has had descriptors for processes since 5.3. */

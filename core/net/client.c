@@ -140,6 +140,8 @@ bool transfer_init(struct transfer *transfer, struct http_client *client, const 
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, SECONDS_TO_CONNECT);
     curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, keep_from_children);
+    /* Or it would swap SIGPIPE's handler. Since 7.87 even its TLS sends with MSG_NOSIGNAL. */
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "sbx-lua/" SBX_VERSION);
     if (is_loopback(url))
