@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.20)
-project(sbx-lua VERSION 0.1.0 LANGUAGES C)
+project(sbx-lua VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "Runs coding agents in sandboxes and scores their work")
 
 option(SBX_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(SBX_WERROR "Treat warnings as errors" OFF)
@@ -16,7 +17,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 find_package(PkgConfig REQUIRED)
 pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  libcurl>=7.85 libcjson uuid libevent_core libarchive libcrypto libpng>=1.6.22 libseccomp>=2.5)
+  libcurl>=7.87 libcjson uuid libevent_core libarchive libcrypto libpng>=1.6.22 libseccomp>=2.5)
 
 include_directories(core core/include)
 add_compile_definitions(_GNU_SOURCE SBX_VERSION="${PROJECT_VERSION}")
@@ -57,16 +58,32 @@ file(GLOB bind_sources CONFIGURE_DEPENDS core/bind/*.c)
 embed_lua(embedded_lua)
 add_library(sbx-bind OBJECT ${bind_sources} ${embedded_lua})
 target_include_directories(sbx-bind SYSTEM PUBLIC ${LUA_INCLUDE_DIRS})
-target_compile_definitions(sbx-bind PRIVATE SBX_SUITE_FOLDER="${PROJECT_SOURCE_DIR}/suites"
-  SBX_AGENT_FOLDER="${PROJECT_SOURCE_DIR}/agents")
-target_link_libraries(sbx-bind PUBLIC sbx-core)
+target_link_libraries(sbx-bind PUBLIC sbx-core ${CMAKE_DL_LIBS})
+
+add_library(sbx-host OBJECT core/host/main.c)
+target_link_libraries(sbx-host PUBLIC sbx-bind PkgConfig::LUA)
+
+# Links the binding into `target`, which finds suites and agents in `data_folder`. A relative one
+# starts at the target's own file. Nothing else differs between the build's and the installed.
+function(link_binding target data_folder)
+  set(source ${PROJECT_BINARY_DIR}/generated/${target}-data.c)
+  file(CONFIGURE OUTPUT ${source} CONTENT "const char data_folder[] = \"@data_folder@\";\n" @ONLY)
+  target_sources(${target} PRIVATE ${source})
+  target_link_libraries(${target} PRIVATE sbx-bind)
+endfunction()
 
 add_library(sbx-module MODULE)
 set_target_properties(sbx-module PROPERTIES PREFIX "" OUTPUT_NAME sbx)
-target_link_libraries(sbx-module PRIVATE sbx-bind)
+link_binding(sbx-module ${PROJECT_SOURCE_DIR})
 
-add_executable(sbx-lua core/host/main.c)
-target_link_libraries(sbx-lua PRIVATE sbx-bind PkgConfig::LUA)
+add_executable(sbx-lua)
+target_link_libraries(sbx-lua PRIVATE sbx-host)
+link_binding(sbx-lua ${PROJECT_SOURCE_DIR})
+
+if(NOT SBX_SANITIZE)
+  include(cmake/Install.cmake)
+  include(cmake/Package.cmake)
+endif()
 
 if(SBX_TESTS)
   enable_testing()

@@ -3,7 +3,7 @@
 
 # sources NAME-PATTERN: the project's files of that kind, each ended by a NUL.
 sources() {
-    find agents core lua suites tests -name "$1" -not -path '*/fixtures/*' -print0
+    find agents core examples lua packaging suites tests -name "$1" -not -path '*/fixtures/*' -print0
 }
 
 format() {
@@ -27,7 +27,7 @@ lint() {
     say luacheck
     sources '*.lua' | xargs -0 luacheck --quiet
     say shellcheck
-    shellcheck --external-sources dev .ci/run scripts/*.sh
+    shellcheck --external-sources dev .ci/run scripts/*.sh packaging/*.bash
     sources '*.sh' | xargs -0 shellcheck
     say flake8
     sources '*.py' | xargs -0 flake8

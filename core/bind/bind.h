@@ -13,8 +13,8 @@
 
 #include <lauxlib.h>
 #include <lua.h>
+#include <sbx_lua.h>
 
-SBX_API int luaopen_sbx(lua_State *L);
 SBX_API int luaopen_sbx_core(lua_State *L);
 
 /* Lets `require` find the embedded modules, and loads none of them. */
@@ -63,6 +63,9 @@ void set_bytes(lua_State *L, const char *name, sbx_bytes value);
 void set_integer(lua_State *L, const char *name, uint64_t value);
 void set_number(lua_State *L, const char *name, double value);
 void set_flag(lua_State *L, const char *name, bool value);
+
+/* Likewise, to the path of a folder that is shipped with us. */
+void set_data_folder(lua_State *L, const char *name, const char *folder);
 
 /* Arguments */
 

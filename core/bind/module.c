@@ -69,8 +69,8 @@ int luaopen_sbx_core(lua_State *L)
     for (size_t i = 0; i < COUNT(parts); i++)
         luaL_setfuncs(L, parts[i], 0);
     set_bytes(L, "version", bytes_of(sbx_version()));
-    set_bytes(L, "suite_folder", bytes_of(SBX_SUITE_FOLDER));
-    set_bytes(L, "agent_folder", bytes_of(SBX_AGENT_FOLDER));
+    set_data_folder(L, "suite_folder", "suites");
+    set_data_folder(L, "agent_folder", "agents");
     return 1;
 }
 

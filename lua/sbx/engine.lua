@@ -97,4 +97,14 @@ function engine.close()
   end
 end
 
+---Sets the session aside, and keeps changes of settings from lasting, until `restore` is called.
+---@return fun() restore
+function engine.set_aside()
+  local kept_session, kept_settings = session, settings
+  session, settings = nil, check.fields(settings, SETTINGS, "sbx.configure")
+  return function()
+    session, settings = kept_session, kept_settings
+  end
+end
+
 return engine

@@ -16,6 +16,7 @@ local sbx = {
   derive = require("sbx.derive").new,
   agent = require("sbx.agents.declaration").new,
   usage_error = errors.usage,
+  main = require("sbx.embedding").main,
 
   configure = engine.configure,
   close = engine.close,

@@ -71,16 +71,22 @@ BUILT_IN.noop = {
   end,
 }
 
+---@return table<string, string> known by name, with the path of each that is a file
+function agents.list()
+  local known = script.list(core.agent_folder)
+  for built_in in pairs(BUILT_IN) do
+    known[built_in] = built_in
+  end
+  return known
+end
+
 ---@param name string
 ---@return string path
 local function find_file(name)
   if name:find("%.lua$") or name:find("/") then
     return fs.kind(name) == "file" and name or errors.usage("--agent: there is no file %s", name)
   end
-  local known = script.list(core.agent_folder)
-  for built_in in pairs(BUILT_IN) do
-    known[built_in] = built_in
-  end
+  local known = agents.list()
   return known[name]
     or errors.usage("--agent: there is no agent called '%s'; %s", name, check.suggest(name, known))
 end
