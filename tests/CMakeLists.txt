@@ -58,3 +58,8 @@ foreach(spec ${specs})
     add_spec(${name}/stock-lua ${spec} ${STOCK_LUA} docker)
   endif()
 endforeach()
+
+# tests/install builds these against an installation. This only tells clang-tidy how.
+file(GLOB outside_programs CONFIGURE_DEPENDS install/*.c ${PROJECT_SOURCE_DIR}/examples/c/*.c)
+add_library(outside-programs OBJECT EXCLUDE_FROM_ALL ${outside_programs})
+target_link_libraries(outside-programs PRIVATE PkgConfig::LUA)
