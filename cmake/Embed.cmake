@@ -1,11 +1,14 @@
 # Generates the C files that put the guest and the Lua runtime inside the binaries.
 
 # Appends to `variable` a C array `symbol` that holds the file and a NUL, and its size `symbol`_size.
+# BEFORE and AFTER give text to put around the file.
 function(append_embedding variable symbol path)
+  cmake_parse_arguments(PARSE_ARGV 3 text "" "BEFORE;AFTER" "")
   set(${variable} "${${variable}}
 __asm__(\".pushsection .rodata\\n.global ${symbol}, ${symbol}_size\\n\"
         \".hidden ${symbol}, ${symbol}_size\\n\"
-        \"${symbol}: .incbin \\\"${path}\\\"\\n1: .byte 0\\n.balign 8\\n\"
+        \"${symbol}: .ascii \\\"${text_BEFORE}\\\"\\n.incbin \\\"${path}\\\"\\n\"
+        \".ascii \\\"${text_AFTER}\\\"\\n1: .byte 0\\n.balign 8\\n\"
         \"${symbol}_size: .dc.a 1b - ${symbol}\\n.popsection\");
 extern const char ${symbol}[];
 " PARENT_SCOPE)
@@ -28,15 +31,22 @@ function(embed_guest result)
   set(${result} ${path} PARENT_SCOPE)
 endfunction()
 
+# A file that is not Lua, such as a/b.css, becomes the module a.b.css, which returns its text.
 function(embed_lua result)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lua/sbx/*.lua)
+  set(patterns *.lua *.html *.css *.js)
+  list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/lua/sbx/)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   set(text "#include \"bind/embedded.h\"\n")
   foreach(source ${sources})
     file(RELATIVE_PATH file ${PROJECT_SOURCE_DIR}/lua ${source})
     string(REGEX REPLACE "(/init)?\\.lua$" "" module ${file})
     string(REPLACE "/" "." module ${module})
     string(MAKE_C_IDENTIFIER ${file} symbol)
-    append_embedding(text ${symbol} ${source})
+    if(file MATCHES "\\.lua$")
+      append_embedding(text ${symbol} ${source})
+    else()
+      append_embedding(text ${symbol} ${source} BEFORE "return [====[" AFTER "]====]")
+    endif()
     string(APPEND rows "    {\"${module}\", \"@${file}\", ${symbol}},\n")
   endforeach()
   string(APPEND text "\nconst struct lua_module lua_modules[] = {\n${rows}    {0},\n};\n")

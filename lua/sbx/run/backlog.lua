@@ -1,7 +1,5 @@
 -- What a resumed run has still to do.
 local RunFolder = require "sbx.run.folder"
-local errors = require "sbx.errors"
-local text = require "sbx.text"
 
 local backlog = {}
 
@@ -24,11 +22,7 @@ function backlog.of(jobs, folder, summary)
     open[key_of(job)] = job
   end
   local ending = folder:each_result(function(result, stands, key)
-    local job = open[key]
-    if not job then
-      local message = "%s/%s has attempt %s at '%s', which is no trial of that run; delete the line"
-      errors.usage(message, folder.path, folder.RESULTS, result.attempt, text.line(result.task, 80))
-    end
+    local job = open[key] or folder:refuse_stray(result)
     result.group, tries[job] = job.group, (tries[job] or 0) + 1
     if not stands then
       summary:add_earlier_try(result)

@@ -1,4 +1,5 @@
 -- Reads a run folder: its record, and its results one at a time. It changes and locks nothing.
+local check = require "sbx.check"
 local errors = require "sbx.errors"
 local fs = require "sbx.fs"
 local json = require "sbx.json"
@@ -7,6 +8,7 @@ local text = require "sbx.text"
 ---@class sbx.RunFolder
 ---@field path string
 ---@field record table run.json
+---@field private root string its real path, and a slash
 local RunFolder = {}
 RunFolder.__index = RunFolder
 
@@ -46,6 +48,10 @@ local RESULT_FIELDS = {
 }
 local HAS_SCORE = { pass = true, fail = true, error = false, skipped = false }
 
+local function is_share(value)
+  return type(value) == "number" and value >= 0 and value <= 1
+end
+
 ---@param value any
 ---@param fields string[][]
 ---@return string? problem
@@ -54,6 +60,20 @@ local function lacking(value, fields)
     if json.get(field[1], value, table.unpack(field, 2)) == nil then
       return ("'%s' is missing, or of the wrong type"):format(table.concat(field, ".", 2))
     end
+  end
+end
+
+---@param record table
+---@return string? problem
+local function fault_in_plan(record)
+  if not check.list(check.name)(record.tasks) or not record.tasks[1] then
+    return "'tasks' is not a list of ids"
+  elseif not check.list(check.name)(record.models) then
+    return "'models' is not a list of names"
+  elseif not check.integer(1, 10000)(record.attempts) then
+    return "'attempts' is not from 1 to 10000"
+  elseif not check.integer(0, 1000)(record.repairs) then
+    return "'repairs' is not from 0 to 1000"
   end
 end
 
@@ -67,7 +87,15 @@ local function fault_in(result)
     return ("'%s' is no outcome"):format(text.line(result.outcome, 40))
   elseif HAS_SCORE[result.outcome] and type(result.score) ~= "number" then
     return ("a %s needs a score"):format(result.outcome)
+  elseif HAS_SCORE[result.outcome] and not is_share(result.score) then
+    return "its score is not from 0 to 1"
   end
+  for _, turn in ipairs(result.turns) do
+    if type(turn) ~= "table" or turn.score ~= nil and not is_share(turn.score) then
+      return "a turn's score is not from 0 to 1"
+    end
+  end
+  result.group = json.get("string", result, "group")
   result.model = json.get("string", result, "model") or json.null
   result.score = HAS_SCORE[result.outcome] and result.score or json.null
 end
@@ -92,10 +120,11 @@ function RunFolder.open(path)
   problem = problem
     or format ~= RunFolder.FORMAT and "it names no known format"
     or lacking(record, RECORD_FIELDS)
+    or fault_in_plan(record)
   if problem then
     errors.usage("%s is damaged: %s", file, problem)
   end
-  return setmetatable({ path = path, record = record }, RunFolder)
+  return setmetatable({ path = path, record = record, root = fs.real_path(path) .. "/" }, RunFolder)
 end
 
 ---What tells a trial from the others of its run.
@@ -163,6 +192,22 @@ function RunFolder:each_result(visit)
     visit(result, standing[key] == line, key)
   end, last)
   return ending
+end
+
+---Raises for a result that belongs to none of the run's trials.
+---@param result sbx.TrialResult
+---@return any never
+function RunFolder:refuse_stray(result)
+  local message = "%s/%s has attempt %s at '%s', which is no trial of that run; delete the line"
+  errors.usage(message, self.path, self.RESULTS, result.attempt, text.line(result.task, 80))
+end
+
+---Where something in the run is. A folder from elsewhere may name, or link to, a place outside it.
+---@param name string relative to the run's folder
+---@return string? path nil if nothing is there, or it is outside
+function RunFolder:locate(name)
+  local path = not name:find "\0" and fs.real_path(self.path .. "/" .. name)
+  return path and path:sub(1, #self.root) == self.root and path or nil
 end
 
 return RunFolder

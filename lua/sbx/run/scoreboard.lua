@@ -7,7 +7,7 @@ local scoreboard = {}
 
 ---@param share any
 ---@return string
-local function percent(share)
+function scoreboard.percent(share)
   return type(share) == "number" and ("%.1f%%"):format(share * 100) or "-"
 end
 
@@ -24,6 +24,7 @@ end
 ---@param priced boolean
 ---@return string[][]
 local function cells_of(row, turns, metrics, priced)
+  local percent = scoreboard.percent
   local player = row.model ~= json.null and row.model or row.agent
   local name = row.group and "  " .. text.line(row.group, 60) or text.line(tostring(player), 60)
   local cells = { { "", name }, { "score", percent(row.score) } }
@@ -50,9 +51,10 @@ local function cells_of(row, turns, metrics, priced)
   return table.move(totals, 1, #totals, #cells + 1, cells)
 end
 
----@param lines string[][] the first column is aligned to the left, the rest to the right
+---@param lines string[][]
+---@param is_left? table<integer, boolean> by column; by default only the first is aligned left
 ---@return string
-local function align(lines)
+function scoreboard.align(lines, is_left)
   local widths, aligned = {}, {}
   for _, line in ipairs(lines) do
     for column, cell in ipairs(line) do
@@ -62,9 +64,9 @@ local function align(lines)
   for position, line in ipairs(lines) do
     for column, cell in ipairs(line) do
       local padding = (" "):rep(widths[column] - utf8.len(cell))
-      line[column] = column == 1 and cell .. padding or padding .. cell
+      line[column] = (is_left or { true })[column] and cell .. padding or padding .. cell
     end
-    aligned[position] = table.concat(line, "  ") .. "\n"
+    aligned[position] = table.concat(line, "  "):gsub("%f[ ] +$", "") .. "\n"
   end
   return table.concat(aligned)
 end
@@ -92,7 +94,7 @@ function scoreboard.render(summary)
     end
     lines[#lines + 1] = line
   end
-  return align(lines)
+  return scoreboard.align(lines)
 end
 
 return scoreboard

@@ -1,0 +1,258 @@
+-- Who a report is about: each model of each run, with the shards of a run taken together.
+local RunFolder = require "sbx.run.folder"
+local Store = require "sbx.run.store"
+local core = require "sbx.core"
+local errors = require "sbx.errors"
+local fs = require "sbx.fs"
+local json = require "sbx.json"
+local settings = require "sbx.report.settings"
+
+local entrants = {}
+
+---Shards of one run may differ in these, since they are meant for several machines.
+local OF_THE_MACHINE = { ["engine.name"] = true, unenforced_limits = true }
+
+---A planned trial.
+---@class sbx.Slot
+---@field task string
+---@field group? string
+---@field model? string
+---@field attempt integer
+---@field run sbx.RunFolder
+---@field folder string within the run's
+---@field result? sbx.TrialResult the one that stands; none if the trial is unfinished
+---@field earlier sbx.TrialResult[] those that it replaced
+
+---@class sbx.Entrant
+---@field name string unique in its report
+---@field model? string
+---@field record table run.json, of its first shard
+---@field runs sbx.RunFolder[]
+---@field slots sbx.Slot[]
+
+---@class sbx.Narrowing
+---@field task string[] globs
+---@field model string[]
+---@field attempt? integer
+
+---@param run sbx.RunFolder
+---@return integer? index
+---@return integer? count
+function entrants.shard_of(run)
+  local shard = json.get("table", run.record.choice, "shard")
+  return json.get("number", shard, "index"), json.get("number", shard, "count")
+end
+
+---@param shards sbx.RunFolder[]
+---@param run sbx.RunFolder
+---@return boolean
+local function is_further_shard(shards, run)
+  local function whole_of(part)
+    local record, _, count = part.record, entrants.shard_of(part)
+    local choice = { globs = record.choice.globs, limit = record.choice.limit, count = count }
+    return json.encode { record.suite.name, record.models, choice }
+  end
+  for _, shard in ipairs(shards) do
+    if entrants.shard_of(shard) == entrants.shard_of(run) then
+      return false
+    end
+  end
+  for _, difference in ipairs(settings.differences(shards[1].record, run.record)) do
+    if not OF_THE_MACHINE[difference.setting] then
+      return false
+    end
+  end
+  return whole_of(shards[1]) == whole_of(run)
+end
+
+---@param paths string[]
+---@return sbx.RunFolder[][] wholes each a run, or the shards of one
+local function open_runs(paths)
+  local wholes, seen = {}, {}
+  for _, path in ipairs(paths) do
+    local run, position = RunFolder.open(path:match "^(.+)/$" or path), 1
+    local place = errors.must(fs.real_path(path))
+    if not seen[place] then
+      while wholes[position] and not is_further_shard(wholes[position], run) do
+        position = position + 1
+      end
+      seen[place], wholes[position] = true, wholes[position] or {}
+      table.insert(wholes[position], run)
+    end
+  end
+  return wholes
+end
+
+---@param run sbx.RunFolder
+---@return sbx.Slot[]
+local function slots_of(run)
+  local record, slots, by_key, group_of = run.record, {}, {}, {}
+  for _, task in ipairs(record.tasks) do
+    for position = 1, math.max(#record.models, 1) do
+      local model = record.models[position]
+      for attempt = 1, record.attempts do
+        local slot = { task = task, model = model, attempt = attempt, run = run, earlier = {} }
+        slots[#slots + 1], by_key[RunFolder.trial_key(task, model, attempt)] = slot, slot
+      end
+    end
+  end
+  run:each_result(function(result, _, key)
+    local slot = by_key[key] or run:refuse_stray(result)
+    slot.earlier[#slot.earlier + 1], slot.result = slot.result, result
+    group_of[slot.task] = result.group
+  end)
+  for _, slot in ipairs(slots) do
+    slot.group = group_of[slot.task]
+    slot.folder = json.get("string", slot.result, "folder")
+      or Store.trial_folder(slot.task, slot.model or record.agent.name, slot.attempt)
+    for _, result in ipairs { slot.result, table.unpack(slot.earlier) } do
+      result.group = slot.group
+    end
+  end
+  return slots
+end
+
+---@param shards sbx.RunFolder[]
+---@param list sbx.Entrant[] gains one for each model
+local function add_entrants(shards, list)
+  local record, by_model = shards[1].record, {}
+  for position = 1, math.max(#record.models, 1) do
+    local model = record.models[position]
+    list[#list + 1] = {
+      name = model or record.agent.name,
+      model = model,
+      record = record,
+      runs = shards,
+      slots = {},
+    }
+    by_model[model or ""] = list[#list]
+  end
+  for _, shard in ipairs(shards) do
+    for _, slot in ipairs(slots_of(shard)) do
+      table.insert(by_model[slot.model or ""].slots, slot)
+    end
+  end
+end
+
+---What may tell apart entrants of one name, the shortest first.
+---@type (fun(entrant: sbx.Entrant): string)[]
+local MARKS = {
+  function(entrant)
+    return entrant.record.suite.name
+  end,
+  function(entrant)
+    return entrant.record.agent.name
+  end,
+  function(entrant)
+    return entrant.runs[1].path:match "[^/]*$"
+  end,
+  function(entrant)
+    return entrant.runs[1].path
+  end,
+}
+
+---@param namesakes sbx.Entrant[]
+---@param mark fun(entrant: sbx.Entrant): string
+---@return boolean
+local function tells_apart(namesakes, mark)
+  local seen = {}
+  for _, entrant in ipairs(namesakes) do
+    if seen[mark(entrant)] then
+      return false
+    end
+    seen[mark(entrant)] = true
+  end
+  return true
+end
+
+---@param list sbx.Entrant[]
+local function make_names_unique(list)
+  local by_name = {}
+  for _, entrant in ipairs(list) do
+    by_name[entrant.name] = by_name[entrant.name] or {}
+    table.insert(by_name[entrant.name], entrant)
+  end
+  for name, namesakes in pairs(by_name) do
+    local position = 1
+    while MARKS[position + 1] and not tells_apart(namesakes, MARKS[position]) do
+      position = position + 1
+    end
+    for _, entrant in ipairs(namesakes[2] and namesakes or {}) do
+      entrant.name = ("%s (%s)"):format(name, MARKS[position](entrant))
+    end
+  end
+end
+
+---@param list sbx.Entrant[]
+---@param name string
+---@param flag string that gave the name
+---@return sbx.Entrant[] those of that name or model
+function entrants.named(list, name, flag)
+  local found, names = {}, {}
+  for position, entrant in ipairs(list) do
+    names[position] = entrant.name
+    found[#found + 1] = (entrant.name == name or entrant.model == name) and entrant or nil
+  end
+  return found[1] and found
+    or errors.usage("%s '%s' is none of these: %s", flag, name, table.concat(names, ", "))
+end
+
+---@param list sbx.Entrant[]
+---@param globs string[]
+---@return table<string, true> ids
+local function chosen_tasks(list, globs)
+  local chosen = {}
+  for _, glob in ipairs(globs[1] and globs or { "*" }) do
+    local is_used = false
+    for _, entrant in ipairs(list) do
+      for _, slot in ipairs(entrant.slots) do
+        if glob == slot.task or core.match_glob(glob, slot.task) then
+          chosen[slot.task], is_used = true, true
+        end
+      end
+    end
+    if not is_used then
+      local message = "--task '%s' matches no task; ids look like '%s', and --trials shows them"
+      errors.usage(message, glob, list[1].slots[1].task)
+    end
+  end
+  return chosen
+end
+
+---@param list sbx.Entrant[]
+---@param narrowing sbx.Narrowing
+---@return sbx.Entrant[]
+local function narrow(list, narrowing)
+  local tasks, wanted, kept = chosen_tasks(list, narrowing.task), {}, {}
+  for _, name in ipairs(narrowing.model) do
+    for _, entrant in ipairs(entrants.named(list, name, "--model")) do
+      wanted[entrant] = true
+    end
+  end
+  for _, entrant in ipairs(list) do
+    local slots = {}
+    for _, slot in ipairs((wanted[entrant] or not next(wanted)) and entrant.slots or {}) do
+      local is_chosen = tasks[slot.task] and (narrowing.attempt or slot.attempt) == slot.attempt
+      slots[#slots + 1] = is_chosen and slot or nil
+    end
+    entrant.slots, kept[#kept + 1] = slots, slots[1] and entrant or nil
+  end
+  if #kept == 0 then
+    errors.usage "no trial fits --task, --model and --attempt together"
+  end
+  return kept
+end
+
+---@param paths string[] run folders
+---@param narrowing sbx.Narrowing
+---@return sbx.Entrant[]
+function entrants.load(paths, narrowing)
+  local list = {}
+  for _, shards in ipairs(open_runs(paths)) do
+    add_entrants(shards, list)
+  end
+  make_names_unique(list)
+  return narrow(list, narrowing)
+end
+
+return entrants

@@ -1,0 +1,147 @@
+-- All that there is to read about one trial, by topic.
+local files = require "sbx.report.files"
+local json = require "sbx.json"
+local scoreboard = require "sbx.run.scoreboard"
+local text = require "sbx.text"
+local units = require "sbx.units"
+
+local evidence = {}
+
+---@alias sbx.Topic "verdict"|"pictures"|"trajectory"|"submission"|"grader"|"files"
+
+---@class sbx.Part
+---@field kind string text, note, warning, facts, checkpoints, diff, picture, or a speaker's
+---@field title string
+---@field text string a picture's bytes
+---@field path? string where a picture is
+
+---@alias sbx.Evidence table<sbx.Topic, sbx.Part[]>
+
+evidence.TOPICS = { "verdict", "pictures", "trajectory", "submission", "grader", "files" }
+
+local CHECKPOINTS = { checkpoints = true, checks = true }
+
+---@param value any
+---@return string
+local function show(value)
+  return type(value) == "string" and value or json.encode(value)
+end
+
+---A line for each value, however deep it lies.
+---@param lines string[]
+---@param name string
+---@param value any
+local function add_facts(lines, name, value)
+  if type(value) == "table" and value[1] == nil and next(value) then
+    for _, key in ipairs(text.sorted_keys(value)) do
+      add_facts(lines, name .. "." .. key, value[key])
+    end
+  else
+    lines[#lines + 1] = ("%s: %s"):format(name, show(value))
+  end
+end
+
+---@param verdict any
+---@return string
+local function standing(verdict)
+  local score, reason = json.get("number", verdict, "score"), json.get("string", verdict, "reason")
+  return (score and ("%.3g"):format(score) or "no score")
+    .. (reason and " (" .. reason .. ")" or "")
+end
+
+---@param slot sbx.Slot
+---@return string
+local function facts_of(slot)
+  local result, lines = slot.result or {}, {}
+  local function add(name, value, shown)
+    lines[#lines + 1] = value and ("%s: %s"):format(name, (shown or show)(value)) or nil
+  end
+  for turn, verdict in ipairs(json.get("table", result, "turns", 2) and result.turns or {}) do
+    add("turn " .. turn, verdict, standing)
+  end
+  add("before regrading", json.get("table", result, "regraded", "was"), standing)
+  for number, earlier in ipairs(slot.earlier) do
+    add("earlier try " .. number, earlier, standing)
+  end
+  if slot.model and slot.result then
+    add("model calls", result.steps)
+    add("tokens in", result.tokens.input)
+    add("tokens out", result.tokens.output)
+  end
+  add("cost", json.get("number", result, "cost"), scoreboard.dollars)
+  add("agent time", json.get("number", result, "seconds", "agent"), units.show_duration)
+  add("grading time", json.get("number", result, "seconds", "grading"), units.show_duration)
+  add("workspace", result.workspace)
+  add("folder", slot.run.path .. "/" .. slot.folder)
+  return table.concat(lines, "\n")
+end
+
+---@param given any a list of { id, passed, weight }, or booleans by name
+---@return string? lines nil if it is neither
+local function checkpoints_of(given)
+  local list, lines = json.get("table", given) or {}, {}
+  for position, key in ipairs(text.sorted_keys(list)) do
+    local point = type(key) == "string" and { id = key, passed = list[key] } or list[key]
+    local id, weight = json.get("string", point, "id"), json.get("number", point, "weight")
+    if not id or type(point.passed) ~= "boolean" then
+      return nil
+    end
+    local worth = weight and (" (weight %g)"):format(weight) or ""
+    lines[position] = (point.passed and "✓ " or "✗ ") .. text.line(id, 200) .. worth
+  end
+  return lines[1] and table.concat(lines, "\n")
+end
+
+---@param result sbx.TrialResult
+---@param add fun(kind: string, title: string, said?: string)
+local function add_warnings(result, add)
+  local blame = json.get("string", result, "error", "blame") or "unknown"
+  add("warning", "error, blamed on the " .. blame, json.get("string", result, "error", "message"))
+  for _, flag in ipairs(json.get("table", result, "flags") or {}) do
+    local step, pattern = json.get("number", flag, "step"), json.get("string", flag, "pattern")
+    local title = ("flag: step %s matches %s"):format(step, pattern)
+    add("warning", title, json.get("string", flag, "text") or show(flag))
+  end
+  if result.metered == false then
+    add("warning", "not metered", "The agent had its own login, so it may have spent more.")
+  end
+end
+
+---@param slot sbx.Slot
+---@return sbx.Part[]
+local function verdict_of(slot)
+  local parts, lines = {}, {}
+  local function add(kind, title, said)
+    parts[#parts + 1] = said and said ~= "" and { kind = kind, title = title, text = said } or nil
+  end
+  if slot.result then
+    add_warnings(slot.result, add)
+  else
+    add("warning", "no result", "The trial was interrupted, is under way, or has not begun.")
+  end
+  local details = json.get("table", slot.result, "details") or {}
+  for _, name in ipairs(text.sorted_keys(details)) do
+    local checkpoints = CHECKPOINTS[name] and checkpoints_of(details[name])
+    if checkpoints then
+      add("checkpoints", name, checkpoints)
+    else
+      add_facts(lines, tostring(name), details[name])
+    end
+  end
+  add("facts", "result", facts_of(slot))
+  add("facts", "details", table.concat(lines, "\n"))
+  return parts
+end
+
+---@param slot sbx.Slot
+---@return sbx.Evidence
+function evidence.of(slot)
+  local topics = { verdict = verdict_of(slot) }
+  files.read(slot, function(topic, part)
+    topics[topic] = topics[topic] or {}
+    table.insert(topics[topic], part)
+  end)
+  return topics
+end
+
+return evidence

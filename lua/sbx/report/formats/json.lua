@@ -1,0 +1,16 @@
+-- A report for programs. docs/reports.md lists its fields.
+local json = require "sbx.json"
+
+local FORMAT = 1
+
+---@type sbx.ReportFormat
+return function(report, options, write)
+  local document = {
+    format = FORMAT,
+    rows = report.rows,
+    comparisons = report.comparisons,
+    warnings = report.warnings,
+    trials = options.trials and report.trials or nil,
+  }
+  write(json.encode(document, { pretty = true }) .. "\n")
+end

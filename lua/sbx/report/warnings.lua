@@ -1,0 +1,112 @@
+-- What a reader must know before trusting a report's figures.
+local entrants = require "sbx.report.entrants"
+local json = require "sbx.json"
+local scoreboard = require "sbx.run.scoreboard"
+local text = require "sbx.text"
+
+local warnings = {}
+
+local NOT_A_MODEL = {
+  oracle = "this scores the suite's reference solutions, not a model",
+  noop = "this scores doing nothing, not a model",
+}
+
+local COUNTS = {
+  { "error", "%s ended in an error, which the score leaves out" },
+  { "unfinished", "no result yet for %s" },
+  { "unmetered", "%s not metered, so tokens and cost may be more than is shown" },
+  { "flagged", "%s flagged for a person to read" },
+}
+
+local VALUE_SHOWN = 40
+
+---@param entrant sbx.Entrant
+---@return string?
+local function of_shards(entrant)
+  local _, count = entrants.shard_of(entrant.runs[1])
+  if count and #entrant.runs < count then
+    return ("this is only %d of %s shards"):format(#entrant.runs, count)
+  end
+end
+
+---@param entrant sbx.Entrant
+---@return string?
+local function of_limits(entrant)
+  local names = {}
+  for _, run in ipairs(entrant.runs) do
+    for _, name in ipairs(json.get("table", run.record, "unenforced_limits") or {}) do
+      names[tostring(name)] = true
+    end
+  end
+  return next(names)
+    and "these limits were not enforced: " .. table.concat(text.sorted_keys(names), ", ")
+end
+
+---@param entrant sbx.Entrant
+---@return string?
+local function of_regrading(entrant)
+  local regraded = 0
+  for _, slot in ipairs(entrant.slots) do
+    regraded = regraded + (json.get("table", slot.result, "regraded") and 1 or 0)
+  end
+  local message = "%d of %s graded again after the run"
+  return regraded > 0 and message:format(regraded, text.count(#entrant.slots, "trial")) or nil
+end
+
+---@param earlier sbx.EarlierTries
+---@return string?
+local function of_earlier_tries(earlier)
+  local tokens = earlier.tokens.input + earlier.tokens.output
+  if tokens > 0 or earlier.cost then
+    local cost = earlier.cost and " and " .. scoreboard.dollars(earlier.cost) or ""
+    return ("%s tokens%s more went on tries that erred and ran again"):format(tokens, cost)
+  end
+end
+
+---@param entrant sbx.Entrant
+---@param row sbx.ReportRow
+---@return string[]
+function warnings.of_entrant(entrant, row)
+  local found = {}
+  local function add(warning)
+    found[#found + 1] = warning and ("%s: %s."):format(entrant.name, warning)
+  end
+  add(NOT_A_MODEL[entrant.record.agent.name])
+  add(of_shards(entrant))
+  for _, run in ipairs(entrant.runs) do
+    local status, cause = run.record.status, json.get("string", run.record, "stop_cause")
+    if status ~= "finished" then
+      add(("the status of %s is '%s'%s"):format(run.path, status, cause and ": " .. cause or ""))
+    end
+  end
+  for _, count in ipairs(COUNTS) do
+    add(row[count[1]] > 0 and count[2]:format(text.count(row[count[1]], "trial")) or nil)
+  end
+  add(of_limits(entrant))
+  add(of_regrading(entrant))
+  add(of_earlier_tries(row.earlier_tries))
+  return found
+end
+
+---@param compared sbx.Comparison
+---@return string[]
+function warnings.of_comparison(compared)
+  local pair, found, changes = ("%s and %s"):format(compared.baseline, compared.other), {}, {}
+  for position, difference in ipairs(compared.settings) do
+    local width = difference.setting:find "hash$" and 13 or VALUE_SHOWN
+    local one, other = text.line(difference.baseline, width), text.line(difference.other, width)
+    changes[position] = ("%s (%s against %s)"):format(difference.setting, one, other)
+  end
+  if changes[1] then
+    found[1] = ("%s differ in their settings: %s."):format(pair, table.concat(changes, "; "))
+  end
+  if compared.tasks == 0 then
+    table.insert(found, pair .. " have no scored task in common.")
+  elseif compared.left_out > 0 then
+    local message = "%s are compared without %s that only one has a score for."
+    table.insert(found, message:format(pair, text.count(compared.left_out, "task")))
+  end
+  return found
+end
+
+return warnings
