@@ -1,5 +1,6 @@
 -- The two ways of putting an exercise to a model.
 local grading = require "aider-polyglot.grading"
+local sbx = require "sbx"
 local whole_files = require "aider-polyglot.whole_files"
 
 local protocols = {}
@@ -30,13 +31,15 @@ function protocols.agent(task, trial)
   local track, editable = task.track, table.concat(task.solution, ", ")
   local box <close> = trial:workspace { cwd = task.folder }
   assert(box:upload(task.files, task.folder))
+  local selection = grading.selection(task)
+  trial:save("start.tar", sbx.archive.pack(assert(box:export(task.folder, selection))))
   return trial:solve(box, {
     prompt = AGENT_PROMPT:format(track.title, editable, track.libraries, task.instructions),
     reference = function()
       assert(box:upload(task.reference, task.folder))
     end,
     submit = function()
-      return box:export(task.folder, grading.selection(task))
+      return box:export(task.folder, selection)
     end,
   })
 end

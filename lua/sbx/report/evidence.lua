@@ -59,7 +59,7 @@ local function facts_of(slot)
   for turn, verdict in ipairs(json.get("table", result, "turns", 2) and result.turns or {}) do
     add("turn " .. turn, verdict, standing)
   end
-  add("before regrading", json.get("table", result, "regraded", "was"), standing)
+  add("before regrading", json.get("table", result, "regraded", "original"), standing)
   for number, earlier in ipairs(slot.earlier) do
     add("earlier try " .. number, earlier, standing)
   end

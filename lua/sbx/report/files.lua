@@ -58,6 +58,9 @@ local function paths_of(slot)
       paths[name] = path and fs.kind(path) == "file" and path or paths[name]
     end
   end
+  if json.get("table", slot.result, "regraded") then
+    paths["error.txt"] = nil -- the old grader's
+  end
   return paths
 end
 

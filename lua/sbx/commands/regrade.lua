@@ -1,0 +1,71 @@
+-- sbx-lua regrade RUN: grades the saved submissions with today's suite, and calls no model.
+local Regrading = require "sbx.regrade"
+local RunFolder = require "sbx.run.folder"
+local Store = require "sbx.run.store"
+local check = require "sbx.check"
+local core = require "sbx.core"
+local engine = require "sbx.engine"
+local errors = require "sbx.errors"
+local flags = require "sbx.cli.flags"
+local fs = require "sbx.fs"
+local json = require "sbx.json"
+local scripts = require "sbx.script"
+local setup = require "sbx.regrade.setup"
+
+local COMMAND = {
+  usage = "regrade RUN [flags]",
+  description = "Grades a run's submissions again with today's suite, and keeps the old results.",
+  { "--suite SCRIPT", "Where the suite is now, if it has moved." },
+  { "--data SOURCE", "Where its data is now." },
+  { "-j --jobs N", "Trials at once.", check.integer(1) },
+  { "--engine NAME", "As for a run." },
+  { "--allow-unenforced", "As for a run." },
+}
+
+---@param run sbx.RunFolder
+---@param given? string
+---@return string
+local function find_script(run, given)
+  local suite, shipped = run.record.suite, scripts.list(core.suite_folder)
+  local path = given or json.get("string", suite, "path") or suite.name
+  local script = fs.kind(path) == "file" and fs.real_path(path) or shipped[given or suite.name]
+  return script
+    or errors.usage(
+      "cannot regrade %s: there is no script %s; name it with --suite",
+      run.path,
+      path
+    )
+end
+
+---@param given table
+---@return sbx.FlagSet
+local function flags_anew(given)
+  return {
+    ["--data"] = given.data and { fs.real_path(given.data) or given.data },
+    ["--jobs"] = given.jobs and { tostring(given.jobs) },
+    ["--engine"] = given.engine and { given.engine },
+    ["--allow-unenforced"] = given.allow_unenforced and { true },
+  }
+end
+
+---@type sbx.Command
+return function(arguments)
+  local given = flags.parse_command(COMMAND, arguments)
+  if not given then
+    return 0
+  elseif #given ~= 1 then
+    errors.usage "name one run folder, as in: sbx-lua regrade runs/NAME"
+  end
+  -- A first look, so that no lock is left in a folder that holds no run.
+  RunFolder.open(given[1])
+  local path = errors.must(core.real_path(given[1]))
+  local store, run = Store.open(path), RunFolder.open(path)
+  local script, anew = find_script(run, given.suite), flags_anew(given)
+  -- The recorded flags may name paths from there.
+  core.enter_folder(json.get("string", run.record, "command", "folder") or ".")
+
+  local config = setup.config(run, script, anew)
+  engine.close()
+  engine.configure(config.settings)
+  return Regrading.new(config, run, store):carry_out() and 0 or 1
+end

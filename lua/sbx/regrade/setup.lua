@@ -1,0 +1,74 @@
+-- Finds today's suite for a recorded run, and sets it up as the run had it.
+local errors = require "sbx.errors"
+local flag_set = require "sbx.cli.flag_set"
+local flags = require "sbx.cli.flags"
+local json = require "sbx.json"
+local limits = require "sbx.limits"
+local recorded_flags = require "sbx.cli.recorded_flags"
+local scripts = require "sbx.script"
+local settings = require "sbx.cli.settings"
+local suites = require "sbx.suite"
+
+local setup = {}
+
+---The built-in flags that bear on grading. The rest are the agent's, which does not run again.
+local REPLAYED = { "--data", "--seed", "--base-image", "--engine", "--ephemeral", "--jobs" }
+
+---@param record table run.json
+---@param suite sbx.Suite
+---@param anew sbx.FlagSet
+---@return string[] arguments
+local function arguments_for(record, suite, anew)
+  local recorded, wanted, kept = recorded_flags.of(record, suite), { table.unpack(REPLAYED) }, {}
+  for name in pairs(suite.options) do
+    table.insert(wanted, suites.flag_for(name))
+    table.insert(wanted, suites.flag_for("no_" .. name))
+  end
+  for _, name in ipairs(wanted) do
+    kept[name] = recorded[name]
+  end
+  for _, name in ipairs(json.get("table", record, "command", "withheld") or {}) do
+    if kept[name] and not anew[name] then
+      errors.usage("give %s again, since its URL's password and query were not recorded", name)
+    end
+  end
+  return flag_set.words(flag_set.merge(kept, anew))
+end
+
+---A limit that the user set for the run stays, unless the user sets another now.
+---@param config sbx.RunConfig
+---@param record table
+local function restore_limits(config, record)
+  local is_the_suites = { default = true, suite = true }
+  for _, name in ipairs(limits.NAMES) do
+    local recorded = json.get("number", record.limits, name)
+    local was_set = recorded and not is_the_suites[record.limit_origins[name]]
+    if was_set and is_the_suites[config.limit_origins[name]] then
+      config.limits[name] = recorded
+    end
+  end
+end
+
+---@param run sbx.RunFolder
+---@param script string
+---@param anew sbx.FlagSet what replaces the recorded flags
+---@return sbx.RunConfig
+function setup.config(run, script, anew)
+  local record, suite = run.record, scripts.run(script)
+  if not suites.is(suite) then
+    errors.usage("%s returns no suite", script)
+  elseif suite.name ~= record.suite.name then
+    local message = "%s is a run of %s, and %s is the suite %s"
+    errors.usage(message, run.path, record.suite.name, script, suite.name)
+  elseif not suite.grade then
+    errors.usage("the suite %s has no grade function, so it cannot grade a submission", suite.name)
+  end
+  local given, options = flags.parse(suite, "sbx-lua regrade", arguments_for(record, suite, anew))
+  local config = settings.resolve(suite, script, given, options)
+  config.models, config.attempts, config.repairs = record.models, record.attempts, record.repairs
+  config.agent = record.agent
+  restore_limits(config, record)
+  return config
+end
+
+return setup
