@@ -49,7 +49,7 @@ local function flags_anew(given)
 end
 
 ---@type sbx.Command
-return function(arguments)
+return function(arguments, program)
   local given = flags.parse_command(COMMAND, arguments)
   if not given then
     return 0
@@ -64,7 +64,7 @@ return function(arguments)
   -- The recorded flags may name paths from there.
   core.enter_folder(json.get("string", run.record, "command", "folder") or ".")
 
-  local config = setup.config(run, script, anew)
+  local config = setup.config(run, script, anew, program)
   engine.close()
   engine.configure(config.settings)
   return Regrading.new(config, run, store):carry_out() and 0 or 1

@@ -52,9 +52,10 @@ end
 ---@param run sbx.RunFolder
 ---@param script string
 ---@param anew sbx.FlagSet what replaces the recorded flags
+---@param program string
 ---@return sbx.RunConfig
-function setup.config(run, script, anew)
-  local record, suite = run.record, scripts.run(script)
+function setup.config(run, script, anew, program)
+  local record, suite = run.record, scripts.run_main(script, {}, program)
   if not suites.is(suite) then
     errors.usage("%s returns no suite", script)
   elseif suite.name ~= record.suite.name then

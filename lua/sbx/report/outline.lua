@@ -256,6 +256,12 @@ local TRIALS = {
 }
 
 ---@param report sbx.Report
+---@return sbx.Section
+function outline.warnings(report)
+  return { title = "Take note", items = report.warnings, is_warning = true }
+end
+
+---@param report sbx.Report
 ---@param options { full?: boolean, trials?: boolean }
 ---@return sbx.Section[]
 function outline.of(report, options)
@@ -264,7 +270,7 @@ function outline.of(report, options)
     sections[#sections + 1] = section
   end
   add(tabulate("Scores", rows, SCORES))
-  add(report.warnings[1] and { title = "Take note", items = report.warnings, is_warning = true })
+  add(report.warnings[1] and outline.warnings(report))
   add(tabulate("On common tasks, in points", report.comparisons, COMPARISONS))
   add(flips_section(report, options.full and math.maxinteger or FLIPS_NAMED))
   add(further_section(rows))

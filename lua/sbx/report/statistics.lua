@@ -4,6 +4,8 @@ local statistics = {}
 local CONFIDENCE = 0.95
 local Z = 1.959963984540054
 
+local quantiles = {} ---@type table<integer, number>
+
 ---@class sbx.Interval
 ---@field low number
 ---@field high number
@@ -42,6 +44,9 @@ end
 ---@param freedom integer
 ---@return number
 function statistics.student(freedom)
+  if quantiles[freedom] then
+    return quantiles[freedom]
+  end
   local low, high = 0, math.pi / 2
   for _ = 1, 52 do
     local middle = (low + high) / 2
@@ -51,7 +56,8 @@ function statistics.student(freedom)
       high = middle
     end
   end
-  return math.sqrt(freedom) * math.tan(low)
+  quantiles[freedom] = math.sqrt(freedom) * math.tan(low)
+  return quantiles[freedom]
 end
 
 ---@param share number
@@ -80,6 +86,7 @@ local function effective_size(tasks, trials, mean)
   for _, scores in ipairs(tasks) do
     variance = variance + ((sum(scores) - #scores * mean) / trials) ^ 2
   end
+  variance = variance * #tasks / (#tasks - 1)
   local size = math.min(mean * (1 - mean) / variance, trials)
   local doubt = statistics.student(trials - 1) / statistics.student(#tasks - 1)
   return math.max(size * doubt ^ 2, #tasks)

@@ -79,6 +79,7 @@ end
 return function(report, options, write)
   write(text.line(report.title, 400) .. "\n")
   if options.task[1] and is_of_one_task(report) and not options.trials then
+    write(report.warnings[1] and show_section(outline.warnings(report)) or "")
     return tell_trials(report, options.full, write)
   end
   for _, section in ipairs(outline.of(report, options)) do
