@@ -10,6 +10,7 @@ struct fiber {
     struct group *group;
     void (*run)(void *);
     void *argument;
+    void *tag;
     struct stack stack;
     struct event *timer;
     unsigned shields;
@@ -31,6 +32,7 @@ struct sbx_loop {
     struct event *interruption;
     struct fiber root; /* the thread's own stack, which also runs the scheduler */
     struct fiber *current;
+    unsigned long turns;
     TAILQ_HEAD(fiber_queue, fiber) ready;
 };
 
@@ -75,6 +77,7 @@ static void run_ready_fibers(sbx_loop *loop)
         next = TAILQ_NEXT(fiber, in_ready);
         fiber->ready = false;
         loop->current = fiber;
+        loop->turns++;
         stack_switch(&loop->root.stack, &fiber->stack);
         loop->current = &loop->root;
         if (fiber->finished)
@@ -84,6 +87,7 @@ static void run_ready_fibers(sbx_loop *loop)
 
 static void suspend(sbx_loop *loop)
 {
+    loop->turns++;
     if (loop_in_fiber(loop)) {
         stack_switch(&loop->current->stack, &loop->root.stack);
         return;
@@ -289,6 +293,21 @@ struct event_base *loop_events(sbx_loop *loop)
 bool loop_in_fiber(const sbx_loop *loop)
 {
     return loop->current != &loop->root;
+}
+
+struct turn loop_turn(const sbx_loop *loop)
+{
+    return (struct turn){loop->turns, loop->current->tag};
+}
+
+void loop_tag_self(sbx_loop *loop, void *tag)
+{
+    loop->current->tag = tag;
+}
+
+void loop_cancel_self(sbx_loop *loop)
+{
+    cancel(loop->current);
 }
 
 static void on_interruption(evutil_socket_t fd, short events, void *root)

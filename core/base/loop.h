@@ -21,6 +21,17 @@ bool loop_in_fiber(const sbx_loop *loop);
 bool loop_interrupt_on(sbx_loop *loop, int fd, sbx_error *error);
 bool loop_is_interrupted(const sbx_loop *loop);
 
+/* One stretch of a fiber's running, from a wait to the next. */
+struct turn {
+    unsigned long number;
+    void *tag; /* the fiber's, or NULL */
+};
+
+/* May be called from a signal handler. */
+struct turn loop_turn(const sbx_loop *loop);
+void loop_tag_self(sbx_loop *loop, void *tag);
+void loop_cancel_self(sbx_loop *loop);
+
 /* Waiting. These fail with SBX_TIMEOUT at the deadline, and with SBX_CANCELLED. */
 
 /* Whoever waits on one checks afterwards whether what it wanted has come. Zeroed is ready. */

@@ -203,6 +203,21 @@ static int kill_all(lua_State *L)
     return act(L, sbx_sandbox_kill_all);
 }
 
+static int measure(lua_State *L)
+{
+    sbx_error error;
+    struct consumption used;
+    if (!sandbox_measure(self(L), &used, &error))
+        return return_failure(L, &error);
+    lua_newtable(L);
+    if (used.peak_memory > 0)
+        set_integer(L, "peak_memory", used.peak_memory);
+    set_number(L, "cpu_seconds", (double)used.cpu_microseconds / 1e6);
+    set_flag(L, "hit_memory_limit", used.oom_kills > 0);
+    set_flag(L, "hit_pids_limit", used.refused_forks > 0);
+    return 1;
+}
+
 static int close_sandbox(lua_State *L)
 {
     return act(L, sbx_sandbox_close);
@@ -232,6 +247,7 @@ const struct handle_kind sandbox_kind = {
         {"pause", pause_all},
         {"resume", resume_all},
         {"kill_all", kill_all},
+        {"measure", measure},
         {"close", close_sandbox},
         {"name", name},
         {0},

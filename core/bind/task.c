@@ -16,6 +16,8 @@ static void run_task(void *argument)
 {
     struct task *task = argument;
     struct team *team = task->team;
+    /* By this the host finds the thread that keeps it from hearing Ctrl-C. */
+    loop_tag_self(team->group.loop, task->thread);
     if (lua_pcall(task->thread, 0, 0, 0) == LUA_OK || team->first_to_fail)
         return;
     team->first_to_fail = task->thread;

@@ -1,17 +1,24 @@
 #include "guest/cgroup.h"
 
-#include "base/common.h"
+#include "base/file.h"
 
+#include <ctype.h>
+#include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
+
+/* In /proc/PID/stat: the ticks of a process and of the children that it has waited for. */
+#define FIRST_TIME_FIELD 14
+#define TIME_FIELDS 4
 
 static int memory_events = -1;
 static int pids_events = -1;
 
-static int open_either(const char *version_2, const char *version_1)
+static int open_either(const char *path, const char *other)
 {
-    int fd = open(version_2, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 ? fd : open(version_1, O_RDONLY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 ? fd : open(other, O_RDONLY | O_CLOEXEC);
 }
 
 void cgroup_init(void)
@@ -35,5 +42,54 @@ struct limit_hits cgroup_hits(void)
     return (struct limit_hits){
         .oom_kills = read_counter(memory_events, "oom_kill "),
         .refused_forks = read_counter(pids_events, "max "),
+    };
+}
+
+static uint64_t ticks_of(const char *pid, struct buffer *scratch)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%.20s/stat", pid);
+    char *field = (char *)proc_stat_field(path, FIRST_TIME_FIELD, scratch);
+    uint64_t ticks = 0;
+    for (int i = 0; field && i < TIME_FIELDS; i++)
+        ticks += strtoull(field, &field, 10);
+    return ticks;
+}
+
+static uint64_t microseconds_of_processes(void)
+{
+    scoped_buffer struct buffer scratch = {0};
+    uint64_t ticks = 0;
+    DIR *processes = opendir("/proc");
+    if (!processes)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(processes));)
+        if (isdigit((unsigned char)*entry->d_name))
+            ticks += ticks_of(entry->d_name, &scratch);
+    closedir(processes);
+    return ticks * 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
+/* Version 1 counts time in a controller apart, which a sandbox need not have. */
+static uint64_t cpu_microseconds(void)
+{
+    scoped_fd int version_2 = open("/sys/fs/cgroup/cpu.stat", O_RDONLY | O_CLOEXEC);
+    if (version_2 >= 0)
+        return read_counter(version_2, "usage_usec ");
+    scoped_fd int version_1 =
+        open_either("/sys/fs/cgroup/cpuacct/cpuacct.usage", "/sys/fs/cgroup/cpu/cpuacct.usage");
+    return version_1 >= 0 ? read_counter(version_1, "") / 1000 : microseconds_of_processes();
+}
+
+struct consumption cgroup_consumption(void)
+{
+    scoped_fd int peak = open_either("/sys/fs/cgroup/memory.peak",
+                                     "/sys/fs/cgroup/memory/memory.max_usage_in_bytes");
+    struct limit_hits hits = cgroup_hits();
+    return (struct consumption){
+        .peak_memory = read_counter(peak, ""),
+        .cpu_microseconds = cpu_microseconds(),
+        .oom_kills = hits.oom_kills,
+        .refused_forks = hits.refused_forks,
     };
 }

@@ -1,7 +1,7 @@
-/* How often the sandbox has run into its cgroup's limits. */
+/* What the sandbox has used, and how often it has run into its cgroup's limits. */
 #pragma once
 
-#include <stdint.h>
+#include "wire/consumption.h"
 
 struct limit_hits {
     uint64_t oom_kills;
@@ -10,3 +10,4 @@ struct limit_hits {
 
 void cgroup_init(void);
 struct limit_hits cgroup_hits(void);
+struct consumption cgroup_consumption(void);

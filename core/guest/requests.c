@@ -1,6 +1,7 @@
 #include "guest/requests.h"
 
 #include "base/file.h"
+#include "guest/cgroup.h"
 #include "guest/command.h"
 #include "guest/disk.h"
 #include "guest/processes.h"
@@ -47,6 +48,15 @@ static void return_to_working_folder(bool remake)
         (void)!chdir(working_folder);
 }
 
+static void tell_consumption(uint32_t channel)
+{
+    struct consumption used = cgroup_consumption();
+    scoped_buffer struct buffer payload = {0};
+    put_consumption(&payload, &used);
+    flow_send(&(struct flow){.channel = channel, .out = &to_host}, FRAME_DONE,
+              buffer_bytes(&payload));
+}
+
 static void handle_request(const struct frame *frame)
 {
     struct fields request = {.rest = frame->payload};
@@ -79,6 +89,9 @@ static void handle_request(const struct frame *frame)
         break;
     case FRAME_TERMINAL:
         terminal_open(frame->channel);
+        break;
+    case FRAME_MEASURE:
+        tell_consumption(frame->channel);
         break;
     case FRAME_PAUSE:
         answer(frame->channel, processes_pause(&error) ? NULL : &error);

@@ -5,19 +5,50 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/time.h>
 
 #define EXIT_INTERRUPTED 130
 
-static lua_State *state;
+/* Of CPU time, so that a slow disk or a crowded machine makes no code look busy. */
+#define MICROSECONDS_BETWEEN_LOOKS 200000
+
+static sbx_loop *loop;
 static int interruption;
 static volatile sig_atomic_t interrupted;
+static volatile unsigned long turn_last_seen;
 
-/* Stops a script that computes without ever waiting, and so never hears from the loop. */
-static void stop_busy_script(lua_State *L, lua_Debug *where)
+/* Once the loop has heard, the runtime's own code is saving and cleaning up. */
+static bool is_winding_up(lua_State *L, lua_Debug *where)
 {
+    return loop_is_interrupted(loop) && lua_getinfo(L, "S", where) &&
+           starts_with(where->source, "@sbx/");
+}
+
+/* Raises what a wait would have. */
+static void stop_busy_code(lua_State *L, lua_Debug *where)
+{
+    bool has_waited = loop_turn(loop).number != turn_last_seen;
+    if (!has_waited && is_winding_up(L, where))
+        return;
     lua_sethook(L, NULL, 0, 0);
-    if (!loop_is_interrupted(bind_loop(L)))
-        luaL_error(L, "interrupted");
+    if (has_waited)
+        return;
+    loop_cancel_self(loop);
+    lua_getglobal(L, "require");
+    lua_pushliteral(L, "sbx.concurrent");
+    lua_call(L, 1, 1);
+    lua_getfield(L, -1, "sleep");
+    lua_pushinteger(L, 0);
+    lua_call(L, 1, 0);
+}
+
+/* Code that computes without ever waiting would never hear that it is cancelled. */
+static void look_for_busy_code(int number)
+{
+    struct turn turn = loop_turn(loop);
+    if (turn.number == turn_last_seen && turn.tag)
+        lua_sethook(turn.tag, stop_busy_code, LUA_MASKCOUNT, 1);
+    turn_last_seen = turn.number;
 }
 
 /* The first signal cancels all work and cleans up. After a second, sandboxes end by themselves. */
@@ -27,15 +58,21 @@ static void on_signal(int number)
         _exit(EXIT_INTERRUPTED);
     interrupted = 1;
     eventfd_write(interruption, 1);
-    lua_sethook(state, stop_busy_script, LUA_MASKCOUNT, 1000);
+    turn_last_seen = loop_turn(loop).number;
+    const struct timeval pause = {.tv_usec = MICROSECONDS_BETWEEN_LOOKS};
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){pause, pause}, NULL);
 }
 
 static void catch_signals(lua_State *L)
 {
     sbx_error error;
+    loop = bind_loop(L);
+    loop_tag_self(loop, L);
     interruption = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (!loop_interrupt_on(bind_loop(L), interruption, &error))
+    if (!loop_interrupt_on(loop, interruption, &error))
         luaL_error(L, "%s", error.message);
+    const struct sigaction look = {.sa_handler = look_for_busy_code, .sa_flags = SA_RESTART};
+    sigaction(SIGVTALRM, &look, NULL);
     const struct sigaction action = {.sa_handler = on_signal};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
@@ -68,7 +105,7 @@ static int run(lua_State *L)
 
 int main(int argc, char **argv)
 {
-    state = luaL_newstate();
+    lua_State *state = luaL_newstate();
     if (!state) {
         fputs("sbx-lua: out of memory\n", stderr);
         return 1;
@@ -84,6 +121,8 @@ int main(int argc, char **argv)
     signal(SIGINT, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
     signal(SIGHUP, SIG_IGN);
+    signal(SIGVTALRM, SIG_IGN);
+    lua_sethook(state, NULL, 0, 0);
     lua_close(state);
     return interrupted ? EXIT_INTERRUPTED : status;
 }

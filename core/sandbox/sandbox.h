@@ -3,6 +3,7 @@
 
 #include "sandbox/link.h"
 #include "tree/tree.h"
+#include "wire/consumption.h"
 
 #define scoped_channel __attribute__((cleanup(channel_close)))
 
@@ -14,6 +15,8 @@ struct sbx_sandbox {
     sbx_error removal;
     struct condition went;
 };
+
+bool sandbox_measure(sbx_sandbox *sandbox, struct consumption *used, sbx_error *error);
 
 /* Both belong to the sandbox, and must be freed before it is. */
 struct reader *sandbox_reader(sbx_sandbox *sandbox, const char *root,

@@ -26,6 +26,7 @@ enum frame_type {
     FRAME_LISTEN, /* done with a port */
     FRAME_ACCEPT, /* answered with no data when a connection comes; then done ends each direction */
     FRAME_TERMINAL, /* answered with its number as data; done once the host is */
+    FRAME_MEASURE,  /* done with a struct consumption */
     FRAME_PAUSE,
     FRAME_RESUME,
     FRAME_KILL_ALL,

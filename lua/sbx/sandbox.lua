@@ -34,6 +34,7 @@ local sandbox = {}
 ---What a trial wants to know of the sandboxes that it hands out.
 ---@class sbx.SandboxWatcher
 ---@field on_exec? fun(argv: string[], result: sbx.Result)
+---@field gauge? sbx.Gauge is read now and then, and before the sandbox is closed
 ---@field on_leftover? fun(message: string) hears of a failed removal, in place of an error
 
 ---@class sbx.Sandbox
@@ -157,6 +158,9 @@ end
 function Sandbox:exec(argv, options)
   local request = command.request(argv, options, "box:exec")
   local result = must(self.handle:exec(request))
+  if self.watcher.gauge then
+    self.watcher.gauge:read_if_stale(self.handle)
+  end
   if self.watcher.on_exec then
     self.watcher.on_exec(request.argv, result)
   end
@@ -276,6 +280,9 @@ end
 
 ---Removes the sandbox, and returns once the engine confirms it. Closing twice is harmless.
 function Sandbox:close()
+  if self.watcher.gauge then
+    self.watcher.gauge:read(self.handle)
+  end
   self.running = {}
   local closed, message, code, blame = self.handle:close()
   if not closed and self.watcher.on_leftover then

@@ -21,6 +21,14 @@ local REMARKS = {
   { "error", "Left out of the score: %s that ended in an error." },
   { "unmetered", "Not metered: %s, whose tokens and cost may be more than is shown." },
   { "flagged", "Flagged for a person to read: %s; see `flags` in results.jsonl." },
+  {
+    "hit_memory_limit",
+    "The memory limit was hit in %s that did not pass; see `resources` in results.jsonl.",
+  },
+  {
+    "hit_pids_limit",
+    "The pids limit was hit in %s that did not pass; see `resources` in results.jsonl.",
+  },
 }
 
 ---@param earlier sbx.EarlierTries

@@ -5,6 +5,7 @@ local Scheduler = require "sbx.run.scheduler"
 local Store = require "sbx.run.store"
 local Summary = require "sbx.run.summary"
 local backlog = require "sbx.run.backlog"
+local capacity = require "sbx.run.capacity"
 local closing = require "sbx.run.closing"
 local differences = require "sbx.run.differences"
 local discovery = require "sbx.model.discovery"
@@ -46,13 +47,6 @@ local run = {}
 
 local STATUS_OF_CODE = { stopped = "stopped", disk_full = "stopped", cancelled = "interrupted" }
 
----@param config sbx.RunConfig
----@param facts sbx.core.EngineFacts
----@return integer
-local function fitting_jobs(config, facts)
-  return math.max(math.min(facts.cpus, facts.memory // config.limits.memory), 1)
-end
-
 ---Raises a usage error for an endpoint, a model or an agent that no trial could use.
 ---@param config sbx.RunConfig
 local function prepare_players(config)
@@ -76,9 +70,10 @@ end
 
 ---@param config sbx.RunConfig
 ---@param trials integer
----@param engine_name string
+---@param facts sbx.core.EngineFacts
 ---@param store sbx.Store
-local function print_opening(config, trials, engine_name, store)
+local function print_opening(config, trials, facts, store)
+  local at_once = math.min(config.jobs, trials)
   if config.oracle_by_default then
     log.line "No --model is given, so the oracle agent runs the suite's reference solutions."
   end
@@ -87,10 +82,14 @@ local function print_opening(config, trials, engine_name, store)
     config.suite.name,
     text.count(trials, "trial"),
     config.agent.name,
-    math.min(config.jobs, trials),
-    engine_name,
+    at_once,
+    facts.name,
     store.path
   )
+  local warning = config.suite.image and capacity.warning(at_once, config.limits, facts)
+  if warning then
+    log.line(warning)
+  end
 end
 
 ---@param earlier table the record that is resumed
@@ -148,7 +147,7 @@ function run.suite(config, tasks, data)
     prepare_players(config)
   end
   local facts = engine.session().facts
-  config.jobs = config.jobs or fitting_jobs(config, facts)
+  config.jobs = config.jobs or capacity.jobs(config.limits, facts)
 
   local store = resumed and resumed.store
     or Store.create(config.out or Store.default_path(config.suite.name, facts.run))
@@ -168,7 +167,7 @@ function run.suite(config, tasks, data)
   end
 
   if #jobs > 0 then
-    print_opening(config, #jobs, facts.name, store)
+    print_opening(config, #jobs, facts, store)
   end
   local scheduler = Scheduler.new(config, jobs, store, images, summary)
   local _, failure = xpcall(scheduler.run, errors.traced, scheduler)

@@ -1,6 +1,7 @@
 -- Runs a trial to its end, whatever happens in it, and decides who is to blame.
 local Clock = require "sbx.run.clock"
 local Conversation = require "sbx.model.conversation"
+local Gauge = require "sbx.run.gauge"
 local Meter = require "sbx.model.meter"
 local Store = require "sbx.run.store"
 local Trajectory = require "sbx.run.trajectory"
@@ -26,6 +27,7 @@ local outcome = {}
 ---@field meter? sbx.Meter
 ---@field conversation? sbx.Conversation
 ---@field boxes sbx.Sandbox[]
+---@field gauges sbx.Gauge[]
 ---@field turns { score?: number, reason?: string }[]
 ---@field grading_seconds number
 ---@field agent_started? boolean
@@ -53,6 +55,7 @@ local outcome = {}
 ---@field flags? sbx.AnswerKeyFlag[]
 ---@field workspace? string
 ---@field seconds { total: number, agent: number, grading: number }
+---@field resources? table<sbx.Role, sbx.Consumption>
 ---@field details table
 ---@field folder string
 ---@field finished_at string
@@ -83,6 +86,7 @@ local function begin(config, job, store, images)
     meter = meter,
     conversation = meter and Conversation.new(meter, trajectory),
     boxes = {},
+    gauges = {},
     turns = json.array(),
     grading_seconds = 0,
   }
@@ -137,6 +141,7 @@ local function unjudged_result(state, seconds)
       agent = to_milliseconds(state.clock:used()),
       grading = to_milliseconds(state.grading_seconds),
     },
+    resources = Gauge.totals(state.gauges),
     details = {},
     folder = state.folder,
     finished_at = os.date("!%Y-%m-%dT%H:%M:%SZ") --[[@as string]],

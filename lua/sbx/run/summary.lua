@@ -25,6 +25,8 @@ local suites = require "sbx.suite"
 ---@field agent_seconds number
 ---@field unmetered integer trials whose use of a model may not all have been counted
 ---@field flagged integer trials with something for a person to read
+---@field hit_memory_limit integer trials that did not pass, and in which a sandbox hit it
+---@field hit_pids_limit integer likewise
 ---@field earlier_tries sbx.EarlierTries
 ---@field metrics? table<string, number> the suite's own
 ---@field groups? sbx.SummaryRow[] in the order that they first appear
@@ -51,6 +53,16 @@ local function add_spending(total, more)
   total.tokens.estimated = total.tokens.estimated or more.tokens.estimated
   local cost = json.get("number", more, "cost")
   total.cost = cost and (total.cost or 0) + cost or total.cost
+end
+
+---@param row sbx.SummaryRow
+---@param result sbx.TrialResult
+local function add_limit_hits(row, result)
+  for _, hit in ipairs { "hit_memory_limit", "hit_pids_limit" } do
+    local was_hit = json.get("boolean", result, "resources", "workspace", hit)
+      or json.get("boolean", result, "resources", "graders", hit)
+    row[hit] = row[hit] + (was_hit and result.outcome ~= "pass" and 1 or 0)
+  end
 end
 
 ---The row of that model and group among `rows`, which is added if it is not there yet.
@@ -81,6 +93,8 @@ function Summary:row_among(rows, model, group)
     agent_seconds = 0,
     unmetered = 0,
     flagged = 0,
+    hit_memory_limit = 0,
+    hit_pids_limit = 0,
     earlier_tries = { count = 0, tokens = no_tokens() },
   }
   self.sums[rows[#rows]] = {}
@@ -136,6 +150,7 @@ function Summary:add(result)
     row.agent_seconds = row.agent_seconds + result.seconds.agent
     row.unmetered = row.unmetered + (json.get("boolean", result, "metered") == false and 1 or 0)
     row.flagged = row.flagged + (#(json.get("table", result, "flags") or {}) > 0 and 1 or 0)
+    add_limit_hits(row, result)
     add_spending(row, result)
     if result.score ~= json.null then
       self:add_score(row, result)
@@ -172,7 +187,7 @@ function Summary:add_metrics()
   end
 end
 
----@param kind "planned"|"pass"|"fail"|"error"|"skipped"|"unmetered"|"flagged"
+---@param kind string one of the counts in a row
 ---@return integer
 function Summary:count(kind)
   local count = 0

@@ -1,4 +1,5 @@
 -- One attempt by one agent at one task: the object that a suite's `run` and `grade` are handed.
+local Gauge = require "sbx.run.gauge"
 local Turn = require "sbx.agents.turn"
 local access = require "sbx.agents.access"
 local check = require "sbx.check"
@@ -95,12 +96,16 @@ local function complete(trial, given, call)
 end
 
 ---@param trial sbx.Trial
+---@param role sbx.Role
 ---@param options sbx.SandboxOptions
 ---@param on_exec? fun(argv: string[], result: sbx.Result)
 ---@return sbx.Sandbox
-local function open(trial, options, on_exec)
-  local box = sandbox.open_watched(options, { on_exec = on_exec, on_leftover = log.line })
+local function open(trial, role, options, on_exec)
+  local gauge = Gauge.new(role, options.limits.memory --[[@as integer]])
+  local watcher = { on_exec = on_exec, on_leftover = log.line, gauge = gauge }
+  local box = sandbox.open_watched(options, watcher)
   table.insert(trial.state.boxes, box)
+  table.insert(trial.state.gauges, gauge)
   return box
 end
 
@@ -114,7 +119,7 @@ function Trial:workspace(options)
     options.image = install.over(agent, options.image --[[@as sbx.Image]], state.images)
   end
   access.open_up(options, state)
-  return open(self, options)
+  return open(self, "workspace", options)
 end
 
 ---A fresh sandbox that no agent has touched. Its commands go into the grader's log.
@@ -124,7 +129,7 @@ function Trial:sandbox(options)
   if type(options) == "table" and (options.mounts or options.network) then
     errors.misuse("trial:sandbox is always plain: it takes no mounts and no network")
   end
-  return open(self, complete(self, options, "trial:sandbox"), function(argv, result)
+  return open(self, "graders", complete(self, options, "trial:sandbox"), function(argv, result)
     self:log(
       ("$ %s\n%s%s[%s]"):format(
         text.clip(table.concat(argv, " "), 2000),
