@@ -45,3 +45,10 @@ bool lock_take(sbx_loop *loop, int fd, int mode, sbx_error *error)
     }
     return true;
 }
+
+bool lock_is_held(const char *name)
+{
+    sbx_error unknown;
+    scoped_fd int fd = lock_open(name, &unknown);
+    return fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0;
+}

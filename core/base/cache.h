@@ -11,3 +11,6 @@ int lock_open(const char *name, sbx_error *error);
 
 /* `mode` is LOCK_SH or LOCK_EX. Other fibers run while this waits. */
 bool lock_take(sbx_loop *loop, int fd, int mode, sbx_error *error);
+
+/* In either mode. One that cannot be looked at counts as held. */
+bool lock_is_held(const char *name);

@@ -42,6 +42,7 @@ void *handle_check(lua_State *L, int index, const struct handle_kind *kind);
 /* An empty buffer, owned by a handle that this pushes, until the C function returns. */
 struct buffer *push_buffer(lua_State *L);
 
+extern const struct handle_kind engine_kind;
 extern const struct handle_kind image_kind;
 extern const struct handle_kind reader_kind;
 extern const struct handle_kind sandbox_kind;
@@ -94,6 +95,7 @@ extern const luaL_Reg console_functions[];
 extern const luaL_Reg engine_functions[];
 extern const luaL_Reg host_functions[];
 extern const luaL_Reg http_functions[];
+extern const luaL_Reg inventory_functions[];
 extern const luaL_Reg json_functions[];
 extern const luaL_Reg png_functions[];
 extern const luaL_Reg sandbox_functions[];

@@ -5,8 +5,7 @@
 #include "image/image.h"
 
 #include <fcntl.h>
-
-static const struct handle_kind engine_kind;
+#include <sys/file.h>
 
 /* Images */
 
@@ -86,6 +85,8 @@ static int engine_build(lua_State *L)
     };
     luaL_argcheck(L, build.name && build.dockerfile && log_path, 2, "incomplete build");
     build.log = file_open_regular(log_path, O_WRONLY | O_CREAT | O_TRUNC, &error);
+    /* The lock keeps `clean` from the log. */
+    flock(build.log, LOCK_SH | LOCK_NB);
     bool ok = build.log >= 0 && engine->ops->build_image(engine, &build, &error);
     close_fd(&build.log);
     return return_status(L, ok, &error);
@@ -136,7 +137,7 @@ static void free_engine(void *object)
         sbx_engine_free(engine);
 }
 
-static const struct handle_kind engine_kind = {
+const struct handle_kind engine_kind = {
     "sbx.engine",
     free_engine,
     (const luaL_Reg[]){

@@ -11,18 +11,13 @@ const char *sbx_version(void)
     return SBX_VERSION;
 }
 
-sbx_engine *sbx_engine_open(sbx_loop *loop, const sbx_engine_options *options, sbx_error *error)
+static sbx_engine *open_named(const char *name, sbx_engine common, sbx_error *error)
 {
-    sbx_engine common = {
-        .loop = loop,
-        .ephemeral = options->ephemeral,
-        .allow_unenforced = options->allow_unenforced,
-        .sandboxes = {.loop = loop},
-        .owner = owner_self(),
-    };
+    common.sandboxes.loop = common.loop;
+    common.owner = owner_self();
     snprintf(common.run, sizeof common.run, "%s", random_uuid().text);
 
-    const char *name = options->name ? options->name : "auto";
+    name = name ? name : "auto";
     if (equal(name, "docker") || (equal(name, "auto") && docker_is_at_hand()))
         return docker_open(&common, error);
     if (!equal(name, "local") && !equal(name, "auto")) {
@@ -34,6 +29,20 @@ sbx_engine *sbx_engine_open(sbx_loop *loop, const sbx_engine_options *options, s
     if (!engine && equal(name, "auto") && error->code != SBX_CANCELLED)
         error_wrap(error, "no Docker engine answers, and the local engine cannot run");
     return engine;
+}
+
+sbx_engine *sbx_engine_open(sbx_loop *loop, const sbx_engine_options *options, sbx_error *error)
+{
+    const sbx_engine common = {.loop = loop,
+                               .ephemeral = options->ephemeral,
+                               .allow_unenforced = options->allow_unenforced};
+    return open_named(options->name, common, error);
+}
+
+sbx_engine *engine_open_as_onlooker(sbx_loop *loop, const char *name, sbx_error *error)
+{
+    const sbx_engine common = {.loop = loop, .allow_unenforced = true, .is_onlooker = true};
+    return open_named(name, common, error);
 }
 
 bool engine_check_open(const sbx_engine *engine, sbx_error *error)
@@ -61,9 +70,12 @@ bool engine_check_limits(const sbx_engine *engine, const char *mend, sbx_error *
 
 void engine_label_image(const sbx_engine *engine, const char *name, struct buffer *dockerfile)
 {
-    buffer_printf(dockerfile,
-                  "LABEL " LABEL_IMAGE "=%s " LABEL_RUN "=%s " LABEL_HOST "=%s " LABEL_OWNER "=%s",
-                  name, engine->run, engine->owner.host, engine->owner.process);
+    scoped_json cJSON *labels = cJSON_CreateObject();
+    owner_add_labels(&engine->owner, labels);
+    buffer_printf(dockerfile, "LABEL " LABEL_IMAGE "=%s " LABEL_RUN "=%s", name, engine->run);
+    const cJSON *label;
+    cJSON_ArrayForEach (label, labels)
+        buffer_printf(dockerfile, " %s=%s", label->string, label->valuestring);
 }
 
 bool sbx_engine_close(sbx_engine *engine, sbx_error *error)

@@ -6,11 +6,8 @@
 
 #include "base/buffer.h"
 #include "base/loop.h"
-#include "engine/owner.h"
+#include "engine/inventory.h"
 
-#define LABEL_RUN "sbx.run"
-#define LABEL_HOST "sbx.host"
-#define LABEL_OWNER "sbx.owner"
 #define LABEL_IMAGE "sbx.image"
 
 /* The limits that an engine may be unable to enforce. */
@@ -71,6 +68,11 @@ struct engine_ops {
     /* Frees the instance either way. True means that the sandbox was seen to be gone. */
     bool (*remove)(struct instance *instance, sbx_error *error);
 
+    /* Adds what other runs have or left. Whether an image is in use, its lock may yet tell. */
+    bool (*list)(sbx_engine *engine, struct buffer *inventory, sbx_error *error);
+    /* Removes a dead or cached item. True means that it was seen to be gone. */
+    bool (*discard)(sbx_engine *engine, const struct item *item, sbx_error *error);
+
     /* Removes what this run still has, and appends to `leftovers` a line for each that stays. */
     void (*close)(sbx_engine *engine, struct buffer *leftovers);
     void (*free)(sbx_engine *engine);
@@ -83,6 +85,7 @@ struct sbx_engine {
     struct owner owner;
     bool ephemeral;
     bool allow_unenforced;
+    bool is_onlooker;
     bool closed;
     struct group sandboxes; /* the fiber of each, which removes it when cancelled */
 
@@ -95,6 +98,9 @@ struct sbx_engine {
     unsigned unenforced; /* of enum limit */
     bool brings_guest;   /* so that images need no layer with it */
 };
+
+/* For `list` and `discard` alone: it sweeps nothing, and need not be able to run a sandbox. */
+sbx_engine *engine_open_as_onlooker(sbx_loop *loop, const char *name, sbx_error *error);
 
 bool engine_check_open(const sbx_engine *engine, sbx_error *error);
 

@@ -17,26 +17,30 @@ static bool check_name(const char *name, size_t max_length, sbx_error *error)
            fail(error, SBX_INVALID, "'%.200s' is not an image's name", name);
 }
 
+static int open_lock(const sbx_engine *engine, const char *name, const char *purpose,
+                     sbx_error *error)
+{
+    return lock_open(path_of("%s %s at %s", purpose, name, engine->address).text, error);
+}
+
 static int take_lock(const sbx_image *image, const char *purpose, int mode, sbx_error *error)
 {
-    scoped_buffer struct buffer name = {0};
-    buffer_printf(&name, "%s %s at %s", purpose, image->name, image->engine->address);
-    int fd = lock_open(buffer_text(&name), error);
+    int fd = open_lock(image->engine, image->name, purpose, error);
     if (fd >= 0 && !lock_take(image->engine->loop, fd, mode, error))
         close_fd(&fd);
     return fd;
 }
 
-static bool set_disposable(const sbx_image *image, bool disposable, sbx_error *error)
+static bool set_disposable(int use_lock, bool disposable, sbx_error *error)
 {
-    return ftruncate(image->use_lock, disposable) == 0 ||
+    return ftruncate(use_lock, disposable) == 0 ||
            fail_errno(error, "cannot write to the cache folder");
 }
 
-static bool is_disposable(const sbx_image *image)
+static bool is_disposable(int use_lock)
 {
     struct stat status;
-    return fstat(image->use_lock, &status) == 0 && status.st_size > 0;
+    return fstat(use_lock, &status) == 0 && status.st_size > 0;
 }
 
 static bool find(sbx_image *image, sbx_error *error)
@@ -59,7 +63,8 @@ static bool find_or_make(sbx_image *image, image_maker *make, void *context, sbx
         return false;
     /* Once it exists it must be accounted for, even if the run is being interrupted. */
     loop_shield(image->engine->loop);
-    bool found = set_disposable(image, image->engine->ephemeral, error) && find(image, error);
+    bool found =
+        set_disposable(image->use_lock, image->engine->ephemeral, error) && find(image, error);
     loop_unshield(image->engine->loop);
     return found;
 }
@@ -77,7 +82,7 @@ sbx_image *image_obtain(sbx_engine *engine, const char *name, image_maker *make,
     image->facts.name = image->name;
     image->use_lock = take_lock(image, "use", LOCK_SH, error);
     if (image->use_lock >= 0 && find_or_make(image, make, context, error) &&
-        (engine->ephemeral || set_disposable(image, false, error)))
+        (engine->ephemeral || set_disposable(image->use_lock, false, error)))
         return image;
     sbx_image_free(image);
     return NULL;
@@ -103,7 +108,7 @@ static bool remove_if_last_user(sbx_image *image, sbx_error *error)
 {
     sbx_engine *engine = image->engine;
     if (!engine->ephemeral || flock(image->use_lock, LOCK_EX | LOCK_NB) != 0 ||
-        !is_disposable(image))
+        !is_disposable(image->use_lock))
         return true;
     loop_shield(engine->loop);
     bool removed = engine->ops->remove_image(engine, image->name, error);
@@ -111,7 +116,7 @@ static bool remove_if_last_user(sbx_image *image, sbx_error *error)
     if (!removed)
         return fail(error, SBX_LEFTOVERS, "cannot remove the image %s: %s", image->name,
                     error->message);
-    return set_disposable(image, false, error);
+    return set_disposable(image->use_lock, false, error);
 }
 
 bool sbx_image_close(sbx_image *image, sbx_error *error)
@@ -131,4 +136,31 @@ void sbx_image_free(sbx_image *image)
     sbx_image_free(image->with_guest);
     close_fd(&image->use_lock);
     free(image);
+}
+
+/* -1 if a run uses the image, or may. */
+static int lock_unused(const sbx_engine *engine, const char *name, sbx_error *error)
+{
+    int fd = open_lock(engine, name, "use", error);
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0) {
+        error_set(error, SBX_LEFTOVERS, "a run has begun to use it");
+        close_fd(&fd);
+    }
+    return fd;
+}
+
+enum standing image_standing(const sbx_engine *engine, const struct item *image)
+{
+    if (image->standing == STANDING_LIVE || image->standing == STANDING_ELSEWHERE)
+        return image->standing;
+    sbx_error in_use;
+    scoped_fd int unused = lock_unused(engine, image->name.text, &in_use);
+    return unused < 0 ? STANDING_LIVE : is_disposable(unused) ? STANDING_DEAD : image->standing;
+}
+
+bool image_discard(sbx_engine *engine, const struct item *image, sbx_error *error)
+{
+    scoped_fd int unused = lock_unused(engine, image->name.text, error);
+    return unused >= 0 && engine->ops->discard(engine, image, error) &&
+           set_disposable(unused, false, error);
 }

@@ -30,3 +30,9 @@ sbx_image *image_obtain(sbx_engine *engine, const char *name, image_maker *make,
 
 /* The image plus the guest's layer, if its engine needs one. It belongs to the image. */
 const sbx_image *image_with_guest(sbx_image *image, sbx_error *error);
+
+/* Corrects what the engine listed by the locks: dead if an ephemeral run should have removed it. */
+enum standing image_standing(const sbx_engine *engine, const struct item *image);
+
+/* Refuses one that is in use, and keeps runs from it meanwhile. */
+bool image_discard(sbx_engine *engine, const struct item *image, sbx_error *error);

@@ -92,10 +92,12 @@ end
 
 ---@class sbx.TemporaryFolder
 ---@field path string
+---@field package claim string
 local TemporaryFolder = {}
 
 function TemporaryFolder:__close()
   fs.remove(self.path)
+  core.drop_claim(self.claim)
 end
 
 ---A new folder, for a `<close>` variable, which removes it.
@@ -103,7 +105,10 @@ end
 function fs.temporary_folder()
   local parent = check.name(os.getenv("TMPDIR")) or "/tmp"
   local path = must(core.make_temporary_folder(parent .. "/sbx-lua."))
-  return setmetatable({ path = path }, TemporaryFolder)
+  local claim = must(core.real_path(path))
+  -- By this `clean` finds it. A cache that cannot be written is no reason to fail.
+  core.claim_folder(claim)
+  return setmetatable({ path = path, claim = claim }, TemporaryFolder)
 end
 
 ---The folder `name` in the user's cache. If it is missing, `fill` makes it under another name,

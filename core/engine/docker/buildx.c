@@ -2,6 +2,8 @@
 #include "engine/docker/images.h"
 
 #include "base/program.h"
+#include "engine/docker/container.h"
+#include "engine/docker/inventory.h"
 
 #include <stdlib.h>
 
@@ -49,7 +51,10 @@ static bool make_builder(struct docker *docker, sbx_error *error)
         return false;
     struct builder_name name = private_builder(docker);
     const char *argv[] = {"create", "--driver=docker-container", "--name", name.text, NULL};
-    docker->builder_made = docker->builder_made || manage(docker, argv, error);
+    docker->builder_made =
+        docker->builder_made ||
+        (claim_make(KIND_BUILDER, name.text, docker->engine.address, docker->engine.run, error) &&
+         manage(docker, argv, error));
     mutex_unlock(&docker->making_builder);
     return docker->builder_made;
 }
@@ -57,9 +62,27 @@ static bool make_builder(struct docker *docker, sbx_error *error)
 bool remove_builder(struct docker *docker, sbx_error *error)
 {
     struct builder_name name = private_builder(docker);
-    return !docker->builder_made ||
-           manage(docker, (const char *[]){"rm", "--force", name.text, NULL}, error) ||
-           fail_while(error, "cannot remove the builder %s", name.text);
+    if (docker->builder_made &&
+        !manage(docker, (const char *[]){"rm", "--force", name.text, NULL}, error))
+        return fail_while(error, "cannot remove the builder %s", name.text);
+    if (docker->builder_made)
+        claim_drop(name.text);
+    return true;
+}
+
+bool discard_builder(struct docker *docker, const char *name, sbx_error *error)
+{
+    if (!manage(docker, (const char *[]){"version", NULL}, error))
+        return false;
+    sbx_error refusal = {.message = "buildx still lists it"};
+    manage(docker, (const char *[]){"rm", "--force", name, NULL}, &refusal);
+    if (manage(docker, (const char *[]){"inspect", name, NULL}, error))
+        return fail(error, SBX_LEFTOVERS, "%s", refusal.message);
+    if (error->code != SBX_BUILD_FAILED ||
+        !remove_container(docker, path_of("buildx_buildkit_%s0", name).text, error))
+        return false;
+    claim_drop(name);
+    return true;
 }
 
 bool build_with_buildx(struct docker *docker, const struct build *build, struct buffer *log_end,

@@ -89,8 +89,7 @@ cJSON *container_definition(const struct docker *docker, const struct image_fact
     cJSON *labels = cJSON_AddObjectToObject(definition, "Labels");
     json_add_settings(labels, options->labels);
     cJSON_AddStringToObject(labels, LABEL_RUN, engine->run);
-    cJSON_AddStringToObject(labels, LABEL_HOST, engine->owner.host);
-    cJSON_AddStringToObject(labels, LABEL_OWNER, engine->owner.process);
+    owner_add_labels(&engine->owner, labels);
     add_host_config(definition, options);
     return definition;
 }

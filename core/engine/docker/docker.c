@@ -2,6 +2,7 @@
 
 #include "engine/docker/container.h"
 #include "engine/docker/images.h"
+#include "engine/docker/inventory.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -110,6 +111,8 @@ static const struct engine_ops docker_ops = {
     .write = container_write,
     .explain_death = events_explain_death,
     .remove = container_remove,
+    .list = docker_list,
+    .discard = docker_discard,
     .close = close_engine,
     .free = free_engine,
 };
@@ -146,6 +149,7 @@ sbx_engine *docker_open(const sbx_engine *common, sbx_error *error)
         free_engine(&docker->engine);
         return NULL;
     }
-    sweep_dead_runs(docker);
+    if (!common->is_onlooker)
+        sweep_dead_runs(docker);
     return &docker->engine;
 }

@@ -27,3 +27,6 @@ bool build_with_buildx(struct docker *docker, const struct build *build, struct 
 
 /* Removes the private builder of an ephemeral run, with its cache. */
 bool remove_builder(struct docker *docker, sbx_error *error);
+
+/* Likewise for a dead run, which may not have got as far as making it. */
+bool discard_builder(struct docker *docker, const char *name, sbx_error *error);

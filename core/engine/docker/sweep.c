@@ -1,5 +1,6 @@
 /* Removing containers, and making sure of it. */
 #include "engine/docker/container.h"
+#include "engine/docker/inventory.h"
 
 #define SECONDS_TO_DISAPPEAR 60
 #define SECONDS_OF_REFUSAL 2
@@ -32,28 +33,12 @@ bool remove_container(struct docker *docker, const char *name, sbx_error *error)
     return gone || fail_while(error, "cannot remove the container %s", name);
 }
 
-static bool list_containers(struct docker *docker, const char *label, const char *value,
-                            cJSON **containers, sbx_error *error)
-{
-    scoped_buffer struct buffer path = {0};
-    buffer_printf(&path, "/containers/json?all=1");
-    api_query_label(&path, label, value);
-    return buffer_check(&path, error) &&
-           api_call(docker, "GET", NULL, containers, error, "%s", buffer_text(&path));
-}
-
-/* Someone's own container made from one of our images has its labels, but not our name. */
-static const char *sandbox_name(const cJSON *container)
-{
-    const char *name = cJSON_GetStringValue(cJSON_GetArrayItem(json_field(container, "Names"), 0));
-    return name && starts_with(name, "/" CONTAINER_PREFIX) ? name + 1 : NULL;
-}
-
 void sweep_own_run(struct docker *docker, struct buffer *leftovers)
 {
     sbx_error error;
     scoped_json cJSON *containers = NULL;
-    if (!list_containers(docker, LABEL_RUN, docker->engine.run, &containers, &error))
+    struct path label = path_of(LABEL_RUN "=%s", docker->engine.run);
+    if (!list_containers(docker, label.text, false, &containers, &error))
         buffer_printf(leftovers, "\n  whatever the run still had: %s", error.message);
     const cJSON *container;
     cJSON_ArrayForEach (container, containers) {
@@ -67,12 +52,11 @@ void sweep_dead_runs(struct docker *docker)
 {
     sbx_error not_ours_to_report;
     scoped_json cJSON *containers = NULL;
-    list_containers(docker, LABEL_HOST, docker->engine.owner.host, &containers,
-                    &not_ours_to_report);
+    list_containers(docker, LABEL_HOST, false, &containers, &not_ours_to_report);
     const cJSON *container;
     cJSON_ArrayForEach (container, containers) {
         const char *name = sandbox_name(container);
-        if (name && !owner_lives(json_text(json_field(container, "Labels"), LABEL_OWNER)))
+        if (name && container_standing(docker, container) == STANDING_DEAD)
             remove_container(docker, name, &not_ours_to_report);
     }
 }

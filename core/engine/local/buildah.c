@@ -104,9 +104,15 @@ int buildah_user_namespace(struct local *local, sbx_error *error)
     return users;
 }
 
+bool buildah_is_running(void)
+{
+    return lock_is_held(LOCK_NAME);
+}
+
 void buildah_tidy(struct local *local)
 {
-    static const char script[] = "buildah rm --all; rm -rf \"$SBX_STORE\"/work/*";
+    static const char script[] =
+        "buildah rm --all; buildah rmi --prune; rm -rf \"$SBX_STORE\"/work/*";
     sbx_error tried_again_later;
     scoped_listing DIR *work = opendir(path_of("%s/work", local->store.text).text);
     scoped_fd int alone = listing_next(work) ? lock_open(LOCK_NAME, &tried_again_later) : -1;

@@ -15,5 +15,7 @@ bool buildah_run(struct local *local, const char *script, const struct program *
 /* A descriptor of the user namespace that buildah gives an ordinary user, or -1. */
 int buildah_user_namespace(struct local *local, sbx_error *error);
 
+bool buildah_is_running(void);
+
 /* Removes what interrupted scripts left, unless one is running. */
 void buildah_tidy(struct local *local);

@@ -157,6 +157,11 @@ bool local_remove_image(sbx_engine *engine, const char *name, sbx_error *error)
     return call_buildah(local_of(engine), &call, error);
 }
 
+bool local_has_image_folder(const struct local *local, const char *name)
+{
+    return access(folder_of(local, name).text, F_OK) == 0;
+}
+
 bool local_unpack_image(struct local *local, const char *name, struct unpacked *image,
                         sbx_error *error)
 {

@@ -11,6 +11,7 @@ bool local_import_image(sbx_engine *engine, const char *name, const char *tar_pa
                         sbx_error *error);
 bool local_build_image(sbx_engine *engine, const struct build *build, sbx_error *error);
 bool local_remove_image(sbx_engine *engine, const char *name, sbx_error *error);
+bool local_has_image_folder(const struct local *local, const char *name);
 
 #define scoped_unpacked __attribute__((cleanup(unpacked_free)))
 

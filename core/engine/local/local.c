@@ -2,6 +2,7 @@
 
 #include "engine/local/buildah.h"
 #include "engine/local/images.h"
+#include "engine/local/inventory.h"
 #include "engine/local/jail.h"
 #include "engine/local/syscalls.h"
 #include "engine/local/users.h"
@@ -78,7 +79,8 @@ static void describe_machine(sbx_engine *engine)
 static void close_engine(sbx_engine *engine, struct buffer *leftovers)
 {
     sbx_error error;
-    buildah_tidy(local_of(engine));
+    if (!engine->is_onlooker)
+        buildah_tidy(local_of(engine));
     if (!store_remove_own_run(local_of(engine), &error))
         buffer_printf(leftovers, "\n  %s", error.message);
 }
@@ -101,6 +103,8 @@ static const struct engine_ops local_ops = {
     .write = jail_write,
     .explain_death = jail_explain_death,
     .remove = jail_remove,
+    .list = local_list,
+    .discard = local_discard,
     .close = close_engine,
     .free = free_engine,
 };
@@ -108,7 +112,8 @@ static const struct engine_ops local_ops = {
 static bool set_up(struct local *local, sbx_error *error)
 {
     sbx_engine *engine = &local->engine;
-    const char *mend = cgroups_find(&local->cgroups, engine->loop, engine->run);
+    const char *mend =
+        engine->is_onlooker ? NULL : cgroups_find(&local->cgroups, engine->loop, engine->run);
     engine->unenforced = ALL_LIMITS & ~cgroups_limits(&local->cgroups);
     if (!store_open(local, error))
         return false;
@@ -116,6 +121,8 @@ static bool set_up(struct local *local, sbx_error *error)
         return error->code == SBX_NO_ENGINE && explain(error->message, error);
     snprintf(engine->address, sizeof engine->address, "%.*s", (int)sizeof engine->address - 1,
              local->store.text);
+    if (engine->is_onlooker)
+        return true;
     describe_machine(engine);
     read_version(local);
     return syscall_filter(&local->syscall_filter, error) && try_sandbox(local, error) &&
@@ -132,13 +139,15 @@ sbx_engine *local_open(const sbx_engine *common, sbx_error *error)
     local->engine.name = "local";
     local->engine.brings_guest = true;
     local->disposals.loop = common->loop;
-    local->run_lock = local->users = -1;
+    local->run_lock = local->guest_lock = local->users = -1;
     if (!set_up(local, error)) {
         store_remove_own_run(local, &(sbx_error){0});
         free_engine(&local->engine);
         return NULL;
     }
-    store_sweep(local);
-    buildah_tidy(local);
+    if (!common->is_onlooker) {
+        store_sweep(local);
+        buildah_tidy(local);
+    }
     return &local->engine;
 }

@@ -63,7 +63,9 @@ static struct sha256 hash_guest_layer(void)
 
 static bool obtain_guest_layer(struct local *local, sbx_error *error)
 {
-    local->guest_layer = path_of("%s/guests/%.16s", local->store.text, hash_guest_layer().hex);
+    local->guest_lock = lock_open(local->guest_layer.text, error);
+    if (local->guest_lock < 0 || !lock_take(local->engine.loop, local->guest_lock, LOCK_SH, error))
+        return false;
     if (access(local->guest_layer.text, F_OK) == 0)
         return true;
     struct path draft = path_of("%s/guest", local->run_folder.text);
@@ -99,6 +101,8 @@ static bool make_run_folder(struct local *local, sbx_error *error)
         return false;
     local->run_lock = lock_run(local->run_folder.text);
     return (local->run_lock >= 0 || fail_errno(error, "cannot lock %s", local->run_folder.text)) &&
+           path_write(path_of("%s/owner", local->run_folder.text).text,
+                      bytes_of(local->engine.owner.process), error) &&
            cgroups_save(&local->cgroups, path_of("%s/cgroups", local->run_folder.text).text, error);
 }
 
@@ -114,7 +118,9 @@ bool store_open(struct local *local, sbx_error *error)
     if (chmod(buffer_text(&folder), S_IRWXU) != 0 ||
         !realpath(buffer_text(&folder), local->store.text))
         return fail_errno(error, "%s", buffer_text(&folder));
-    return make_run_folder(local, error) && obtain_guest_layer(local, error);
+    local->guest_layer = path_of("%s/guests/%.16s", local->store.text, hash_guest_layer().hex);
+    return make_run_folder(local, error) &&
+           (local->engine.is_onlooker || obtain_guest_layer(local, error));
 }
 
 struct disposal {
@@ -159,6 +165,7 @@ bool store_remove_own_run(struct local *local, sbx_error *error)
     group_stop(&local->disposals);
     bool removed = local->run_lock < 0 || remove_run(local, local->run_folder.text, error);
     close_fd(&local->run_lock);
+    close_fd(&local->guest_lock);
     return removed;
 }
 
@@ -168,14 +175,40 @@ static int lock_dead_run(struct local *local, const char *folder, sbx_error *err
     return looking < 0 ? -1 : lock_run(folder);
 }
 
+bool store_run_lives(struct local *local, const char *run)
+{
+    sbx_error unknown;
+    struct path folder = path_of("%s/runs/%s", local->store.text, run);
+    scoped_fd int dead = lock_dead_run(local, folder.text, &unknown);
+    return dead < 0;
+}
+
+bool store_remove_dead_run(struct local *local, const char *run, sbx_error *error)
+{
+    struct path folder = path_of("%s/runs/%s", local->store.text, run);
+    scoped_fd int dead = lock_dead_run(local, folder.text, error);
+    if (dead >= 0)
+        return remove_run(local, folder.text, error);
+    return access(folder.text, F_OK) != 0 || fail(error, SBX_LEFTOVERS, "another process holds it");
+}
+
+/* It leaves its place in one step, so that no run finds half of it. */
+bool store_remove_guest_layer(struct local *local, const char *path, sbx_error *error)
+{
+    struct path aside = path_of("%s/old-guest", local->run_folder.text);
+    scoped_fd int alone = lock_open(path, error);
+    if (alone < 0)
+        return false;
+    if (flock(alone, LOCK_EX | LOCK_NB) != 0)
+        return fail(error, SBX_LEFTOVERS, "a run has begun to use it");
+    return (rename(path, aside.text) == 0 || errno == ENOENT || fail_errno(error, "%s", path)) &&
+           users_remove_folder(local, aside.text, error);
+}
+
 void store_sweep(struct local *local)
 {
     sbx_error not_ours_to_report;
     scoped_listing DIR *runs = opendir(path_of("%s/runs", local->store.text).text);
-    for (const char *run; (run = listing_next(runs));) {
-        struct path folder = path_of("%s/runs/%s", local->store.text, run);
-        scoped_fd int dead = lock_dead_run(local, folder.text, &not_ours_to_report);
-        if (dead >= 0)
-            remove_run(local, folder.text, &not_ours_to_report);
-    }
+    for (const char *run; (run = listing_next(runs));)
+        store_remove_dead_run(local, run, &not_ours_to_report);
 }

@@ -5,7 +5,8 @@
  *   work/ID/            what one call of buildah needs meanwhile
  *   images/HASH/        for each name, image.json, and root/ once a sandbox has needed it
  *   guests/HASH/        the layer that every sandbox has on top of its image
- *   runs/RUN/           locked while that run lives; `cgroups` says where it makes them
+ *   runs/RUN/           locked while that run lives; `cgroups` says where it makes them,
+ *                       and `owner` who it is
  *   runs/RUN/SANDBOX/   what a sandbox has written
  */
 #pragma once
@@ -21,7 +22,8 @@ struct local {
     struct path run_folder;
     struct path guest_layer;
     int run_lock;
-    int users; /* their namespace, or -1 for the machine's own */
+    int guest_lock; /* shared by all who use that layer */
+    int users;      /* their namespace, or -1 for the machine's own */
     struct cgroups cgroups;
     struct group disposals; /* of sandboxes' folders */
     struct buffer syscall_filter;
@@ -39,6 +41,12 @@ bool store_open(struct local *local, sbx_error *error);
 bool store_remove_sandbox(struct local *local, const char *name, sbx_error *error);
 
 bool store_remove_own_run(struct local *local, sbx_error *error);
+
+bool store_run_lives(struct local *local, const char *run);
+
+/* Each is true if the thing is gone, and refuses one that is in use. */
+bool store_remove_dead_run(struct local *local, const char *run, sbx_error *error);
+bool store_remove_guest_layer(struct local *local, const char *path, sbx_error *error);
 
 /* Tries to remove what dead runs left. What stays is tried again next time. */
 void store_sweep(struct local *local);
