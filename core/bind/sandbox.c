@@ -215,6 +215,7 @@ static int measure(lua_State *L)
     set_number(L, "cpu_seconds", (double)used.cpu_microseconds / 1e6);
     set_flag(L, "hit_memory_limit", used.oom_kills > 0);
     set_flag(L, "hit_pids_limit", used.refused_forks > 0);
+    set_flag(L, "starved", used.starved);
     return 1;
 }
 

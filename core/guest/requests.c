@@ -12,6 +12,9 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/statvfs.h>
+
+#define LEAST_FREE_DISK (16 * MIB)
 
 static double patience = 120;
 static char working_folder[PATH_MAX];
@@ -48,9 +51,17 @@ static void return_to_working_folder(bool remake)
         (void)!chdir(working_folder);
 }
 
+static bool is_engine_disk_full(void)
+{
+    struct statvfs root;
+    return statvfs("/", &root) == 0 && root.f_blocks > 0 &&
+           root.f_bavail * root.f_frsize < LEAST_FREE_DISK;
+}
+
 static void tell_consumption(uint32_t channel)
 {
     struct consumption used = cgroup_consumption();
+    used.starved = is_engine_disk_full();
     scoped_buffer struct buffer payload = {0};
     put_consumption(&payload, &used);
     flow_send(&(struct flow){.channel = channel, .out = &to_host}, FRAME_DONE,

@@ -28,7 +28,7 @@ local function items_of_run(inventory, start)
     end
   end
   local matches = text.sorted_keys(ids)
-  if #matches == 0 or start == "" then
+  if #matches == 0 then
     errors.usage("no run '%s' has anything on %s; `ps` lists the runs", start, inventory.title)
   elseif #matches > 1 then
     errors.usage("several runs start with '%s': %s", start, table.concat(matches, ", "))

@@ -7,9 +7,13 @@ local core = require "sbx.core"
 ---@field hit_memory_limit boolean
 ---@field hit_pids_limit boolean
 
+---@class sbx.Reading: sbx.Consumption
+---@field starved? boolean the engine's own disk is full
+
 ---@alias sbx.Role "workspace"|"graders"
 
 ---@class sbx.Gauge
+---@field starved? boolean at any reading
 ---@field package role sbx.Role
 ---@field package used sbx.Consumption
 ---@field private memory_limit integer
@@ -37,6 +41,7 @@ end
 function Gauge:read(handle)
   local used, _, code = handle:measure()
   self.used, self.read_at = used or self.used, core.now()
+  self.starved = self.starved or used and used.starved
   if code == "out_of_memory" then
     self.used.peak_memory, self.used.hit_memory_limit = self.memory_limit, true
   end

@@ -186,6 +186,19 @@ local function judge_failure(result, state, failure)
   )
 end
 
+---On a full disk writes fail well within the sandbox's limit, which is none of the model's doing.
+---@param result sbx.TrialResult
+---@param state sbx.TrialState
+local function excuse_starvation(result, state)
+  for _, gauge in ipairs(state.gauges) do
+    if gauge.starved and result.outcome == "fail" then
+      local message = "the engine's disk was full, so the trial's score would mean nothing"
+      result.outcome, result.score, result.reason = "error", json.null, "disk_full"
+      result.error = { code = "disk_full", blame = "infrastructure", message = message }
+    end
+  end
+end
+
 ---Raises only if the run is interrupted, or its folder cannot be written.
 ---@param config sbx.RunConfig
 ---@param job sbx.Job
@@ -207,6 +220,7 @@ function outcome.of_trial(config, job, store, images)
   else
     judge_failure(result, state, verdict --[[@as sbx.Error]])
   end
+  excuse_starvation(result, state)
   return result
 end
 

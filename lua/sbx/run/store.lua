@@ -31,13 +31,26 @@ local function move(from, to)
   must(moved, ("cannot move %s to %s: %s"):format(from, to, message))
 end
 
+---What a process leaves that dies before its run has a record.
+---@param folder string
+---@param name string
+---@return boolean
+local function is_false_start(folder, name)
+  return name == LOCK
+    or name == "run.json.new"
+    or name == RunFolder.RESULTS and fs.read(folder .. "/" .. name, { max_bytes = 1 }) == ""
+end
+
 ---Refuses a folder that has anything in it, so that no run is ever overwritten.
 ---@param path string
 function Store.check_free(path)
-  local kind, names = fs.kind(path), fs.list(path) or {}
+  local kind, is_taken = fs.kind(path), false
+  for _, name in ipairs(fs.list(path) or {}) do
+    is_taken = is_taken or not is_false_start(path, name)
+  end
   if kind and kind ~= "folder" then
     errors.usage("%s is not a folder; give --out a new folder", path)
-  elseif #names > 1 or #names == 1 and names[1] ~= LOCK then
+  elseif is_taken then
     local or_resume = fs.kind(path .. "/run.json") and ", or go on with its run by --resume" or ""
     errors.usage("%s is not empty; give --out a new folder%s", path, or_resume)
   end
@@ -96,6 +109,11 @@ function Store:set_aside(folder)
     local shelf, number = self.path .. "/" .. folder:gsub("^trials", "earlier"), 1
     while fs.kind(shelf .. "/" .. number) do
       number = number + 1
+    end
+    for _, name in ipairs(fs.list(from) or {}) do
+      if name:find "%.new$" then
+        fs.remove(from .. "/" .. name)
+      end
     end
     fs.make_folder(shelf)
     move(from, shelf .. "/" .. number)
