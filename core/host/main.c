@@ -10,7 +10,7 @@
 #define EXIT_INTERRUPTED 130
 
 /* Of CPU time, so that a slow disk or a crowded machine makes no code look busy. */
-#define MICROSECONDS_BETWEEN_LOOKS 200000
+#define MICROSECONDS_BETWEEN_LOOKS 100000
 
 static sbx_loop *loop;
 static int interruption;

@@ -62,13 +62,13 @@ function runs.within(folder)
   return setmetatable({ folder = folder, path = folder.path .. "/out" }, Run)
 end
 
--- Runs a suite to its end. The result has code, stdout and stderr. Options: env, files.
+-- Runs a suite to its end. The result has code, stdout and stderr. Options: env, files, timeout.
 function runs.of_script(script, arguments, options)
   options = options or {}
   local run = runs.within(support.folder(options.files))
   local result = support.sbx_lua(
     { script, "--out", "out", table.unpack(arguments or {}) },
-    { cwd = run.folder.path, env = options.env }
+    { cwd = run.folder.path, env = options.env, timeout = options.timeout }
   )
   run.code, run.stdout, run.stderr = result.code, result.stdout, result.stderr
   return run
@@ -81,7 +81,11 @@ function runs.of(source, arguments, options)
   for path, content in pairs(options.files or {}) do
     files[path] = content
   end
-  return runs.of_script("suite.lua", arguments, { env = options.env, files = files })
+  return runs.of_script(
+    "suite.lua",
+    arguments,
+    { env = options.env, files = files, timeout = options.timeout }
+  )
 end
 
 -- Runs sbx-lua with these arguments and --resume, and keeps how it ended. Options: env, cwd.

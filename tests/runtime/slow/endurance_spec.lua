@@ -37,8 +37,11 @@ describe("2,000 trials", function()
       model.serve(script, { cues = { ["over-42"] = { model.says "Done." } } })
     -- AddressSanitizer keeps freed memory back, so this takes the plain build.
     support.PROGRAM = support.PLAIN_BUILD .. "/sbx-lua"
-    local run <close> =
-      runs.of(SUITE, endpoint:flags { "--attempts=2000", "-j4", "--engine=local" })
+    local run <close> = runs.of(
+      SUITE,
+      endpoint:flags { "--attempts=2000", "-j4", "--engine=local" },
+      { timeout = "1h" }
+    )
     assert.equal(2000, run:json("summary.json").rows[1].pass, run.stderr)
 
     -- The slack is what four trials in flight can differ by: descriptors, and then KiB.
