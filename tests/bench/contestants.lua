@@ -29,15 +29,6 @@ function Field.describe()
   return setting:format(facts.cpus, processor or "unnamed", facts.version, load)
 end
 
--- The peers need a Python in the sandbox, and BenchKit its proxy, from its own package.
-function Field:peers_image(prefix)
-  local proxy = prefix .. "/lib/python3.12/site-packages/benchkit/_pi_proxy.py"
-  return sbx.image {
-    dockerfile = self.folder .. "/peers/Dockerfile",
-    context = { uv = "uv.sh", ["inference_proxy.py"] = proxy },
-  }
-end
-
 function Field:command(name, work_name)
   local argv = {
     "env",
@@ -50,8 +41,9 @@ function Field:command(name, work_name)
     local prefix = os.getenv "SBX_BENCH_PEERS"
       or sbx.usage_error "SBX_BENCH_PEERS must name the peers' Python; ./dev bench installs it"
     local script = ("%s/peers/%s_worker.py"):format(self.folder, PEERS[name])
-    rest =
-      { "BENCH_IMAGE=" .. self:peers_image(prefix).name, prefix .. "/bin/python", "-B", script }
+    local image =
+      sbx.image { dockerfile = self.folder .. "/peers/Dockerfile", context = { "uv.sh" } }
+    rest = { "BENCH_IMAGE=" .. image.name, prefix .. "/bin/python", "-B", script }
   elseif ENGINES[name] then
     rest = { "SBX_ENGINE=" .. ENGINES[name], self.program, self.folder .. "/workers/sbx_lua.lua" }
   else

@@ -39,8 +39,10 @@ function report.row(row, workers, notes)
     local name = entry.how and ("%s: %s"):format(entry.by, entry.how) or entry.by
     if worker.failure then
       all_ran = false
-      notes[#notes + 1] = ("%s failed at `%s`:\n%s"):format(name, row.name, worker.failure)
+      notes[#notes + 1] = { name = name, row = row.name, reason = "it failed:\n" .. worker.failure }
       line(title, name, "failed", "", "", "")
+    elseif worker.refusal then
+      notes[#notes + 1] = { name = name, row = row.name, reason = worker.refusal }
     else
       local seconds, bytes = median(worker.samples, "seconds"), median(worker.samples, "bytes")
       local ratio = position > 1 and seconds and baseline and baseline / seconds
@@ -49,16 +51,25 @@ function report.row(row, workers, notes)
     end
   end
   for name, reason in pairs(row.absent or {}) do
-    notes[#notes + 1] = ("%s is not in `%s`: %s."):format(name, row.name, reason)
+    notes[#notes + 1] = { name = name, row = row.name, reason = reason }
   end
   return all_ran
 end
 
+-- One line for each contestant and reason.
 function report.notes(notes)
-  table.sort(notes)
-  for position, note in ipairs(notes) do
-    print((position == 1 and "\n- " or "- ") .. sbx.text.valid(note))
+  local rows_by_line, lines = {}, {}
+  for _, note in ipairs(notes) do
+    local key = note.name .. "\0" .. note.reason
+    rows_by_line[key] = rows_by_line[key] or {}
+    table.insert(rows_by_line[key], "`" .. note.row .. "`")
   end
+  for key, rows in pairs(rows_by_line) do
+    local name, reason = key:match "^(.-)\0(.*)"
+    lines[#lines + 1] = ("- %s is not in %s: %s"):format(name, table.concat(rows, ", "), reason)
+  end
+  table.sort(lines)
+  print("\n" .. sbx.text.valid(table.concat(lines, "\n")))
 end
 
 return report

@@ -2,6 +2,9 @@
 local CLI, DOCKER, LOCAL = "docker program", "sbx-lua, Docker", "sbx-lua, local"
 local BENCHKIT, INSPECT, SWE_REX = "BenchKit", "Inspect", "SWE-ReX"
 
+local NEEDS_REGISTRIES = "only its agent environment does this, and that starts only from an image "
+  .. "that it builds with a BuildKit pulled from Docker Hub"
+
 local function by(...)
   local entries = {}
   for position, entry in ipairs { ... } do
@@ -15,7 +18,8 @@ return {
     name = "exec",
     title = "`true` in a live sandbox",
     rounds = 20,
-    entries = by(CLI, DOCKER, LOCAL, BENCHKIT, INSPECT, SWE_REX),
+    entries = by(CLI, DOCKER, LOCAL, INSPECT, SWE_REX),
+    absent = { [BENCHKIT] = NEEDS_REGISTRIES },
   },
   {
     name = "script",
@@ -46,22 +50,26 @@ return {
       INSPECT
     ),
     absent = {
-      [BENCHKIT] = "its exec takes no cap on output",
+      [BENCHKIT] = NEEDS_REGISTRIES,
       [SWE_REX] = "its execute takes no cap on output",
     },
   },
   {
     name = "files",
     title = "1,000 small files in and out",
-    rounds = 7,
-    entries = by(CLI, DOCKER, LOCAL, BENCHKIT, SWE_REX),
-    absent = { [INSPECT] = "it copies one file a call, each at no less than the cost of its exec" },
+    rounds = 5,
+    entries = by(CLI, DOCKER, LOCAL, SWE_REX),
+    absent = {
+      [BENCHKIT] = NEEDS_REGISTRIES,
+      [INSPECT] = "it copies one file a call, each at no less than the cost of its exec",
+    },
   },
   {
     name = "environment",
     title = "An agent's environment",
     rounds = 5,
-    entries = by(CLI, DOCKER, LOCAL, BENCHKIT),
+    entries = by(CLI, DOCKER, LOCAL),
+    absent = { [BENCHKIT] = NEEDS_REGISTRIES },
   },
   { name = "memory", title = "100 live sandboxes", rounds = 1, entries = by(DOCKER, LOCAL) },
   {

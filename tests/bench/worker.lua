@@ -1,5 +1,6 @@
 -- A contestant's process. It gets ready and prints an empty list; then, for each line that it
 -- reads, it takes a turn and prints a JSON list of samples: { seconds =, bytes = }.
+-- A peer that refuses this machine prints its reason, as a JSON string.
 local sbx = require "sbx"
 
 local Worker = {}
@@ -26,7 +27,9 @@ end
 
 function Worker:take_samples()
   local samples = sbx.json.decode(self.replies:read "l" or "")
-  if samples then
+  if type(samples) == "string" then
+    self.refusal = samples
+  elseif samples then
     table.move(samples, 1, #samples, #self.samples + 1, self.samples)
   else
     self.failure = sbx.text.clip(assert(sbx.fs.read(self.log)), 2000)
@@ -35,7 +38,7 @@ end
 
 function Worker:take_turn()
   sbx.sleep(0) -- to hear of Ctrl-C
-  if not self.failure then
+  if not self.failure and not self.refusal then
     self.turns:write "\n"
     self.turns:flush()
     self:take_samples()

@@ -7,9 +7,6 @@ RUN apt-get update \
  && rm -rf /var/lib/apt/lists/* \
  && pip install --quiet --no-cache-dir --break-system-packages swe-rex==1.4.0 aiohttp
 
-COPY inference_proxy.py /opt/benchkit/
-COPY uv /usr/local/bin/
-RUN useradd --create-home node \
- && chmod 755 /usr/local/bin/uv \
- && install --directory --owner node /work /workspace /home/node/.pi /home/node/.pi/agent
+COPY uv.sh /usr/local/bin/uv
+RUN chmod 755 /usr/local/bin/uv && install --directory --mode 1777 /work
 CMD ["sleep", "infinity"]

@@ -1,37 +1,10 @@
-"""BenchKit, through the public names of benchkit.sandbox."""
+"""BenchKit, through run_python_script and the variable that names a ready image for it."""
 import asyncio
 import os
-import socket
 
 from benchkit import sandbox
-from benchkit.client import InferenceClient
 
 import work
-
-
-class BuiltImage(sandbox.LatestPiImage):
-    """The benchmark's image, in place of one that BenchKit would build."""
-
-    def prepare(self):
-        return self.image
-
-
-# Its proxy must be given an endpoint, which nothing here calls.
-endpoint = socket.create_server(("127.0.0.1", 0))
-
-
-def new_environment():
-    url = f"http://127.0.0.1:{endpoint.getsockname()[1]}/v1"
-    client = InferenceClient(url, requested_provider="openai")
-    image = BuiltImage(image=work.IMAGE, always_cleanup_image=False)
-    return sandbox.DockerTaskEnvironment(client, "none", image)
-
-
-async def exec():
-    async def run():
-        box.exec(["true"])
-    with new_environment() as box:
-        await work.serve_timed(run)
 
 
 async def script():
@@ -42,19 +15,4 @@ async def script():
     await work.serve_timed(run)
 
 
-async def files():
-    async def copy(inside, to):
-        box.upload(work.FILES, inside)
-        box.download(inside, to)
-    with new_environment() as box:
-        await work.serve_copies(copy)
-
-
-async def environment():
-    async def run():
-        with new_environment():
-            pass
-    await work.serve_timed(run)
-
-
-asyncio.run(work.chosen(exec, script, files, environment)())
+asyncio.run(work.chosen(script)())

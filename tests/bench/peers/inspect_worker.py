@@ -5,6 +5,7 @@ import pathlib
 import sys
 import tempfile
 import time
+import traceback
 
 import inspect_ai
 from inspect_ai.dataset import Sample
@@ -76,8 +77,12 @@ with tempfile.TemporaryDirectory() as folder:
         solver=measure(),
         sandbox=("docker", str(compose)),
     )
-    [log] = inspect_ai.eval(
-        task, model=None, max_samples=1, display="none", log_dir=folder
-    )
+    try:
+        [log] = inspect_ai.eval(task, model=None, max_samples=1, display="none", log_dir=folder)
+    except Exception as error:
+        if type(error).__name__ == "PrerequisiteError":
+            work.decline(str(error).splitlines()[0])
+        # Inspect's own hook prints nothing when its display is off.
+        sys.exit(traceback.format_exc())
     if "NoMoreTurns" not in log.error.message:
         sys.exit(log.error.traceback)

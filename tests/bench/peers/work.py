@@ -28,6 +28,11 @@ def await_turn(times):
     return turns.readline() != ""
 
 
+def decline(reason):
+    print(json.dumps(reason), file=replies, flush=True)
+    sys.exit()
+
+
 async def timed(action, *arguments):
     started = time.monotonic()
     await action(*arguments)
