@@ -9,6 +9,7 @@ TEST_PACKAGES=("${RUN_PACKAGES[@]}" "${LOCAL_ENGINE_PACKAGES[@]}"
     lua5.4 lua-busted groff-base libcmocka-dev python3 openssl)
 PACKAGING_PACKAGES=(dpkg-dev file luarocks)
 LINT_PACKAGES=(clang-format clang-tidy lua-check shellcheck flake8)
+FUZZ_PACKAGES=(clang libclang-rt-dev llvm)
 ENGINE_PACKAGES=(docker.io iptables)
 PODMAN_PACKAGES=(podman runc)
 STYLUA_VERSION=2.5.2

@@ -8,8 +8,14 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_program(STOCK_LUA NAMES lua5.4 lua54 REQUIRED)
 
 # The guest as the C tests run it: outside any image, and so free to have AddressSanitizer.
-add_executable(checked-guest ${guest_sources})
-target_link_libraries(checked-guest PRIVATE sanitizers)
+set(guest_main ${PROJECT_SOURCE_DIR}/core/guest/main.c)
+list(REMOVE_ITEM guest_sources ${guest_main})
+add_library(checked-guest-parts STATIC ${guest_sources})
+target_link_libraries(checked-guest-parts PUBLIC sanitizers)
+add_executable(checked-guest ${guest_main})
+target_link_libraries(checked-guest PRIVATE checked-guest-parts)
+
+add_subdirectory(fuzz)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
 foreach(source ${unit_tests})

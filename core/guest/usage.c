@@ -29,6 +29,7 @@ void usage_init(const char *volumes)
     struct timespec time;
     clock_gettime(CLOCK_REALTIME_COARSE, &time);
     began = seconds_of(time);
+    buffer_clear(&volume_paths);
     for (const char *end; (end = strchr(volumes, '\n')); volumes = end + 1)
         buffer_printf(&volume_paths, "%.*s%c", (int)(end - volumes), volumes, '\0');
 }

@@ -1,4 +1,5 @@
 /* The parsers and the accounting that both ends of the stream rely on. */
+#include "random.h"
 #include "testing.h"
 
 #include "engine/docker/attach.h"
