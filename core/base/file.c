@@ -33,7 +33,10 @@ bool file_read(const char *path, size_t max_size, struct buffer *into, sbx_error
     scoped_fd int fd = file_open_regular(path, O_RDONLY, error);
     if (fd < 0)
         return false;
-    for (size_t total = 0; total <= max_size;) {
+    /* Files in /proc do not know their size, and any file may grow. */
+    struct stat status;
+    bool may_fit = fstat(fd, &status) != 0 || (uint64_t)status.st_size <= max_size;
+    for (size_t total = 0; may_fit && total <= max_size;) {
         ssize_t count = buffer_read(into, fd, 4 * KIB + total);
         if (count <= 0)
             return count == 0 || fail_errno(error, "%s", path);

@@ -14,6 +14,35 @@ enum {
     ARRAY_METATABLE,
 };
 
+/* The closing quote of the string that opens at `at`, or the end. */
+static size_t end_of_string(sbx_bytes text, size_t at)
+{
+    for (at++; at < text.size && text.data[at] != '"'; at++)
+        at += text.data[at] == '\\';
+    return at;
+}
+
+/* Returns the depth, and the number of values with an empty container counted twice. */
+static int measure_json(lua_State *L)
+{
+    sbx_bytes text = check_bytes(L, TEXT);
+    lua_Integer depth = 0;
+    lua_Integer deepest = 0;
+    lua_Integer values = 1;
+    for (size_t at = 0; at < text.size; at++) {
+        char next = text.data[at];
+        bool opens = next == '[' || next == '{';
+        depth += opens - (next == ']' || next == '}');
+        deepest = depth > deepest ? depth : deepest;
+        values += opens || next == ',';
+        if (next == '"')
+            at = end_of_string(text, at);
+    }
+    lua_pushinteger(L, deepest);
+    lua_pushinteger(L, values);
+    return 2;
+}
+
 static void push_string(lua_State *L, const char *text)
 {
     luaL_Buffer string;
@@ -94,4 +123,4 @@ static int parse_json(lua_State *L)
     return 2;
 }
 
-const luaL_Reg json_functions[] = {{"parse_json", parse_json}, {0}};
+const luaL_Reg json_functions[] = {{"measure_json", measure_json}, {"parse_json", parse_json}, {0}};

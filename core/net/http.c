@@ -116,6 +116,8 @@ static bool has_ended_well(const struct http_call *call)
 static bool await_progress(struct http_call *call, sbx_error *error)
 {
     struct transfer *transfer = &call->transfer;
+    if (buffer_size(&call->headers) > MAX_HEADERS)
+        return fail(error, SBX_NETWORK, "the reply's headers are over %zu KiB", MAX_HEADERS / KIB);
     if (transfer->finished)
         return transfer_fail(transfer, transfer->result, error);
     call->hungry = true;

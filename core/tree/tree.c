@@ -47,9 +47,13 @@ static bool is_selected(const struct selection *selection, const struct entry *e
 /* Entries that are passed over count too, since it takes time to look at them. */
 static bool count_entry(struct reader *reader, const struct entry *entry, sbx_error *error)
 {
-    if (*entry->path && ++reader->entries > reader->selection.max_entries)
+    bool counts = *entry->path || (entry->kind != ENTRY_END && reader->roots++ > 0);
+    if (counts && ++reader->entries > reader->selection.max_entries)
         return fail(error, SBX_TOO_MANY, "the tree has more than %" PRIu64 " entries",
                     reader->selection.max_entries);
+    if (strlen(entry->target) > TREE_MAX_PATH)
+        return fail(error, SBX_BAD_PATH, "the target of %.80s is over %d bytes", entry->path,
+                    TREE_MAX_PATH);
     return check_path(entry->path, error);
 }
 

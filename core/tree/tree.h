@@ -45,6 +45,7 @@ struct reader {
     struct selection selection;
     sbx_blame blame; /* for a bad entry or a broken limit */
     uint64_t entries;
+    uint64_t roots; /* the first is not counted among the entries */
     uint64_t bytes;
     uint64_t unread;
 };

@@ -7,6 +7,8 @@ local text = require "sbx.text"
 local json = {}
 
 local MAX_DEPTH = 1000 -- as in cJSON
+local MAX_BYTES = 512 << 20
+local MAX_VALUES = 20000000
 
 local Array = { __name = "sbx.json.array" }
 
@@ -123,12 +125,32 @@ local function guard_escape(backslashes, hex)
   return #hex < 4 and backslashes .. "?" or nil
 end
 
+---Found before parsing, since a parsed value takes far more room than its text.
+---@param source string
+---@param most { depth?: integer, values?: integer }
+---@return string?
+local function excess_of(source, most)
+  if #source > MAX_BYTES then
+    return ("over %d MiB"):format(MAX_BYTES >> 20)
+  end
+  local depth, values = core.measure_json(source)
+  local max_depth, max_values = most.depth or MAX_DEPTH, most.values or MAX_VALUES
+  return depth > max_depth and ("nested too deeply: over %d levels"):format(max_depth)
+    or values > max_values and ("too many values: over %d"):format(max_values)
+    or nil
+end
+
+---@param most { depth?: integer, values?: integer } in place of the usual limits
 ---@param source string
 ---@return any value nil if the text is not JSON
 ---@return string? message
 ---@return string? code
-function json.decode(source)
-  local prepared = text.valid(check.value(source, check.string, "JSON text"))
+function json.decode_within(most, source)
+  local excess = excess_of(source, most)
+  if excess then
+    return nil, ("not valid JSON (%s)"):format(excess), "bad_json"
+  end
+  local prepared = text.valid(source)
   if prepared:find("\\u", 1, true) then
     prepared = prepared:gsub("%f[\\](\\+)u(%x?%x?%x?%x?)", guard_escape)
   end
@@ -141,6 +163,14 @@ function json.decode(source)
   end
   local near = text.line(prepared:sub(math.max(position - 12, 1), position + 12), 30)
   return nil, ("not valid JSON at byte %d, near '%s'"):format(position, near), "bad_json"
+end
+
+---@param source string
+---@return any value nil if the text is not JSON
+---@return string? message
+---@return string? code
+function json.decode(source)
+  return json.decode_within({}, check.value(source, check.string, "JSON text"))
 end
 
 ---The value at a path of keys if it is of that type, so that a reply of any shape is safe to read.

@@ -24,15 +24,31 @@ function text.clean(saved)
   return (saved:gsub("^\u{FEFF}", ""):gsub("\r\n", "\n"))
 end
 
+-- As UTF-8: C0 but for tab and newline, C1, and the marks that break or reorder a line.
+local CONTROLS = {
+  "[\0-\8\11-\31\127]",
+  "\xC2[\x80-\x9F]",
+  "\u{61C}",
+  "\xE2\x80[\x8E\x8F\xA8-\xAE]",
+  "\xE2\x81[\xA6-\xA9]",
+}
+
+---@param character string
+---@return string
+local function escape(character)
+  local point = utf8.codepoint(character)
+  return (point < 256 and "\\x%02x" or "\\u%04x"):format(point)
+end
+
 ---Valid text in which control characters show as escapes, so that it cannot steer a terminal.
 ---@param bytes string
 ---@return string
 function text.printable(bytes)
-  local function escape(character)
-    return ("\\x%02x"):format(utf8.codepoint(character))
+  local shown = text.valid(bytes):gsub("\r\n", "\n")
+  for _, controls in ipairs(CONTROLS) do
+    shown = shown:gsub(controls, escape)
   end
-  local valid = text.valid(bytes):gsub("\r\n", "\n")
-  return (valid:gsub("[\0-\8\11-\31\127]", escape):gsub("\xC2[\x80-\x9F]", escape))
+  return shown
 end
 
 ---Printable text on one line, of at most `width` characters.

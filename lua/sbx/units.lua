@@ -8,6 +8,8 @@ for power, prefix in ipairs { "k", "m", "g", "t" } do
   end
 end
 
+local LONGEST_TEXT = 100
+
 local SECONDS = { [""] = 1, ms = 0.001, s = 1, sec = 1, m = 60, min = 60, h = 3600 }
 
 ---@param value any
@@ -16,7 +18,7 @@ local SECONDS = { [""] = 1, ms = 0.001, s = 1, sec = 1, m = 60, min = 60, h = 36
 local function parse(value, scale)
   if type(value) == "number" then
     return value
-  elseif type(value) ~= "string" then
+  elseif type(value) ~= "string" or #value > LONGEST_TEXT then
     return nil
   end
   local digits, unit = value:lower():match("^%s*(%d*%.?%d*)%s*(%a*)%s*$")

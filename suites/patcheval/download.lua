@@ -9,6 +9,7 @@ local download = {}
 ---@field sha256? string without it, what the URL gives must never change
 ---@field headers? table<string, string>
 
+local MAX_FILE = 1 << 30 -- all that sbx.fs.read takes
 local SECONDS_BETWEEN_REPORTS = 3
 local PARTIAL_CONTENT, BAD_RANGE = 206, 416
 
@@ -50,9 +51,13 @@ local function complete(wanted, path)
         assert(io.open(path, "wb")):close()
         had = 0
       end
-      assert(file:write(chunk))
       received = received + #chunk
       local length = tonumber(head.headers["content-length"] or "")
+      if had + math.max(received, length or 0) > MAX_FILE then
+        sbx.fs.remove(path)
+        sbx.usage_error("cannot download %s: it is over %d GiB", wanted.title, MAX_FILE >> 30)
+      end
+      assert(file:write(chunk))
       report(had + received, length and had + length)
     end,
   }

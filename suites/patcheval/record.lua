@@ -32,6 +32,9 @@ local record = {}
 
 ---@alias patcheval.Rule fun(value: any): string? what the value should have been, if it is wrong
 
+local MAX_LINE = 16 << 20
+local LONGEST_IMAGE_NAME = 500
+
 local ARRAY = getmetatable(sbx.json.array())
 
 ---@param value any
@@ -92,7 +95,10 @@ local timeout = rule("a whole number from 10 to 1800", function(value)
 end)
 
 local pinned_image = rule("an image with a version as its tag, such as debian:12", function(value)
-  return is_word(value) and value:find("^%w[%w._/:+-]*$") and value:find(":[^/:]*%d[^/:]*$")
+  return is_word(value)
+    and #value <= LONGEST_IMAGE_NAME
+    and value:find("^%w[%w._/:+-]*$")
+    and value:find(":[^/:]*%d[^/:]*$")
 end)
 
 local environment = rule("a list of KEY=value, each on one line and no key twice", function(value)
@@ -153,7 +159,8 @@ local RECIPE_FIELDS = {
 ---@param value any
 ---@return string
 function record.complaint(field, expected, value)
-  local shown = sbx.json.encode(value)
+  local writable, written = pcall(sbx.json.encode, value)
+  local shown = writable and written or "too large a number"
   local found = #shown > 80 and sbx.text.valid(shown:sub(1, 80)) .. "…" or shown
   return ("%s: must be %s, but is %s"):format(field, expected, value == nil and "missing" or found)
 end
@@ -193,7 +200,9 @@ end
 ---@return patcheval.Record?
 ---@return string? problem which starts with the field's name
 function record.parse(line)
-  if not utf8.len(line) then
+  if #line > MAX_LINE then
+    return nil, ("the line is over %d MiB"):format(MAX_LINE >> 20)
+  elseif not utf8.len(line) then
     return nil, "not UTF-8; save the file in that encoding"
   end
   local value, problem = sbx.json.decode(line)

@@ -13,7 +13,8 @@ local writer = {}
 ---@return string? title
 ---@return string? body
 function writer.split_issue(markdown)
-  return sbx.text.clean(markdown):match("^[%s#]*([^\n]*[^%s])[^\n]*\n%s*(.*%S)")
+  local first, rest = sbx.text.clean(markdown):match("^[%s#]*([^\n]*)%s*(.*)")
+  return first:match("^.*%S"), rest:match("^.*%S")
 end
 
 ---Adds a task to a dataset's files. They may be none yet, or only dataset.json and tasks.jsonl.

@@ -157,6 +157,7 @@ describe("the gateway", function()
       padded $((16 << 20)) | call at_the_limit
       padded $(((16 << 20) + 1)) | call past_the_limit
       post many_values $path "$(perl -e 'print q({"model":"scripted","x":[), "{}," x 4e6, "0]}"')"
+      post many_members $path "$(perl -e 'print q({"model":"scripted"), q(,"x":0) x 1000, "}"')"
       for n in {1..20}; do endless_body | call endless_body_$n > /tmp/$n.out & done
       wait
       cat /tmp/*.out
@@ -171,6 +172,7 @@ describe("the gateway", function()
       at_the_limit = 200,
       past_the_limit = 413,
       many_values = 413,
+      many_members = 413,
       sound = 200,
     }
     for n = 1, 20 do

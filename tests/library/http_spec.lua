@@ -55,6 +55,16 @@ describe("sbx.http.request", function()
     assert.equal("too_large", code_of { url = url .. "/large", max_bytes = "1m" })
   end)
 
+  it("gives up on a body that never ends, and on too many headers", function()
+    assert.same(
+      { nil, ("the reply is over %d bytes"):format(64 << 20), "too_large" },
+      { sbx.http.request { url = url .. "/endless" } }
+    )
+    local _, message, code = sbx.http.request { url = url .. "/many-headers" }
+    assert.equal("network", code)
+    support.assert_contains(message, "headers are over 256 KiB")
+  end)
+
   it("raises for other protocols, and for a header with a line break", function()
     for _, request in ipairs {
       { url = "file:///etc/hostname" },

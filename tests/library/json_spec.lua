@@ -38,8 +38,7 @@ describe("JSON", function()
   end)
 
   it("refuses what is not JSON, and says where", function()
-    local deep = ("["):rep(1001) .. ("]"):rep(1001)
-    for _, bad in ipairs { "", "{} junk", "{}\0", '"\\uZZZZ"', '"\\ud800"', "[1,]", "nul", deep } do
+    for _, bad in ipairs { "", "{} junk", "{}\0", '"\\uZZZZ"', '"\\ud800"', "[1,]", "nul" } do
       local value, message, code = json.decode(bad)
       assert.same({ nil, "bad_json" }, { value, code }, bad)
       support.assert_contains(message, "not valid JSON at byte")

@@ -8,6 +8,15 @@ describe("text", function()
     )
   end)
 
+  it("cannot reorder or break a line either, though any script may stand in it", function()
+    assert.equal(
+      "\\u061c\\u200e\\u200f\\u2028\\u202a\\u202e\\u2066\\u2069",
+      text.printable "\u{61C}\u{200E}\u{200F}\u{2028}\u{202A}\u{202E}\u{2066}\u{2069}"
+    )
+    local words = "سلام שלום 日本 … \u{1F469}\u{200D}\u{1F3A8}"
+    assert.equal(words, text.printable(words))
+  end)
+
   it("is cut to a line between characters", function()
     assert.equal("äö ü", text.line("  äö\n\tü ", 4))
     assert.equal("äöü…", text.line("äöüäöü", 4))

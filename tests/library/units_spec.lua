@@ -19,6 +19,7 @@ describe("sizes", function()
     for _, bad in ipairs { "", "g", "-1g", "1,5g", "2x", "1e3", "99999999999999999999t", -1, {} } do
       assert.is_nil(units.size(bad), tostring(bad))
     end
+    assert.is_nil(units.size((" "):rep(100000) .. "?"))
   end)
 end)
 

@@ -47,6 +47,7 @@ describe("the bash agent", function()
       { model.calls("bash", '{"command": "ls'), "The arguments are not valid JSON" },
       { model.calls("bash", '"ls"'), "The arguments are not a JSON object" },
       { model.calls("bash", '{"command": "ls", "n": 1e999}'), "too large a number" },
+      { model.calls("bash", ("["):rep(101)), "nested too deeply" },
       { model.runs "echo \0", "cannot hold a NUL byte" },
       { model.runs(("x"):rep(200000)), "Write the file in parts" },
       { model.runs "--version", "command not found" },

@@ -49,6 +49,16 @@ describe("sbx.config.lua", function()
     { "calls a library", 'os.execute "true"', "sbx.config.lua:1: os is not defined" },
     { "calls a string's method", 'return { ("x"):rep(9) }', "sbx.config.lua:1: attempt to index" },
     { "loops", "while true do end", "may not compute for so long" },
+    {
+      "doubles a text",
+      'local s = "x" while true do s = s .. s end',
+      "may not use so much memory",
+    },
+    {
+      "is too large",
+      ("-"):rep((1 << 20) + 1),
+      "sbx.config.lua is over the limit of 1048576 bytes",
+    },
     { "is bytecode", string.dump(load "return {}"), "sbx.config.lua" },
     { "is not Lua", "return {\n pids: 3 }", "sbx.config.lua:2:" },
     { "returns nothing", "suites = {}", "must return a table, such as return { suites" },

@@ -63,6 +63,9 @@ describe("a run's images", function()
     local run <close> = runs.of(suite, { "--attempts=3" })
     assert.same({ 1, 3 }, { run.code, run:json("summary.json").rows[1].error })
     assert.equal(1, select(2, run.stderr:gsub("Pulling ", "")))
+    local result, row = run:results()[1], run:json("summary.json").rows[1]
+    assert.same({ "error", sbx.json.null, 0 }, { result.outcome, result.score, row.coverage })
+    assert.matches("coverage.*0%.0%%", run.stdout)
   end)
 
   it("go after their last trial under --ephemeral", function()

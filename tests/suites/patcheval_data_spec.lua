@@ -137,6 +137,8 @@ describe("a patcheval dataset", function()
       },
       { "dataset.json", "[]", "dataset.json: must hold a JSON object" },
       { "tasks.jsonl", '\n{"id":', "tasks.jsonl:2: not valid JSON" },
+      { "tasks.jsonl", '{"id":1e999}', "id: must be one line of text, but is too large a number" },
+      { "tasks.jsonl", ("x"):rep((16 << 20) + 1), "tasks.jsonl:1: the line is over 16 MiB" },
       { "tasks.jsonl", '{"id":"caf\xE9"}', "tasks.jsonl:1: not UTF-8" },
     } do
       assert_refused(GOOD:overlay(sbx.tree { [case[1]] = case[2] }), case[3])
@@ -215,6 +217,13 @@ describe("a patcheval dataset on a hub", function()
     contains(list("@refs/v1").stderr, "its checksum is " .. sbx.sha256 "damaged")
     publish(FIRST, GOOD)
     assert.equal("a\nb\n", list("@refs/v1").stdout)
+  end)
+
+  it("keeps no file that is too large, and stops before it has come", function()
+    local archive = publish(FIRST, GOOD) .. "/sources/a.tar"
+    assert(sbx.host.exec({ "truncate", "--size=1025M", archive }).ok)
+    contains(list("@refs/v1").stderr, "cannot download sources/a.tar: it is over 1 GiB")
+    assert(sbx.fs.tree(cache.path, { max_bytes = "1m" }))
   end)
 
   it("follows a redirect to other storage, without the token", function()

@@ -41,6 +41,7 @@ describe("make-task.lua", function()
   before_each(function()
     folder = support.folder {
       ["issue.md"] = "\u{FEFF}# Lost cents\r\n\r\nThey go\r\nmissing.\r\n",
+      ["long.md"] = ("x"):rep((1 << 20) + 1),
       ["title.md"] = "Lost cents\n",
     }
     repository = folder.path .. "/lab/split"
@@ -104,6 +105,7 @@ describe("make-task.lua", function()
     assert_refused("has no commit 'absent'", "--commit=absent")
     assert_refused("cannot clone absent", "--repository=absent")
     assert_refused("needs a title on its first line, and the text", "--issue=title.md")
+    assert_refused("long.md is over the limit of 1048576 bytes", "--issue=long.md")
     assert_refused("no shell reads this", "--setup=make && make install")
     assert_refused("there is no flag '--tests'", "--tests=a")
     assert_refused("--id needs a value", "--id")

@@ -50,6 +50,13 @@ describe("a checkout", function()
     run:assert_refused("nowhere has no LANGUAGE/exercises", "--data must name a checkout")
   end)
 
+  it("is refused when an exercise is too large", function()
+    local folder <close> = support.folder(checkout {})
+    assert(sbx.host.exec({ "truncate", "--size=65M", folder.path .. "/" .. SHOUT .. "large" }).ok)
+    local failure = support.raised(dataset.load, folder.path)
+    support.assert_contains(failure, "large takes the tree over its limit of 67108864 bytes")
+  end)
+
   it("has its example hidden, wherever that is", function()
     local changes = config_with "answer.py"
     changes["answer.py"] = "the answer"

@@ -87,6 +87,7 @@ describe("a Go exercise", function()
       ["s_test.go"] = TEST .. "func BenchmarkIt(b *testing.B) {}",
       ["step_test.go"] = "//go:build step2 || !step1\n" .. TEST,
       ["bonus_test.go"] = "//go:build bonus\n" .. TEST,
+      ["windows_test.go"] = "\u{FEFF}//go:build bonus\r\n" .. TEST,
     })
     assert.equal(2, task.test_count)
     local paths = { "s.go", "more.go", "given.go", "s_test.go", "main_test.go", "vendor/x/x.go" }

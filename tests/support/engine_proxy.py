@@ -6,6 +6,7 @@ Usage: engine_proxy.py SETTINGS, a JSON object:
   tls       a folder of ca.pem, server.pem and server-key.pem, to listen with TLS on loopback
   versions  [oldest, newest] minor versions of the API to accept
   rules     [{match: a regular expression on "METHOD PATH", and status and body, or replace}]
+            A body is repeated if its rule gives a number of times.
   log       a file that gets each request's method and path
 """
 
@@ -77,7 +78,7 @@ class Handler(socketserver.BaseRequestHandler):
         for rule in SETTINGS.get("rules", []):
             if re.search(rule["match"], f"{method} {path}"):
                 if "replace" not in rule:
-                    return rule["status"], rule["body"]
+                    return rule["status"], rule["body"] * rule.get("times", 1)
                 status, body = fetch(path)
                 return status, body.replace(*rule["replace"])
         return "versions" in SETTINGS and self.answer_for_version(version, path)

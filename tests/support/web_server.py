@@ -20,6 +20,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         if self.path == "/large":
             self.answer(200, bytes(32 << 20))
+        elif self.path == "/endless":
+            self.send_response(200)
+            self.end_headers()
+            while True:
+                self.wfile.write(b"x" * (1 << 20))
+        elif self.path == "/many-headers":
+            self.answer(200, b"", **{f"Header{n}": "x" * 1000 for n in range(270)})
         elif self.path == "/moved":
             self.answer(302, b"see there", Location="/absent")
         elif self.path == "/cut":

@@ -72,7 +72,8 @@ local function fenced_commands(content)
   content = text.clean(content):gsub("^%s*<think>.-</think>", "")
   local commands, block = {}, nil
   for line in content:gmatch("[^\n]*") do
-    local ticks, language = line:match("^%s*(```+)%s*(%S*)%s*$")
+    -- On a long line, the pattern would take time in the square of its length.
+    local ticks, language = (#line < 1000 and line or ""):match("^%s*(```+)%s*(%S*)%s*$")
     if not block then
       block = ticks and { ticks = ticks, is_shell = SHELL_LANGUAGES[language:lower()], lines = {} }
     elseif ticks and #ticks >= #block.ticks and language == "" then

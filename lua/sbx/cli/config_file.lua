@@ -12,12 +12,27 @@ config_file.NAME = "sbx.config.lua"
 
 local NAME = config_file.NAME
 local MOST_INSTRUCTIONS = 1000000
+local MOST_KIB = 32 << 10
 local EXAMPLE = 'return { suites = { ["my-suite"] = { limits = { memory = "4g" } } } }'
 local FIELDS = { suites = check.table, base_images = engine.image_map }
 
 ---@class sbx.ConfigFile
 ---@field suites table<string, { limits: sbx.Limits }>
 ---@field base_images table<string, string>
+
+---A hook for every instruction, since a few that double a string would fill the memory.
+---@return function
+local function budget()
+  local instructions, most_kib = 0, collectgarbage("count") + MOST_KIB
+  return function()
+    instructions = instructions + 1
+    if instructions > MOST_INSTRUCTIONS then
+      error(NAME .. " may not compute for so long", 0)
+    elseif collectgarbage("count") > most_kib then
+      error(NAME .. " may not use so much memory", 0)
+    end
+  end
+end
 
 ---@param source string
 ---@return any
@@ -32,9 +47,7 @@ local function evaluate(source)
     errors.usage("%s%s", tostring(problem):find(NAME, 1, true) and "" or NAME .. ": ", problem)
   end
   local thread = coroutine.create(chunk --[[@as function]])
-  debug.sethook(thread, function()
-    error(NAME .. " may not compute for so long", 0)
-  end, "", MOST_INSTRUCTIONS)
+  debug.sethook(thread, budget(), "", 1)
   -- Any string would lead to the string library.
   local string_methods = getmetatable("")
   debug.setmetatable("", nil)

@@ -7,6 +7,9 @@ local get = json.get
 
 local MAX_TOOL_CALLS = 1000
 
+-- Arguments are written again, indented, each time that the trajectory is saved.
+local ARGUMENT_LIMITS = { depth = 100, values = 100000 }
+
 ---@class sbx.ToolCall
 ---@field id string
 ---@field name string
@@ -95,8 +98,8 @@ end
 ---@return string? fault what the server sent in place of a whole reply
 function Draft:read(dialect, next_line, on_event)
   local last = "an empty body"
-  for data, sent in events(next_line) do
-    local event = get("table", json.decode(data))
+  for data, sent in events.of(next_line) do
+    local event = get("table", json.decode_within(events.JSON_LIMITS, data))
     local is_fault = event and is_error(event) or not event and data:find("%S") and data ~= "[DONE]"
     if event and not is_fault then
       dialect.add_event(self, event)
@@ -125,15 +128,13 @@ local function parse_arguments(arguments)
   if not arguments:find("%S") then
     return {}
   end
-  local parsed, problem = json.decode(arguments)
+  local parsed, problem = json.decode_within(ARGUMENT_LIMITS, arguments)
   if problem then
     return nil, problem
   elseif not arguments:find("^%s*{") then
     return nil, "not a JSON object"
-  end
-  -- They are written again, deep inside the trajectory, so 1e999 and great depth will not do.
-  if not pcall(json.encode, { { { { { { parsed } } } } } }) then
-    return nil, "nested too deeply, or hold too large a number"
+  elseif not pcall(json.encode, parsed) then
+    return nil, "JSON with too large a number"
   end
   return parsed
 end

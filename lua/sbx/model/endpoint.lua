@@ -130,15 +130,14 @@ end
 ---@param body string
 ---@return string
 function Endpoint:describe_refusal(status, body)
-  local mend = ""
+  local mend, start = "", text.line(self:redact(body), 400)
   if KEY_REFUSED[status] and self.key then
     mend = (" (check the key in %s)"):format(self.key_variable)
   elseif KEY_REFUSED[status] then
     mend = (" (put a key in %s, or name a variable with --api-key-env)"):format(self.key_variable)
-  elseif status == 400 and body:lower():find("support[^.]*tool") then
+  elseif status == 400 and start:lower():find("support[^.]*tool") then
     mend = " (--tool-mode fenced works without tool calls)"
   end
-  local start = text.line(self:redact(body), 400)
   return ("%s answered HTTP %d: %s%s"):format(self:address(), status, start, mend)
 end
 

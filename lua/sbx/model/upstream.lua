@@ -1,12 +1,11 @@
 -- One try at a request to the provider, and a judgement of whose fault a failure is.
 local errors = require "sbx.errors"
+local events = require "sbx.model.events"
 local http = require "sbx.http"
 local json = require "sbx.json"
 
 local upstream = {}
 
-local MAX_EVENT = 16 << 20
-local MAX_STREAM = 256 << 20
 local MAX_REFUSAL = 64 << 10
 local PASSING = { [200] = true, [408] = true, [409] = true, [429] = true }
 
@@ -57,7 +56,7 @@ end
 ---@return { code?: any, type?: any, message?: any }
 ---@return string said
 local function error_in(body)
-  local decoded = json.decode(body)
+  local decoded = json.decode_within(events.JSON_LIMITS, body)
   local problem = json.get("table", decoded, "error")
     or json.get("table", decoded, "response", "error")
   local writable, said = pcall(json.encode, problem)
@@ -107,17 +106,8 @@ end
 ---@param call sbx.core.HttpCall
 ---@return fun(): string|false
 local function lines_of(call)
-  local size = 0
   return function()
-    local line = errors.must(call:read_line(MAX_EVENT))
-    if not line then
-      return false
-    end
-    size = size + #line + 1
-    if size > MAX_STREAM then
-      error(errors.new("too_large", "model", "the reply does not end"))
-    end
-    return line
+    return errors.must(call:read_line(events.MAX_EVENT))
   end
 end
 

@@ -15,6 +15,9 @@ RunFolder.__index = RunFolder
 RunFolder.FORMAT = 1
 RunFolder.RESULTS = "results.jsonl"
 
+local MAX_RECORD = 256 << 20
+local MAX_RESULT = 64 << 20
+
 ---Where the last whole result ends.
 ---@class sbx.ResultsEnding
 ---@field size integer in bytes
@@ -100,6 +103,25 @@ local function fault_in(result)
   result.score = HAS_SCORE[result.outcome] and result.score or json.null
 end
 
+---Like file:lines "L", but a line that is over the limit is cut off a little past it.
+---@param file file*
+---@return fun(): string?
+local function bounded_lines(file)
+  local block, at = "", 1
+  return function()
+    local parts, size = {}, 0
+    repeat
+      if at > #block then
+        block, at = file:read(64 << 10) or "", 1
+      end
+      local stop = block:find("\n", at, true)
+      local part = block:sub(at, stop)
+      parts[#parts + 1], size, at = part, size + #part, at + #part
+    until stop or part == "" or size > MAX_RESULT
+    return size > 0 and table.concat(parts) or nil
+  end
+end
+
 ---Raises a usage error unless the folder holds a run that this version can read.
 ---@param path string
 ---@return sbx.RunFolder
@@ -110,7 +132,7 @@ function RunFolder.open(path)
   elseif not fs.kind(file) then
     errors.usage("%s is not a run folder: it has no run.json", path)
   end
-  local source, unreadable = fs.read(file)
+  local source, unreadable = fs.read(file, { max_bytes = MAX_RECORD })
   local record, problem = json.decode(text.clean(source or errors.usage("%s", unreadable)))
   local format = json.get("number", record, "format")
   if format and format > RunFolder.FORMAT then
@@ -152,19 +174,23 @@ function RunFolder:scan(visit, last)
     errors.usage("%s:%d is damaged: %s; %s", path, number, problem, mend)
   end
   local file <close>, unreadable = io.open(path, "rb")
-  local lines = (file or errors.usage("%s", unreadable)):lines "L"
+  local lines = bounded_lines(file or errors.usage("%s", unreadable))
 
   local ending, visited, size, broken = { size = 0, unterminated = false }, 0, 0, nil
   for number = 1, last or math.maxinteger do
     local line = lines()
     if not line then
       break
+    elseif #line > MAX_RESULT then
+      refuse(number, ("it is over %d MiB"):format(MAX_RESULT >> 20))
     end
     size, line = size + #line, number == 1 and text.clean(line) or line
     if line:find "%S" then
       local result, problem = json.decode(line)
       if broken then
         refuse(broken.number, broken.problem)
+      elseif problem and line:find "\r{" then
+        errors.usage("%s has lines that end in CR alone; save it with LF or CRLF", path)
       elseif problem then
         broken = { number = number, problem = problem }
       else

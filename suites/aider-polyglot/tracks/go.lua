@@ -28,7 +28,8 @@ return {
   count_tests = function(task)
     local count = 0
     for _, path in ipairs(task.files:paths()) do
-      local source = path:find "_test%.go$" and "\n" .. task.files:read(path) or ""
+      local source = path:find "_test%.go$" and "\n" .. sbx.text.clean(task.files:read(path) or "")
+        or ""
       local needs_tag = source:find "\n//go:build %w+%s*\n"
       count = count
         + (needs_tag and 0 or track.count(source, "\nfunc Test[%w_]*%(%w+ %*testing%.T%)"))

@@ -14,7 +14,7 @@ local UV_IMAGE = "ghcr.io/astral-sh/uv:0.12.1-python3.14-trixie-slim"
 ---@return string title
 ---@return string body
 local function read_issue(path)
-  local text, problem = sbx.fs.read(path)
+  local text, problem = sbx.fs.read(path, { max_bytes = "1m" })
   text = text or sbx.usage_error("--issue: %s", problem)
   if not utf8.len(text) then
     sbx.usage_error("--issue: %s is not UTF-8; save it in that encoding", path)
