@@ -109,6 +109,7 @@ static int engine_describe(lua_State *L)
     set_bytes(L, "name", bytes_of(engine->name));
     set_bytes(L, "version", bytes_of(engine->version));
     set_bytes(L, "address", bytes_of(engine->address));
+    set_bytes(L, "storage", bytes_of(engine->storage));
     set_bytes(L, "run", bytes_of(engine->run));
     set_integer(L, "cpus", (uint64_t)engine->cpus);
     set_integer(L, "memory", engine->memory);
@@ -160,9 +161,10 @@ static int open_engine(lua_State *L)
         .ephemeral = field_flag(L, 1, "ephemeral"),
         .allow_unenforced = field_flag(L, 1, "allow_unenforced"),
     };
+    bool examines = field_flag(L, 1, "sweeps_nothing");
     sbx_loop *loop = bind_loop(L);
     void **engine = handle_push(L, &engine_kind, 0, 0);
-    *engine = sbx_engine_open(loop, &options, &error);
+    *engine = (examines ? engine_open_to_examine : sbx_engine_open)(loop, &options, &error);
     return return_handle(L, *engine, &error);
 }
 

@@ -41,8 +41,17 @@ sbx_engine *sbx_engine_open(sbx_loop *loop, const sbx_engine_options *options, s
 
 sbx_engine *engine_open_as_onlooker(sbx_loop *loop, const char *name, sbx_error *error)
 {
-    const sbx_engine common = {.loop = loop, .allow_unenforced = true, .is_onlooker = true};
+    const sbx_engine common = {
+        .loop = loop, .allow_unenforced = true, .is_onlooker = true, .sweeps_nothing = true};
     return open_named(name, common, error);
+}
+
+sbx_engine *engine_open_to_examine(sbx_loop *loop, const sbx_engine_options *options,
+                                   sbx_error *error)
+{
+    const sbx_engine common = {
+        .loop = loop, .allow_unenforced = options->allow_unenforced, .sweeps_nothing = true};
+    return open_named(options->name, common, error);
 }
 
 bool engine_check_open(const sbx_engine *engine, sbx_error *error)

@@ -86,6 +86,7 @@ struct sbx_engine {
     bool ephemeral;
     bool allow_unenforced;
     bool is_onlooker;
+    bool sweeps_nothing; /* of what dead runs left */
     bool closed;
     struct group sandboxes; /* the fiber of each, which removes it when cancelled */
 
@@ -93,6 +94,7 @@ struct sbx_engine {
     const char *name;
     char version[64];
     char address[512];
+    char storage[256]; /* the folder of a daemon that is on this machine, if any */
     double cpus;
     uint64_t memory;
     unsigned unenforced; /* of enum limit */
@@ -101,6 +103,10 @@ struct sbx_engine {
 
 /* For `list` and `discard` alone: it sweeps nothing, and need not be able to run a sandbox. */
 sbx_engine *engine_open_as_onlooker(sbx_loop *loop, const char *name, sbx_error *error);
+
+/* Finds out all that sbx_engine_open does, but sweeps nothing. */
+sbx_engine *engine_open_to_examine(sbx_loop *loop, const sbx_engine_options *options,
+                                   sbx_error *error);
 
 bool engine_check_open(const sbx_engine *engine, sbx_error *error);
 

@@ -107,6 +107,13 @@ function errors.of_outside(failure)
   return failure.blame ~= "caller" and failure.code ~= "cancelled"
 end
 
+---What the user's flags, settings or data can cause.
+---@param failure sbx.Error
+---@return boolean
+function errors.of_usage(failure)
+  return failure.code == "usage"
+end
+
 ---@param with_runtime boolean whether to keep the runtime's own frames
 ---@return string
 local function traceback(with_runtime)

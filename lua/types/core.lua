@@ -88,6 +88,7 @@ local core = {}
 ---@field name string
 ---@field version string
 ---@field address string
+---@field storage string a daemon's folder, or ""
 ---@field run string the label on all that it makes
 ---@field cpus integer
 ---@field memory integer

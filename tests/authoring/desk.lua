@@ -11,10 +11,10 @@ function Desk.new(files)
   return setmetatable({ folder = folder, path = folder.path }, Desk)
 end
 
--- Runs sbx-lua there, on the cheap engine unless `options.env` says otherwise.
+-- Runs sbx-lua there. The options are those of sbx.host.exec.
 function Desk:run(arguments, options)
   options = options or {}
-  options.cwd, options.env = options.cwd or self.path, options.env or { SBX_ENGINE = "local" }
+  options.cwd = self.path
   local result = support.sbx_lua(arguments, options)
   result.output = result.stdout .. result.stderr
   return result

@@ -73,6 +73,9 @@ static bool check_abilities(struct docker *docker, sbx_error *error)
         return false;
     docker->engine.cpus = json_number(info, "NCPU");
     docker->engine.memory = (uint64_t)json_number(info, "MemTotal");
+    if (docker->endpoint.route.unix_socket)
+        snprintf(docker->engine.storage, sizeof docker->engine.storage, "%s",
+                 json_text(info, "DockerRootDir"));
     for (size_t i = 0; i < COUNT(abilities); i++)
         if (cJSON_IsFalse(json_field(info, abilities[i].field)))
             docker->engine.unenforced |= abilities[i].limit;
@@ -149,7 +152,7 @@ sbx_engine *docker_open(const sbx_engine *common, sbx_error *error)
         free_engine(&docker->engine);
         return NULL;
     }
-    if (!common->is_onlooker)
+    if (!common->sweeps_nothing)
         sweep_dead_runs(docker);
     return &docker->engine;
 }

@@ -79,7 +79,7 @@ static void describe_machine(sbx_engine *engine)
 static void close_engine(sbx_engine *engine, struct buffer *leftovers)
 {
     sbx_error error;
-    if (!engine->is_onlooker)
+    if (!engine->sweeps_nothing)
         buildah_tidy(local_of(engine));
     if (!store_remove_own_run(local_of(engine), &error))
         buffer_printf(leftovers, "\n  %s", error.message);
@@ -145,7 +145,7 @@ sbx_engine *local_open(const sbx_engine *common, sbx_error *error)
         free_engine(&local->engine);
         return NULL;
     }
-    if (!common->is_onlooker) {
+    if (!common->sweeps_nothing) {
         store_sweep(local);
         buildah_tidy(local);
     }

@@ -41,14 +41,20 @@ local function prices_of(given)
 end
 
 ---@param given table
----@return sbx.ModelSettings
-local function model_settings(given)
+---@return sbx.Endpoint
+function models.endpoint(given)
   local url = given.base_url or check.name(os.getenv("OPENAI_BASE_URL"))
   if not url then
     errors.usage("a model needs its endpoint: give --base-url, or set OPENAI_BASE_URL")
   elseif given.api_key_env ~= "OPENAI_API_KEY" and not check.name(os.getenv(given.api_key_env)) then
     errors.usage("--api-key-env takes the name of a variable that is set, and this one is not")
   end
+  return Endpoint.new(url, given.api_key_env)
+end
+
+---@param given table
+---@return sbx.ModelSettings
+local function model_settings(given)
   local sampling = {
     temperature = given.temperature,
     top_p = given.top_p,
@@ -59,7 +65,7 @@ local function model_settings(given)
     sampling[field] = value
   end
   return {
-    endpoint = Endpoint.new(url, given.api_key_env),
+    endpoint = models.endpoint(given),
     sampling = sampling,
     retries = given.retries,
     max_steps = given.max_steps,

@@ -11,8 +11,16 @@ local settings = {}
 
 ---@param name string
 ---@return string
-local function limit_variable(name)
+function settings.limit_variable(name)
   return "SBX_" .. name:upper()
+end
+
+---@param name string
+---@return number?
+function settings.limit_in_environment(name)
+  local variable = settings.limit_variable(name)
+  local value = check.name(os.getenv(variable))
+  return value and check.value(value, limits.OF_SUITE[name], variable, errors.usage)
 end
 
 ---@param name string
@@ -27,9 +35,8 @@ end
 ---@return sbx.Limits, table<string, string>
 local function layered_limits(suite, file, given)
   local from_environment = {}
-  for name, rule in pairs(limits.OF_SUITE) do
-    local value = check.name(os.getenv(limit_variable(name)))
-    from_environment[name] = value and check.value(value, rule, limit_variable(name), errors.usage)
+  for name in pairs(limits.OF_SUITE) do
+    from_environment[name] = settings.limit_in_environment(name)
   end
   for name in pairs(file.suites) do
     if name ~= suite.name and check.nearest(name, { [suite.name] = true }) then
@@ -44,7 +51,7 @@ local function layered_limits(suite, file, given)
   return limits.resolve {
     { origin = "suite", limits = suite.limits },
     { origin = config_file.NAME, limits = (file.suites[suite.name] or {}).limits or {} },
-    { origin = limit_variable, limits = from_environment },
+    { origin = settings.limit_variable, limits = from_environment },
     { origin = limit_flag, limits = given },
   }
 end

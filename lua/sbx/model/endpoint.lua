@@ -244,10 +244,18 @@ function Endpoint:try_unlisted(model, listed)
   end
 end
 
+---Raises a usage error if nothing answers.
+---@return table<string, table>? entries by name; nil if it gives no list
+---@return sbx.HttpResponse
+function Endpoint:list_models()
+  local response = self:find("/models", nil, models_in)
+  return models_in(response), response
+end
+
 ---Raises a usage error for a wrong URL, key or model.
 ---@param models string[]
 function Endpoint:check(models)
-  local listed = models_in(self:find("/models", nil, models_in))
+  local listed = self:list_models()
   for _, model in ipairs(models) do
     self.entries[model] = listed and (listed[model] or listed[model .. ":latest"])
     if not self.entries[model] then
