@@ -7,6 +7,7 @@ local trees = require "sbx.tree"
 
 local must = errors.must
 
+---@class sbx.fs
 local fs = {}
 
 local MAX_FILE = 1 << 30

@@ -28,12 +28,16 @@ local sbx = {
   now = core.now,
 
   tree = trees.new,
+  ---@class sbx.archive
   archive = { pack = trees.pack, unpack = trees.unpack },
   fs = require "sbx.fs",
   host = require "sbx.host",
+  ---@class sbx.http
   http = { request = require("sbx.http").request },
+  ---@class sbx.json
   json = { encode = json.encode, decode = json.decode, array = json.array, null = json.null },
   png = require "sbx.png",
+  ---@class sbx.text
   text = {
     valid = text.valid,
     clip = text.clip,

@@ -3,6 +3,7 @@ local check = require "sbx.check"
 local core = require "sbx.core"
 local errors = require "sbx.errors"
 
+---@class sbx.png
 local png = {}
 
 ---@class sbx.Picture
