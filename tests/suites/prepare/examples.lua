@@ -1,0 +1,1 @@
+require("sbx").image { from = "debian:bookworm-slim" }
