@@ -71,6 +71,11 @@ local function facts_of(slot)
   add("cost", json.get("number", result, "cost"), scoreboard.dollars)
   add("agent time", json.get("number", result, "seconds", "agent"), units.show_duration)
   add("grading time", json.get("number", result, "seconds", "grading"), units.show_duration)
+  for _, role in ipairs { "workspace", "graders" } do
+    local used = json.get("table", result, "resources", role)
+    add(role .. " CPU time", json.get("number", used, "cpu_seconds"), units.show_duration)
+    add(role .. " peak memory", json.get("number", used, "peak_memory"), units.show_size)
+  end
   add("workspace", result.workspace)
   add("folder", slot.run.path .. "/" .. slot.folder)
   return table.concat(lines, "\n")
@@ -101,6 +106,13 @@ local function add_warnings(result, add)
     local step, pattern = json.get("number", flag, "step"), json.get("string", flag, "pattern")
     local title = ("flag: step %s matches %s"):format(step, pattern)
     add("warning", title, json.get("string", flag, "text") or show(flag))
+  end
+  for _, role in ipairs { "workspace", "graders" } do
+    for _, limit in ipairs { "memory", "pids" } do
+      if json.get("boolean", result, "resources", role, ("hit_%s_limit"):format(limit)) then
+        add("warning", "limit", ("The %s hit the %s limit."):format(role, limit))
+      end
+    end
   end
   if result.metered == false then
     add("warning", "not metered", "The agent had its own login, so it may have spent more.")

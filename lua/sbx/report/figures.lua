@@ -2,6 +2,7 @@
 local Summary = require "sbx.run.summary"
 local fs = require "sbx.fs"
 local json = require "sbx.json"
+local resources = require "sbx.report.resources"
 local statistics = require "sbx.report.statistics"
 local text = require "sbx.text"
 
@@ -14,6 +15,7 @@ local figures = {}
 ---@field tasks integer those that have a score
 ---@field unfinished integer
 ---@field grading_seconds? number
+---@field resources? sbx.Resources
 ---@field interval? sbx.Interval
 ---@field pass_at { k: integer, value: number, tasks: integer }[]
 ---@field groups? sbx.ReportRow[]
@@ -105,10 +107,11 @@ end
 ---@return sbx.ReportRow
 function figures.of(entrant)
   local summary = Summary.new(entrant.record, entrant.slots --[[@as table]])
-  local has_ungrouped, grading_seconds = false, 0
+  local has_ungrouped, grading_seconds, used = false, 0, {}
   for _, slot in ipairs(entrant.slots) do
     grading_seconds = grading_seconds + (json.get("number", slot.result, "seconds", "grading") or 0)
     has_ungrouped = has_ungrouped or not slot.group
+    resources.add(used, slot.result)
     if slot.result then
       summary:add(slot.result)
     end
@@ -124,7 +127,7 @@ function figures.of(entrant)
     group.coverage = not has_ungrouped and group.coverage or nil
   end
   row.runs, row.reasons, row.metrics = {}, reasons_of(entrant.slots), saved_metrics(row, entrant)
-  row.grading_seconds = grading_seconds
+  row.grading_seconds, row.resources = grading_seconds, used
   for position, run in ipairs(entrant.runs) do
     row.runs[position] = run.path
   end

@@ -175,6 +175,12 @@ local SPENDING = {
   field("cost", "cost", scoreboard.dollars),
   field("agent time", "agent_seconds", units.show_duration),
   field("grading time", "grading_seconds", units.show_duration),
+  field("CPU time", "resources", function(used)
+    return used.cpu_seconds and units.show_duration(used.cpu_seconds)
+  end),
+  field("peak memory", "resources", function(used)
+    return used.peak_memory and units.show_size(used.peak_memory)
+  end),
 }
 
 ---@param compared sbx.Comparison

@@ -1,5 +1,6 @@
 -- Each trial as one flat record, as tables list it.
 local json = require "sbx.json"
+local resources = require "sbx.report.resources"
 
 local trials = {}
 
@@ -31,7 +32,17 @@ trials.FIELDS = { "name", "suite", "agent", "model", "task", "group", "attempt",
 for _, field in ipairs(OF_THE_RESULT) do
   table.insert(trials.FIELDS, field[1])
 end
-table.move({ "turns", "flags", "folder" }, 1, 3, #trials.FIELDS + 1, trials.FIELDS)
+for _, name in ipairs {
+  "peak_memory",
+  "cpu_seconds",
+  "hit_memory_limit",
+  "hit_pids_limit",
+  "turns",
+  "flags",
+  "folder",
+} do
+  table.insert(trials.FIELDS, name)
+end
 
 ---@param entrant sbx.Entrant
 ---@param slot sbx.Slot
@@ -54,6 +65,7 @@ function trials.flatten(entrant, slot)
   for _, field in ipairs(OF_THE_RESULT) do
     trial[field[1]] = json.get(field[2], result, table.unpack(field, 3))
   end
+  resources.add(trial --[[@as table]], result)
   return trial
 end
 

@@ -16,6 +16,8 @@ local COUNTS = {
   { "unfinished", "no result yet for %s" },
   { "unmetered", "%s not metered, so tokens and cost may be more than is shown" },
   { "flagged", "%s flagged for a person to read" },
+  { "hit_memory_limit", "%s hit the memory limit and did not pass" },
+  { "hit_pids_limit", "%s hit the pids limit and did not pass" },
 }
 
 local VALUE_SHOWN = 40
@@ -80,7 +82,8 @@ function warnings.of_entrant(entrant, row)
     end
   end
   for _, count in ipairs(COUNTS) do
-    add(row[count[1]] > 0 and count[2]:format(text.count(row[count[1]], "trial")) or nil)
+    local trials = row[count[1]] or 0
+    add(trials > 0 and count[2]:format(text.count(trials, "trial")) or nil)
   end
   add(of_limits(entrant))
   add(of_regrading(entrant))

@@ -3,7 +3,8 @@ local sbx = require "sbx"
 local statistics = require "sbx.report.statistics"
 local support = require "support"
 
-local PYTHON = os.getenv "SBX_TEST_SCIPY_PYTHON" or "/usr/bin/python3"
+-- The Python that the system's scipy is installed for.
+local PYTHON = "/usr/bin/python3"
 
 local function random_scores(tasks, attempts, partial, errors)
   local scores = {}
@@ -82,10 +83,7 @@ describe("a report's statistics", function()
           local interval = statistics.interval(tasks)
           held = held + (interval.low <= truth and truth <= interval.high and 1 or 0)
         end
-        print(
-          ("%d tasks, %d attempts, score %g: %.1f%%"):format(shape[1], shape[2], truth, held / 20)
-        )
-        assert.is_true(held >= 0.93 * 2000)
+        assert.is_true(held >= 0.93 * 2000, held)
       end
     end
   end)
