@@ -8,6 +8,7 @@ LOCAL_ENGINE_PACKAGES=(bubblewrap buildah slirp4netns)
 TEST_PACKAGES=("${RUN_PACKAGES[@]}" "${LOCAL_ENGINE_PACKAGES[@]}"
     lua5.4 lua-busted groff-base libcmocka-dev python3 openssl)
 PACKAGING_PACKAGES=(dpkg-dev file luarocks)
+REPORT_TEST_PACKAGES=(chromium fonts-dejavu-core python3-scipy)
 LINT_PACKAGES=(clang-format clang-tidy lua-check shellcheck flake8)
 FUZZ_PACKAGES=(clang libclang-rt-dev llvm)
 ENGINE_PACKAGES=(docker.io iptables)

@@ -81,9 +81,12 @@ describe("regrade", function()
     end
     local run <close> = runs.of(suite "nil", { "--word=yes" }, { env = { SBX_PIDS = "77" } })
     assert.equal("fail", run:result().outcome)
+    local used = run:result().resources
     sbx.fs.write(run.folder.path .. "/suite.lua", suite "trial.options.word")
     local result = support.sbx_lua { "regrade", run.path }
     assert.same({ "pass", 77 }, { run:result().outcome, run:result().details.pids }, result.stderr)
+    assert.same(used.workspace, run:result().resources.workspace)
+    assert.is_false(run:result().resources.graders.hit_pids_limit)
     contains(run:read "regrades/1/trials/a/oracle/1/grader.log", "cat /tmp/g/f")
   end)
 

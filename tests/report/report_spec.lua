@@ -171,6 +171,20 @@ describe("a report", function()
     end
   end)
 
+  it("shows what sandboxes used, and the limits that they hit", function()
+    local folder <close> = support.folder()
+    local used = {
+      workspace = { peak_memory = 3 << 20, cpu_seconds = 2, hit_pids_limit = true },
+      graders = { peak_memory = 5 << 20, cpu_seconds = 1.5 },
+    }
+    local result = { score = 0, resources = used }
+    made.run(folder.path, { m = { a = { result }, b = { result }, c = { 1 } } })
+    assert.matches("2 trials hit the pids limit.* 7s +5MiB\n", made.report(folder, { "." }))
+    local told = made.report(folder, { ".", "--task=a" })
+    assert.matches("The workspace hit the pids limit.*graders peak memory: 5MiB", told)
+    contains(made.report(folder, { ".", "--format=csv", "--trials" }), ",5242880,3.5,false,true,")
+  end)
+
   it("keeps text as text in every format", function()
     local folder <close> = support.folder()
     local odd = '=1+1 <b>"x"</b> | [a](http://b) \27[2J</script>'

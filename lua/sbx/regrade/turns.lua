@@ -1,4 +1,5 @@
 -- Takes one trial through its turns again, with its saved submissions in place of the agent.
+local Gauge = require "sbx.run.gauge"
 local Trial = require "sbx.run.trial"
 local concurrent = require "sbx.concurrent"
 local core = require "sbx.core"
@@ -103,6 +104,9 @@ function turns.grade(state, history, result)
 
   result.error, result.turns = nil, state.turns
   result.seconds.grading = math.floor((core.now() - started) * 1000 + 0.5) / 1000
+  local used = Gauge.totals(state.gauges) or {}
+  used.workspace = json.get("table", result, "resources", "workspace")
+  result.resources = next(used) and used
   if not finished then
     local failure = verdict --[[@as sbx.Error]]
     if failure.blame ~= "model" then

@@ -82,7 +82,7 @@ function warnings.of_entrant(entrant, row)
     end
   end
   for _, count in ipairs(COUNTS) do
-    local trials = row[count[1]] or 0
+    local trials = row[count[1]]
     add(trials > 0 and count[2]:format(text.count(trials, "trial")) or nil)
   end
   add(of_limits(entrant))

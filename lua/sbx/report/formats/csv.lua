@@ -16,7 +16,7 @@ end
 local ROW_FIELDS = [[
   name suite agent model group score low high tasks planned pass fail error skipped unfinished
   coverage input_tokens cached_tokens output_tokens reasoning_tokens cost agent_seconds unmetered
-  flagged
+  flagged hit_memory_limit hit_pids_limit
 ]]
 
 ---A spreadsheet would run a text that begins as a formula does, but for an apostrophe before it.
