@@ -228,4 +228,14 @@ function suites.check_verdict(given, source)
   return verdict
 end
 
+---For the grader's log. The last turn's feedback is kept nowhere else.
+---@param verdict sbx.Verdict
+---@param turn integer
+---@return string
+function suites.show_verdict(verdict, turn)
+  local standing = verdict.skipped and "skipped" or ("score %g"):format(verdict.score)
+  local feedback = verdict.score ~= 1 and verdict.feedback and verdict.feedback .. "\n"
+  return ("Turn %d: %s. %s\n%s"):format(turn, standing, verdict.reason or "", feedback or "")
+end
+
 return suites

@@ -67,6 +67,11 @@ describe("a report", function()
     )
   end)
 
+  it("tells what the grader said of the last turn", function()
+    local run <close> = runs.of(runs.quiz(), { "--agent=noop" }, LOCAL)
+    contains(made.report(run.folder, { "out", "--task=a" }), "Turn 1: score 0. \n    Wrong.")
+  end)
+
   it("merges the shards of a run, and says when one is missing", function()
     local folder <close> = support.folder {
       ["suite.lua"] = runs.quiz(runs.tasks { "a", "b", "c", "d", "e" } .. [[
@@ -115,7 +120,8 @@ describe("a report", function()
       compared.settings
     )
     local printed = made.report(folder, { "x", "y" })
-    contains(printed, "new does better than old on a (0 to 1), b (0 to 1).")
+    contains(printed, "new does better than old on a, b.")
+    contains(printed, "new does worse than old on c (1 to 0.5).")
     contains(printed, "no clear difference")
     assert.equal(
       -0.375,

@@ -82,8 +82,7 @@ local function replay(state, history)
     verdict = path and suites.check_verdict(grade(trial.task, load(path), trial), "grade")
       or { score = 0, reason = "bad_submission" }
     state.turns[number] = { score = verdict.score, reason = verdict.reason }
-    local standing = verdict.skipped and "skipped" or ("score %g"):format(verdict.score)
-    trial:log(("Turn %d: %s. %s\n"):format(number, standing, verdict.reason or ""))
+    trial:log(suites.show_verdict(verdict, number))
     if verdict.skipped or verdict.score == 1 then
       break
     end

@@ -216,7 +216,9 @@ local function flips_section(report, most)
     for _, way in ipairs { "better", "worse" } do
       local names = {}
       for position, flip in ipairs(compared[way]) do
-        names[position] = ("%s (%.2g to %.2g)"):format(flip.task, flip.baseline, flip.other)
+        local is_whole = math.abs(flip.other - flip.baseline) == 1
+        local scores = is_whole and "" or (" (%.3g to %.3g)"):format(flip.baseline, flip.other)
+        names[position] = flip.task .. scores
       end
       local lead = ("%s does %s than %s on "):format(compared.other, way, compared.baseline)
       items[#items + 1] = names[1] and lead .. some_of(names, most) .. "."

@@ -204,8 +204,7 @@ local function take_turns(trial, assignment, box, play)
     turn.number, state.agent_started = number, true
     verdict = grade(trial, number, play(agent, turn))
     table.insert(state.turns, { score = verdict.score, reason = verdict.reason })
-    local standing = verdict.skipped and "skipped" or ("score %g"):format(verdict.score)
-    trial:log(("Turn %d: %s. %s\n"):format(number, standing, verdict.reason or ""))
+    trial:log(suites.show_verdict(verdict, number))
     if verdict.skipped or verdict.score == 1 or state.cut_off then
       break
     end

@@ -107,7 +107,7 @@ describe("the page", function()
     assert.same({ "large", "go", "c", "small", "go", "c" }, values[2])
     local filtered = { values[4], values[6], values[8], values[11], values[13] }
     assert.same({ { "a" }, { "b" }, { "c", "d" }, { "b" }, { "a" } }, filtered)
-    support.assert_contains(values[14], "small does worse than large on a (1 to 0).")
+    support.assert_contains(values[14], "small does worse than large on a.")
   end)
 
   it("opens a trial with its picture, checkpoints, trajectory, diff and log", function()
