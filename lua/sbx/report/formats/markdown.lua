@@ -6,7 +6,7 @@ local text = require "sbx.text"
 ---@param said string
 ---@return string
 local function escape(said)
-  local line = text.line(said, #said):gsub("[\\`*_%[%]<>|&~$#!@]", "\\%0")
+  local line = text.line(said, 4 * #said):gsub("[\\`*_%[%]<>|&~$#!@]", "\\%0")
   return (line:gsub(":/", "\\:/"):gsub("([Ww][Ww][Ww])%.", "%1\\."))
 end
 

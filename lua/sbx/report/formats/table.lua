@@ -23,7 +23,7 @@ local function show_section(section)
     return ("\n%s\n%s"):format(section.title, scoreboard.align(lines, is_left))
   end
   for position, item in ipairs(section.items) do
-    lines[position] = "- " .. text.line(item, #item) .. "\n"
+    lines[position] = "- " .. text.line(item, 4 * #item) .. "\n"
   end
   return ("\n%s\n%s"):format(section.title, table.concat(lines))
 end
