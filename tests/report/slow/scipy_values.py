@@ -71,7 +71,8 @@ def scored(by_task):
 def main():
     models = [scored(by_task) for _, by_task in sorted(json.load(sys.stdin).items())]
     comparisons = [compare(models[0], other) for other in models[1:]]
-    json.dump({"rows": [figures(model) for model in models], "comparisons": comparisons}, sys.stdout)
+    rows = [figures(model) for model in models]
+    json.dump({"rows": rows, "comparisons": comparisons}, sys.stdout)
 
 
 main()
