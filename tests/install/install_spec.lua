@@ -99,6 +99,10 @@ describe("the completion", function()
 
   for line, expected in pairs {
     ["pat"] = "patcheval",
+    ["che"] = "check",
+    ["check git"] = "git-surgery",
+    ["check aider-polyglot --lang"] = "--language",
+    ["new --pi"] = "",
     ["--ver"] = "--version",
     ["patcheval --pi"] = "--pids",
     ["patcheval --lang"] = "",
