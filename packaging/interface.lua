@@ -101,11 +101,6 @@ local function pages(names, describe)
   return list
 end
 
-local built = {}
-for name in pairs(commands.names()) do
-  built[name] = package.preload["sbx.commands." .. name]
-end
-
 local suites = scripts.list(core.suite_folder)
 local any_suite = text.sorted_keys(suites)[1]
 
@@ -114,7 +109,7 @@ return {
   built_in = with_groups(read_page(any_suite, help_of(any_suite)), function(owner)
     return owner == nil
   end),
-  commands = pages(built, function(name)
+  commands = pages(commands.names(), function(name)
     return read_page(name, help_of(name))
   end),
   suites = pages(suites, function(name)

@@ -63,7 +63,7 @@ describe("the manual page", function()
     lacks(page, "warning")
     local calls = {}
     for name in pairs(commands.names()) do
-      calls[#calls + 1] = package.preload["sbx.commands." .. name] and name
+      table.insert(calls, name)
     end
     for name in pairs(scripts.list "suites") do
       table.insert(calls, name)
@@ -99,7 +99,7 @@ describe("the completion", function()
 
   for line, expected in pairs {
     ["pat"] = "patcheval",
-    ["che"] = "check",
+    ["doc"] = "doctor",
     ["check git"] = "git-surgery",
     ["check aider-polyglot --lang"] = "--language",
     ["new --pi"] = "",
