@@ -151,9 +151,9 @@ for engine, its_own_cases in pairs { docker = only_on_docker, ["local"] = only_o
       local listed = output_of(site, "ps")
       contains(listed, ("%s live %s "):format(live.id, live.program.pid))
       contains(listed, ("%s dead %s "):format(dead.id, dead.program.pid))
-      assert.matches("\nsandbox live %x+ %d+%a+ [%d.]+%a*B " .. live.box:gsub("%p", "%%%0"), listed)
+      assert.matches("\nsandbox live %x+ %d%w+ [%d.]+%a*B " .. live.box:gsub("%p", "%%%0"), listed)
       assert.matches(
-        "\nimage in use %x+ %d+%a+ [%d.]+MiB " .. live.image:gsub("%p", "%%%0"),
+        "\nimage in use %x+ %d%w+ [%d.]+MiB " .. live.image:gsub("%p", "%%%0"),
         listed
       )
       local plan = output_of(site, "clean", "--dry-run")

@@ -15,17 +15,12 @@
 
 #define SECONDS_TO_MEASURE 60
 
-static const char *enter_users(const void *local)
-{
-    return users_enter(local) ? NULL : "cannot enter a user namespace";
-}
-
 static double size_of(const struct local *local, const char *folder)
 {
     const struct program program = {
         .argv = (const char *[]){"du", "-skx", "--", folder, NULL},
         .timeout = SECONDS_TO_MEASURE,
-        .prepare = enter_users,
+        .prepare = users_prepare,
         .context = local,
     };
     scoped_result struct program_result result = {0};
@@ -43,6 +38,13 @@ static struct path text_of(const char *folder, const char *file)
     return path_of("%s", buffer_text(&text));
 }
 
+/* A live run's folders come and go while they are looked at. */
+static void add_if_there(const char *folder, const struct item *item, struct buffer *inventory)
+{
+    if (access(folder, F_OK) == 0)
+        inventory_add(inventory, item);
+}
+
 static void add_run(struct local *local, const char *folder, struct buffer *inventory)
 {
     const char *run = strrchr(folder, '/') + 1;
@@ -57,7 +59,7 @@ static void add_run(struct local *local, const char *folder, struct buffer *inve
         .size = NAN,
     };
     snprintf(item.run, sizeof item.run, "%s", run);
-    inventory_add(inventory, &item);
+    add_if_there(folder, &item, inventory);
 
     scoped_listing DIR *sandboxes = opendir(folder);
     for (const char *name; (name = listing_next(sandboxes));) {
@@ -68,7 +70,7 @@ static void add_run(struct local *local, const char *folder, struct buffer *inve
         item.name = path_of("%s", name);
         item.created = time_of_change(sandbox.text);
         item.size = size_of(local, sandbox.text);
-        inventory_add(inventory, &item);
+        add_if_there(sandbox.text, &item, inventory);
     }
 }
 

@@ -53,13 +53,13 @@ bool users_unshare(void)
         return false;
     scoped_fd int users = -1;
     if (copy_map(helper, "uid_map") && copy_map(helper, "gid_map"))
-    users = open(path_of("/proc/%d/ns/user", helper).text, O_RDONLY | O_CLOEXEC);
+        users = open(path_of("/proc/%d/ns/user", helper).text, O_RDONLY | O_CLOEXEC);
     kill(helper, SIGKILL);
     waitpid(helper, NULL, 0);
     return users >= 0 && setns(users, CLONE_NEWUSER) == 0;
 }
 
-static const char *enter_users(const void *local)
+const char *users_prepare(const void *local)
 {
     return users_enter(local) ? NULL : "cannot enter a user namespace";
 }
@@ -70,7 +70,7 @@ bool users_remove_folder(const struct local *local, const char *path, sbx_error 
         .argv = (const char *[]){"rm", "-rf", "--", path, NULL},
         .env = (const char *[]){"LC_ALL=C", NULL},
         .timeout = SECONDS_TO_REMOVE,
-        .prepare = enter_users,
+        .prepare = users_prepare,
         .context = local,
     };
     scoped_result struct program_result result = {0};

@@ -11,6 +11,9 @@ bool users_open(struct local *local, sbx_error *error);
 /* These two are for a new process, and are false with errno set. This makes it their root. */
 bool users_enter(const struct local *local);
 
+/* users_enter as a program's `prepare`, with the engine for its `context`. */
+const char *users_prepare(const void *local);
+
 /* Moves on to a user namespace of its own, which has the same users. */
 bool users_unshare(void);
 
