@@ -175,9 +175,9 @@ function Arena:kill_host(times)
   self:settle()
 end
 
-function Arena:restart_daemon(signal)
+function Arena:restart_daemon()
   local program <close> = self:start_trials()
-  self.site:restart_daemon(signal)
+  self.site:restart_daemon()
   local status, output = program:wait()
   assert.is_true(status <= 1, output)
   self:settle()

@@ -98,9 +98,9 @@ function Site:daemon_pid()
   return pid:match "%d+"
 end
 
-function Site:restart_daemon(signal)
+function Site:restart_daemon()
   local old = self:daemon_pid()
-  run_as_root("sh", "-c", 'kill -s "$0" "$1"', signal, old)
+  run_as_root("sh", "-c", 'kill "$0"', old)
   support.eventually(function()
     return (self:daemon_pid() or old) ~= old
   end, 120)

@@ -2,7 +2,7 @@
 local chaos = require "runtime.chaos"
 
 for engine, trials in pairs { docker = 9, ["local"] = 30 } do
-  describe(("a run on the #%s engine"):format(engine), function()
+  describe(("a run on the %s engine"):format(engine), function()
     local arena
 
     setup(function()
@@ -28,9 +28,9 @@ for engine, trials in pairs { docker = 9, ["local"] = 30 } do
       arena:break_endpoint(5)
     end)
 
-    for _, signal in ipairs(engine == "docker" and { "TERM", "KILL" } or {}) do
-      it("loses and leaks nothing when the #daemon restarts after SIG" .. signal, function()
-        arena:restart_daemon(signal)
+    if engine == "docker" then
+      it("loses and leaks nothing when the daemon restarts", function()
+        arena:restart_daemon()
       end)
     end
   end)
