@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#define SECONDS_FOR_SYSTEMD 15
+#define SECONDS_FOR_SYSTEMD 60
 
 /* Version 2 gives controllers only to the children of a cgroup that has no process itself. */
 #define HOST_LEAF "sbx-host"
@@ -56,9 +56,9 @@ static void ask_systemd(sbx_loop *loop, const char *run)
     snprintf(pid, sizeof pid, "%d", getpid());
     /* clang-format off */
     const char *argv[] = {
-        "busctl", geteuid() == 0 ? "--system" : "--user", "call", "org.freedesktop.systemd1",
-        "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager", "StartTransientUnit",
-        "ssa(sv)a(sa(sv))", unit, "fail", "4",
+        "busctl", geteuid() == 0 ? "--system" : "--user", "--timeout=60", "call",
+        "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
+        "StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail", "4",
         "PIDs", "au", "1", pid,
         "Delegate", "b", "true",
         "TasksMax", "t", "18446744073709551615",
