@@ -96,29 +96,29 @@ static void confine(void)
 
 static void add_command(uint32_t channel)
 {
-    put_run(&payload, &(struct run){.argv = (const char *[]){"sh", "-c", "true", NULL},
-                                    .env = (const char *[]){"A=b", NULL},
-                                    .timeout = 1,
-                                    .err = {4, 4}});
+    put_run(&next_payload, &(struct run){.argv = (const char *[]){"sh", "-c", "true", NULL},
+                                         .env = (const char *[]){"A=b", NULL},
+                                         .timeout = 1,
+                                         .err = {4, 4}});
     add_frame(channel, FRAME_RUN);
     add_data(channel, FRAME_DATA, "input");
-    put_number(&payload, SIGTERM);
+    put_number(&next_payload, SIGTERM);
     add_frame(channel, FRAME_SIGNAL);
     add_frame(channel, FRAME_DONE);
 }
 
 static void add_transfers(uint32_t channel)
 {
-    put_text(&payload, "tree");
+    put_text(&next_payload, "tree");
     add_frame(channel, FRAME_IMPORT);
     add_tree(channel);
-    put_text(&payload, "tree/folder/file");
-    put_number(&payload, 100);
+    put_text(&next_payload, "tree/folder/file");
+    put_number(&next_payload, 100);
     add_frame(channel + 1, FRAME_READ);
-    put_text(&payload, "tree");
-    put_selection(&payload, &(struct selection){NULL, (const char *[]){"*.o", NULL}, 10, 100});
+    put_text(&next_payload, "tree");
+    put_selection(&next_payload, &(struct selection){NULL, (const char *[]){"*.o", NULL}, 10, 100});
     add_frame(channel + 2, FRAME_EXPORT);
-    put_number(&payload, 1);
+    put_number(&next_payload, 1);
     add_frame(channel + 2, FRAME_CREDIT);
 }
 
@@ -133,7 +133,8 @@ void fuzz_start(void)
 {
     void (*const requests[])(uint32_t) = {add_command, add_transfers, add_small_requests};
     for (size_t i = 0; i < COUNT(requests); i++) {
-        put_setup(&payload, &(struct setup){.cwd = "/work", .disk = MIB, .volumes = "/work\n"});
+        put_setup(&next_payload,
+                  &(struct setup){.cwd = "/work", .disk = MIB, .volumes = "/work\n"});
         add_frame(1, FRAME_SETUP);
         requests[i](2);
         add_frame(2, FRAME_CLOSE);

@@ -109,23 +109,23 @@ static void add_output(uint32_t channel)
 {
     add_data(channel, FRAME_DATA, "one\ntwo\n");
     add_data(channel, FRAME_STDERR, "oops");
-    put_ending(&payload, &(sbx_result){.code = 3, .out.total = 8, .err.total = 4});
+    put_ending(&next_payload, &(sbx_result){.code = 3, .out.total = 8, .err.total = 4});
     add_frame(channel, FRAME_DONE);
 }
 
 static void add_credit_and_port(uint32_t channel)
 {
-    put_number(&payload, FLOW_WINDOW / 2);
+    put_number(&next_payload, FLOW_WINDOW / 2);
     add_frame(channel, FRAME_CREDIT);
-    put_number(&payload, 8080);
+    put_number(&next_payload, 8080);
     add_frame(channel, FRAME_DONE);
 }
 
 static void add_failure(uint32_t channel)
 {
     add_data(channel, FRAME_DATA, "part");
-    put_number(&payload, SBX_NOT_FOUND);
-    put_text(&payload, "it is gone");
+    put_number(&next_payload, SBX_NOT_FOUND);
+    put_text(&next_payload, "it is gone");
     add_frame(channel, FRAME_FAILED);
 }
 

@@ -18,6 +18,7 @@ void fuzz_example(sbx_bytes input)
 
 static size_t below(size_t limit)
 {
+    require(limit > 0);
     return next_random(&state, limit);
 }
 

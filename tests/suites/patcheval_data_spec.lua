@@ -97,6 +97,13 @@ describe("a patcheval dataset", function()
     end)
   end
 
+  it("is refused for an image's name that is too long", function()
+    local files = changed(function(record)
+      record.runtime_recipe.base_image = "uv:" .. ("1"):rep(498)
+    end)
+    assert_refused(files, "base_image: must be an image with a version")
+  end)
+
   it("is refused for a link, in an archive or on the way to one", function()
     local source = sbx.tree { a = "" }
     source.entries.b = { kind = "link", mode = 0, target = "a" }
