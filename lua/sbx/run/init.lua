@@ -73,7 +73,7 @@ end
 ---@param facts sbx.core.EngineFacts
 ---@param store sbx.Store
 local function print_opening(config, trials, facts, store)
-  local at_once = math.min(config.jobs, trials)
+  local at_once = math.min(config.jobs, trials) --[[@as integer]]
   if config.oracle_by_default then
     log.line "No --model is given, so the oracle agent runs the suite's reference solutions."
   end
