@@ -17,18 +17,19 @@ local SUITE = [=[
 -- The agent writes a shell script, which is tried on inputs that it has never seen.
 local sbx = require "sbx"
 
+-- Each case is an input, and the output that it should give.
 local TASKS = {
   {
     id = "shout",
     goal = "prints its input in capitals",
     solution = "tr a-z A-Z",
-    cases = { ["hello\n"] = "HELLO\n", ["Route 66\nok\n"] = "ROUTE 66\nOK\n" },
+    cases = { { "hello\n", "HELLO\n" }, { "Route 66\nok\n", "ROUTE 66\nOK\n" } },
   },
   {
     id = "sum",
     goal = "prints the sum of the whole numbers in its input, which has one on each line",
     solution = "awk '{ sum += $1 } END { print sum + 0 }'",
-    cases = { ["1\n2\n3\n"] = "6\n", ["-5\n5\n"] = "0\n", [""] = "0\n" },
+    cases = { { "1\n2\n3\n", "6\n" }, { "-5\n5\n", "0\n" }, { "", "0\n" } },
   },
 }
 
@@ -60,10 +61,11 @@ return sbx.suite {
   grade = function(task, script, trial)
     local grader <close> = trial:sandbox()
     grader:write("solve.sh", script)
-    for input, expected in pairs(task.cases) do
+    for _, case in ipairs(task.cases) do
+      local input, expected = case[1], case[2]
       local result = grader:exec({ "sh", "solve.sh" }, { stdin = input, timeout = 10 })
       if result.stdout ~= expected then
-        trial:log(("For %q it should print %q."):format(input, expected))
+        trial:log(("For the input\n%sit should print\n%s"):format(input, expected))
         return { score = 0, reason = "wrong_output", feedback = "Its output is wrong." }
       end
     end

@@ -60,10 +60,9 @@ end
 
 return suite_use.command {
   name = "shell",
-  description = "Shows a task's prompt, opens a terminal in the sandbox that the agent would get, "
+  description = "Shows one task's prompt, opens a terminal in the sandbox that the agent would get, "
     .. "and grades your work when you leave. Where stdin is no terminal, it is run as a script.",
   flags = {
-    ["--task"] = { [2] = "The task, unless the suite has only one." },
     ["--attempts"] = false,
     ["--jobs"] = false,
     ["--max-errors"] = false,
