@@ -113,7 +113,8 @@ local function parents_view(trial, folder, reword)
   local function anchored(options)
     local image = type(options) == "table" and options.image
     local is_recipe = type(image) == "table" and not images.is(image)
-    return is_recipe and merge(options, { image = recipes.anchor(image, folder) }) or options
+    return is_recipe and merge(options, { image = recipes.anchor(options.image, folder) })
+      or options
   end
   local function reworded(assignment)
     if not reword or type(assignment) ~= "table" then

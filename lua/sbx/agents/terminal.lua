@@ -72,7 +72,8 @@ function terminal.attach(box)
   local follow_window, result = window_follower(tunnel), nil
   follow_window()
   local console <close> = must(core.raw_console())
-  local shell = box:spawn({ "sh", "-c", SHELL, "sh", path }, { env = { TERM = os.getenv "TERM" } })
+  local env = { TERM = os.getenv "TERM" or "xterm" }
+  local shell = box:spawn({ "sh", "-c", SHELL, "sh", path }, { env = env })
   concurrent.race {
     function()
       carry_keys(console, tunnel, follow_window)
@@ -89,7 +90,7 @@ function terminal.attach(box)
       }
     end,
   }
-  return result
+  return assert(result)
 end
 
 return terminal

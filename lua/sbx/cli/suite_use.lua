@@ -43,7 +43,8 @@ end
 ---@param config sbx.RunConfig
 ---@return sbx.RecordedCommand
 local function plain_command(config)
-  local given, recorded = config.command, flag_set.of(config.command.flags)
+  local given = assert(config.command)
+  local recorded = flag_set.of(given.flags)
   local implied =
     { agent = config.agent.name, attempts = config.attempts, repairs = config.repairs }
   for name, value in pairs(implied) do

@@ -45,7 +45,8 @@ local function work_by_hand(config, tasks, data)
   log.drop_status()
   -- Another try would start the person again from nothing.
   config.trial_retries = 0
-  local feedback, result = overhear_feedback(config.suite), nil
+  local feedback = overhear_feedback(config.suite)
+  local result ---@type sbx.TrialResult
   local folder = suite_use.play(person, config, tasks, data)
   folder:each_result(function(only)
     result = only
@@ -60,7 +61,7 @@ end
 
 return suite_use.command {
   name = "shell",
-  description = "Shows one task's prompt, opens a terminal in the sandbox that the agent would get, "
+  description = "Shows one task's prompt, opens a terminal in the agent's sandbox, "
     .. "and grades your work when you leave. Where stdin is no terminal, it is run as a script.",
   flags = {
     ["--attempts"] = false,
