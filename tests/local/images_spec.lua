@@ -19,7 +19,7 @@ describe("a local image", function()
 
   local function script(source, env)
     env = env or {}
-    env.SBX_ENGINE, env.XDG_CACHE_HOME = "local", cache.path
+    env.SBX_ENGINE, env.XDG_CACHE_HOME, env.DOCKER_CONFIG = "local", cache.path, cache.path
     return support.script(source, { env = env, unset = { "SSL_CERT_FILE" } })
   end
 

@@ -17,7 +17,9 @@
 /* Each call has mounts of its own, and so its own record of them in its run root. */
 #define STORAGE "--root \"$SBX_STORE/storage\" --runroot \"$TMPDIR/run\" --storage-driver overlay"
 
+/* buildah refuses to work if DOCKER_CONFIG names a folder that has no logins in it. */
 static const char launcher[] =
+    "[ -e \"$DOCKER_CONFIG/config.json\" ] || unset DOCKER_CONFIG\n"
     "command -v buildah >/dev/null || exit 127\n"
     "set -- unshare --pid --mount-proc --kill-child sh -ec \"$0\" sh \"$@\"\n"
     "[ \"$(id -u)\" = 0 ] && exec \"$@\"\n"

@@ -25,8 +25,10 @@ for suite, flags in pairs {
       it("judges " .. agent .. " alike on both engines", function()
         local verdicts = {}
         for _, engine in ipairs { "docker", "local" } do
-          local run <close> =
-            runs.of_script(suite, { "--agent", agent, "--engine", engine, table.unpack(flags) })
+          local run <close> = runs.of_script(
+            suite,
+            { "-j2", "--agent", agent, "--engine", engine, table.unpack(flags) }
+          )
           verdicts[engine] = verdicts_of(run)
           assert.equal(engine, run:json("run.json").engine.name)
         end

@@ -4,7 +4,7 @@ local support = require "support"
 
 local function results_of(agent)
   local out <close> = support.folder()
-  local arguments = { "suites/aider-polyglot.lua", "--agent", agent, "--out", out.path }
+  local arguments = { "suites/aider-polyglot.lua", "--agent", agent, "--out", out.path, "-j2" }
   if os.getenv "SBX_TEST_POLYGLOT" then
     table.insert(arguments, "--data=" .. os.getenv "SBX_TEST_POLYGLOT")
   end
