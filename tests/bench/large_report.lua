@@ -30,16 +30,23 @@ made.run(folder.path, scores)
 for _, name in ipairs { "report.txt", "report.html" } do
   local timed = 'TIMEFORMAT="%U s user, %S s system"; time "$@" 2>/dev/null'
   local report = { support.PROGRAM, "report", ".", "--out", name }
-  local result = sbx.host.exec({ "bash", "-c", timed, "-", table.unpack(report) }, { cwd = folder.path })
-  io.write(("%s, %d bytes: %s"):format(name, #sbx.fs.read(folder.path .. "/" .. name), result.stderr))
+  local result = sbx.host.exec(
+    { "bash", "-c", timed, "-", table.unpack(report) },
+    { cwd = folder.path }
+  )
+  io.write(
+    ("%s, %d bytes: %s"):format(name, #sbx.fs.read(folder.path .. "/" .. name), result.stderr)
+  )
 end
 
 local steps = {
   { open = "file://" .. folder.path .. "/report.html" },
+  { evaluate = "performance.getEntriesByName('first-contentful-paint')[0].startTime" },
   { evaluate = "performance.getEntriesByType('navigation')[0].domComplete" },
   { evaluate = TIMED:format "filters.words.value = '1'; drawGrid()" },
   { evaluate = TIMED:format "openTrial(4000)" },
 }
 local browser = { "python3", "-B", "tests/report/slow/browser.py" }
 local seen = sbx.json.decode(sbx.host.exec(browser, { stdin = sbx.json.encode(steps) }).stdout)
-print(("load %.0f ms, filter %.0f ms, open a trial %.0f ms"):format(table.unpack(seen.values)))
+local figures = "first paint %.0f ms, all loaded %.0f ms, filter %.0f ms, open a trial %.0f ms"
+print(figures:format(table.unpack(seen.values)))

@@ -1,5 +1,5 @@
 -- A report as one page that needs nothing else. Each trial's evidence is a block of JSON of its
--- own, which the page parses only when that trial is opened.
+-- own, parsed only when that trial is opened. They come last, so the page works while they load.
 local abridge = require "sbx.report.abridge"
 local core = require "sbx.core"
 local evidence = require "sbx.report.evidence"
@@ -126,10 +126,10 @@ end
 
 ---@type sbx.ReportFormat
 return function(report, options, write)
-  local fillings = { style = STYLE, script = SCRIPT, script_hash = script_hash() }
-  local head, tail = TEMPLATE:match "^(.*){{data}}(.*)$"
   local overview = data_block("overview", overview_of(report))
-  write(head:gsub("{{([%w_]+)}}", fillings) .. overview)
-  write_trials(report, options.max_size - #overview - #STYLE - #SCRIPT, write)
-  write((tail:gsub("{{([%w_]+)}}", fillings)))
+  local fillings =
+    { style = STYLE, script = SCRIPT, script_hash = script_hash(), overview = overview }
+  local start = TEMPLATE:gsub("{{([%w_]+)}}", fillings)
+  write(start)
+  write_trials(report, options.max_size - #start, write)
 end

@@ -65,6 +65,9 @@ function neighbour(step) {
 function openTrial(number) {
   const trial = overview.trials[number];
   if (!trial) return;
+  if (document.readyState === "loading" && !byId(`trial-${number + 1}`)) {
+    return addEventListener("DOMContentLoaded", () => openTrial(number));
+  }
   const evidence = readData(`trial-${number}`);
   panel.number = number;
   byId("trial-title").textContent = trial.task;
