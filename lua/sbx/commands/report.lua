@@ -43,7 +43,7 @@ local function choose_format(given)
   if not name then
     errors.usage("no format ends in .%s; name one with --format", ending)
   end
-  return require("sbx.report.formats." .. name)
+  return (require("sbx.report.formats." .. name))
 end
 
 ---@param path string

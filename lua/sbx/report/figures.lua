@@ -12,6 +12,7 @@ local figures = {}
 ---@field name string
 ---@field suite string
 ---@field runs string[]
+---@field coverage? number
 ---@field tasks integer those that have a score
 ---@field unfinished integer
 ---@field grading_seconds? number

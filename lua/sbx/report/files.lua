@@ -53,7 +53,8 @@ end
 local function paths_of(slot)
   local paths = {}
   for _, folder in ipairs { slot.folder, json.get("string", slot.result, "regraded", "folder") } do
-    for _, name in ipairs(slot.run:locate(folder) and fs.list(slot.run:locate(folder)) or {}) do
+    local place = slot.run:locate(folder)
+    for _, name in ipairs(place and fs.list(place) or {}) do
       local path = slot.run:locate(folder .. "/" .. name)
       paths[name] = path and fs.kind(path) == "file" and path or paths[name]
     end

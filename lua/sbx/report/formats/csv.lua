@@ -32,12 +32,13 @@ end
 
 ---@param row sbx.ReportRow
 ---@param fields string[] gains the figures that only some runs have
+---@param known table<string, true> those that it has gained
 ---@return table
-local function flatten(row, fields)
+local function flatten(row, fields, known)
   local flat = setmetatable({}, { __index = row })
   local function add(name, value)
-    fields[#fields + 1] = not fields[name] and name or nil
-    flat[name], fields[name] = value, true
+    fields[#fields + 1] = not known[name] and name or nil
+    flat[name], known[name] = value, true
   end
   for _, kind in ipairs { "input", "cached", "output", "reasoning" } do
     flat[kind .. "_tokens"] = row.tokens[kind]
@@ -58,10 +59,10 @@ end
 ---@return string[] fields
 ---@return table[] lines
 local function rows_of(report)
-  local fields, lines = list_of(ROW_FIELDS), {}
+  local fields, known, lines = list_of(ROW_FIELDS), {}, {}
   for _, row in ipairs(report.rows) do
     for _, member in ipairs { row, table.unpack(row.groups or {}) } do
-      lines[#lines + 1] = flatten(member, fields)
+      lines[#lines + 1] = flatten(member, fields, known)
     end
   end
   return fields, lines

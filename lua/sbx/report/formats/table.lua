@@ -22,10 +22,11 @@ local function show_section(section)
     table.move(section.rows, 1, #section.rows, 2, lines)
     return ("\n%s\n%s"):format(section.title, scoreboard.align(lines, is_left))
   end
+  local items = {}
   for position, item in ipairs(section.items) do
-    lines[position] = "- " .. text.line(item, 4 * #item) .. "\n"
+    items[position] = "- " .. text.line(item, 4 * #item) .. "\n"
   end
-  return ("\n%s\n%s"):format(section.title, table.concat(lines))
+  return ("\n%s\n%s"):format(section.title, table.concat(items))
 end
 
 ---@param part sbx.Part
