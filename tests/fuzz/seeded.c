@@ -50,7 +50,7 @@ static void edit(struct buffer *input)
 /* On a copy with no room after it, so that the sanitizer sees a read past the end. */
 static void run(sbx_bytes input)
 {
-    char *exact = malloc(input.size);
+    char *exact = malloc(input.size ? input.size : 1);
     require(exact);
     memcpy(exact, input.data, input.size);
     fuzz_one((sbx_bytes){exact, input.size});
