@@ -73,8 +73,10 @@ struct process *process_spawn(sbx_sandbox *sandbox, const sbx_command *command, 
 
 static bool keep_capped(struct buffer *kept, struct cap cap, sbx_bytes bytes)
 {
+    if (buffer_size(kept) + bytes.size > cap.head + cap.tail)
+        return false;
     buffer_append(kept, bytes);
-    return buffer_size(kept) <= cap.head + cap.tail;
+    return true;
 }
 
 static bool absorb(struct process *process, const struct frame *frame)

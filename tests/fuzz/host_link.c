@@ -113,6 +113,12 @@ static void add_output(uint32_t channel)
     add_frame(channel, FRAME_DONE);
 }
 
+static void add_too_much_output(uint32_t channel)
+{
+    add_data(channel, FRAME_STDERR, "more than the cap allows");
+    add_output(channel);
+}
+
 static void add_credit_and_port(uint32_t channel)
 {
     put_number(&next_payload, FLOW_WINDOW / 2);
@@ -131,7 +137,8 @@ static void add_failure(uint32_t channel)
 
 void fuzz_start(void)
 {
-    void (*const answers[])(uint32_t) = {add_output, add_tree, add_credit_and_port, add_failure};
+    void (*const answers[])(uint32_t) = {add_output, add_too_much_output, add_tree,
+                                         add_credit_and_port, add_failure};
     for (size_t call = 0; call < COUNT(calls); call++) {
         for (size_t answer = 0; answer < COUNT(answers); answer++) {
             buffer_append(&example, (sbx_bytes){&(char){(char)call}, 1});
