@@ -33,6 +33,12 @@ describe("a sandbox", function()
     end
   end)
 
+  it("has no right to change the kernel's settings, even as root", function()
+    local box <close> = open {}
+    local result = box:exec "test -e /proc/sys/vm/swappiness && find /proc/sys* /proc/irq -writable"
+    assert.same({ true, "" }, { result.ok, result.stdout })
+  end)
+
   it("gets a network when it asks", function()
     local box <close> = open { network = true }
     assert.is_not_nil(next(interfaces(box)))

@@ -45,7 +45,10 @@ describe("the local engine", function()
       box:exec "while :; do :; done"]]
     local run <close> = start(folder, source:format(mark))
     local name = run:await "ready (%S+)"
-    assert.is_true(is_running(mark) and traces_of(name) > 0)
+    support.eventually(function()
+      return is_running(mark)
+    end)
+    assert.is_true(traces_of(name) > 0)
 
     run:signal "KILL"
     support.eventually(function()

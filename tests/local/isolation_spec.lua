@@ -37,10 +37,12 @@ describe("a local sandbox", function()
     local script = [[
       print socket(my $inet, 2, 1, 0) ? "inet" : $!, "\n";
       print socket(my $vsock, 40, 1, 0) ? "vsock" : $!, "\n";
+      print socketpair(my $one, my $other, 30, 1, 0) ? "tipc" : $!, "\n";
       print syscall(425, 0, 0) < 0 ? $! : "io_uring", "\n";
       print syscall(458, 0, 0, 0, 0) < 0 ? $! : "listmount", "\n"]]
+    local absent = "Function not implemented"
     assert.equal(
-      "inet\nFunction not implemented\nOperation not permitted\nFunction not implemented\n",
+      table.concat({ "inet", absent, absent, "Operation not permitted", absent, "" }, "\n"),
       box:exec({ "perl", "-e", script }).stdout
     )
   end)

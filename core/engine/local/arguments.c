@@ -65,6 +65,12 @@ static void add_kernel_views(struct buffer *arguments, const struct jail_plan *p
             path_of("%s/%s", cgroups->parents[i].path.text, plan->name).text,
             path_of(CGROUP_MOUNT "/%s", controller ? controller : "").text);
     }
+    /* The host's root may write these with no capability, and bubblewrap leaves them open. */
+    static const char *const switches[] = {
+        "/proc/sys",    "/proc/sysrq-trigger", "/proc/acpi", "/proc/asound",
+        "/proc/driver", "/proc/dynamic_debug", "/proc/fs",   "/proc/scsi"};
+    for (size_t i = 0; i < COUNT(switches); i++)
+        add(arguments, "--ro-bind-try", switches[i], switches[i]);
     /* These show the host's keys and timers to whoever is its user, or its root. */
     static const char *const hidden[] = {"/proc/keys", "/proc/timer_list"};
     for (size_t i = 0; i < COUNT(hidden); i++)

@@ -38,8 +38,11 @@ static const char unpack_script[] = NAMED "container=$(buildah from --pull-never
                                           "buildah rm \"$container\"\n"
                                           "mv root \"$folder/root\"";
 
+/* The folder goes last, since it is our only record of what buildah holds. */
 static const char remove_script[] =
-    NAMED "rm -f \"$folder/image.json\"; rm -rf \"$folder\"; buildah rmi \"$image\"";
+    NAMED "rm -f \"$folder/image.json\"\n"
+          "if buildah inspect --type image \"$image\"; then buildah rmi --force \"$image\"; fi\n"
+          "rm -rf \"$folder\"";
 
 static struct path folder_of(const struct local *local, const char *name)
 {
@@ -86,7 +89,8 @@ static bool call_buildah(struct local *local, struct call *call, sbx_error *erro
                buffer_check(&call->env, error) && make_folders(folder.text, error) &&
                path_write(path_of("%s/name", folder.text).text, bytes_of(call->name), error) &&
                buildah_run(local, call->script, &given, &call->result, error);
-    if (access(path_of("%s/image.json", folder.text).text, F_OK) != 0)
+    if (call->script != remove_script &&
+        access(path_of("%s/image.json", folder.text).text, F_OK) != 0)
         users_remove_folder(local, folder.text, &(sbx_error){0});
     buffer_keep_last(&call->result.err, 2000);
     return ran &&

@@ -34,7 +34,7 @@ static const char denied[] =
     " set_mempolicy set_mempolicy_home_node userfaultfd ";
 
 /* No filter can read clone3's flags. C libraries fall back on clone where it is unimplemented. */
-static const char judged_by_arguments[] = " clone clone3 personality socket ";
+static const char judged_by_arguments[] = " clone clone3 personality socket socketpair ";
 
 static bool is_among(const char *names, const char *name)
 {
@@ -67,7 +67,8 @@ static bool add_rules_on_arguments(scmp_filter_ctx filter)
     for (size_t i = 0; i < COUNT(families); i++)
         if (!allow_with(filter, SCMP_SYS(socket), UINT32_MAX, families[i]))
             return false;
-    return allow_with(filter, SCMP_SYS(clone), NEW_NAMESPACES, 0) &&
+    return allow_with(filter, SCMP_SYS(socketpair), UINT32_MAX, AF_UNIX) &&
+           allow_with(filter, SCMP_SYS(clone), NEW_NAMESPACES, 0) &&
            allow_with(filter, SCMP_SYS(personality), ~harmless_personas, 0) &&
            allow_with(filter, SCMP_SYS(personality), UINT32_MAX, UINT32_MAX);
 }

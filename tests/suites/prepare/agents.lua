@@ -4,8 +4,9 @@ local install = require "sbx.agents.install"
 local sbx = require "sbx"
 
 local scope, engine = ...
-local names = { "pi", "codex", scope == "full" and "mini-swe-agent" or nil }
+local names = scope == "full" and engine == "docker" and { "pi", "codex", "mini-swe-agent" }
+  or { "pi" }
 
-sbx.parallel(engine == "local" and { "pi" } or names, 2, function(name)
+sbx.parallel(names, 2, function(name)
   require("sbx.image").obtain_loaded(install.recipe(agents.find(name)))
 end)
