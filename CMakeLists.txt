@@ -17,9 +17,12 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 find_package(PkgConfig REQUIRED)
 pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  libcurl>=7.87 libcjson uuid libevent_core libarchive libcrypto libpng>=1.6.22 libseccomp>=2.5)
+  libcurl>=7.87 libcjson uuid libevent_core libcrypto libpng>=1.6.22 libseccomp>=2.5)
+# Loaded at first use, so only its headers are needed here.
+pkg_check_modules(ARCHIVE REQUIRED libarchive)
 
 include_directories(core core/include)
+include_directories(SYSTEM ${ARCHIVE_INCLUDE_DIRS})
 add_compile_definitions(_GNU_SOURCE SBX_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes
   -Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers
@@ -51,14 +54,14 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/base/*.c core/engine/*.c c
   core/net/*.c core/sandbox/*.c core/tree/*.c core/wire/*.c)
 embed_guest(embedded_guest)
 add_library(sbx-core STATIC ${core_sources} ${embedded_guest})
-target_link_libraries(sbx-core PUBLIC PkgConfig::LIBRARIES m sanitizers)
+target_link_libraries(sbx-core PUBLIC PkgConfig::LIBRARIES m ${CMAKE_DL_LIBS} sanitizers)
 
 # The binding, with the Lua runtime inside. It takes Lua itself from whichever program loads it.
 file(GLOB bind_sources CONFIGURE_DEPENDS core/bind/*.c)
 embed_lua(embedded_lua)
 add_library(sbx-bind OBJECT ${bind_sources} ${embedded_lua})
 target_include_directories(sbx-bind SYSTEM PUBLIC ${LUA_INCLUDE_DIRS})
-target_link_libraries(sbx-bind PUBLIC sbx-core ${CMAKE_DL_LIBS})
+target_link_libraries(sbx-bind PUBLIC sbx-core)
 
 add_library(sbx-host OBJECT core/host/main.c)
 target_link_libraries(sbx-host PUBLIC sbx-bind PkgConfig::LUA)

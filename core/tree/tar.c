@@ -1,7 +1,7 @@
 #include "tree/tar.h"
 
-#include <archive.h>
-#include <archive_entry.h>
+#include "tree/libarchive.h"
+
 #include <stdlib.h>
 
 /* 1980-01-02: zip files, and so Python's wheels, cannot hold much earlier times. */
@@ -9,7 +9,7 @@
 
 static bool fail_archive(struct archive *archive, sbx_error *error)
 {
-    const char *cause = archive_error_string(archive);
+    const char *cause = libarchive.error_string(archive);
     return fail(error, SBX_BAD_ARCHIVE, "bad tar archive: %s", cause ? cause : "it is cut short");
 }
 
@@ -24,15 +24,15 @@ struct tar_reader {
 
 static enum entry_kind kind_of(struct archive_entry *header)
 {
-    if (archive_entry_hardlink(header))
+    if (libarchive.entry_hardlink(header))
         return ENTRY_SPECIAL;
-    switch (archive_entry_filetype(header)) {
+    switch (libarchive.entry_filetype(header)) {
     case AE_IFREG:
         return ENTRY_FILE;
     case AE_IFDIR:
         return ENTRY_FOLDER;
     case AE_IFLNK:
-        return archive_entry_symlink(header) ? ENTRY_LINK : ENTRY_SPECIAL;
+        return libarchive.entry_symlink(header) ? ENTRY_LINK : ENTRY_SPECIAL;
     default:
         return ENTRY_SPECIAL;
     }
@@ -54,26 +54,26 @@ static bool next_entry(struct reader *reader, struct entry *entry, sbx_error *er
     struct tar_reader *self = (struct tar_reader *)reader;
     struct archive_entry *header;
     /* A warning only says that a name is not text in this locale. Names are bytes to us. */
-    int status = archive_read_next_header(self->archive, &header);
+    int status = libarchive.read_next_header(self->archive, &header);
     if (status == ARCHIVE_EOF)
         return true;
-    if ((status != ARCHIVE_OK && status != ARCHIVE_WARN) || !archive_entry_pathname(header))
+    if ((status != ARCHIVE_OK && status != ARCHIVE_WARN) || !libarchive.entry_pathname(header))
         return fail_archive(self->archive, error);
 
     buffer_clear(&self->path);
-    buffer_append(&self->path, plain_path(archive_entry_pathname(header)));
+    buffer_append(&self->path, plain_path(libarchive.entry_pathname(header)));
     entry->kind = kind_of(header);
     entry->path = buffer_text(&self->path);
-    entry->target = entry->kind == ENTRY_LINK ? archive_entry_symlink(header) : "";
-    entry->mode = archive_entry_perm(header);
-    entry->size = (uint64_t)archive_entry_size(header);
+    entry->target = entry->kind == ENTRY_LINK ? libarchive.entry_symlink(header) : "";
+    entry->mode = libarchive.entry_perm(header);
+    entry->size = (uint64_t)libarchive.entry_size(header);
     return buffer_check(&self->path, error);
 }
 
 static bool read_chunk(struct reader *reader, sbx_bytes *chunk, sbx_error *error)
 {
     struct tar_reader *self = (struct tar_reader *)reader;
-    la_ssize_t count = archive_read_data(self->archive, self->chunk, sizeof self->chunk);
+    la_ssize_t count = libarchive.read_data(self->archive, self->chunk, sizeof self->chunk);
     if (count < 0)
         return fail_archive(self->archive, error);
     *chunk = (sbx_bytes){self->chunk, (size_t)count};
@@ -83,30 +83,30 @@ static bool read_chunk(struct reader *reader, sbx_bytes *chunk, sbx_error *error
 static void free_reader(struct reader *reader)
 {
     struct tar_reader *self = (struct tar_reader *)reader;
-    archive_read_free(self->archive);
+    libarchive.read_free(self->archive);
     buffer_free(&self->path);
     free(self);
 }
 
 static bool open_for_reading(struct archive *archive, sbx_bytes bytes, sbx_error *error)
 {
-    archive_read_support_format_tar(archive);
-    archive_read_support_filter_gzip(archive);
-    archive_read_support_filter_bzip2(archive);
-    archive_read_support_filter_xz(archive);
-    archive_read_support_filter_zstd(archive);
-    return archive_read_open_memory(archive, bytes.data, bytes.size) == ARCHIVE_OK ||
+    libarchive.read_support_format_tar(archive);
+    libarchive.read_support_filter_gzip(archive);
+    libarchive.read_support_filter_bzip2(archive);
+    libarchive.read_support_filter_xz(archive);
+    libarchive.read_support_filter_zstd(archive);
+    return libarchive.read_open_memory(archive, bytes.data, bytes.size) == ARCHIVE_OK ||
            fail_archive(archive, error);
 }
 
 struct reader *tar_reader(sbx_bytes archive, const struct selection *selection, sbx_error *error)
 {
     static const struct reader_ops ops = {next_entry, read_chunk, free_reader};
-    struct tar_reader *self = allocate(sizeof *self, error);
+    struct tar_reader *self = libarchive_load(error) ? allocate(sizeof *self, error) : NULL;
     if (!self)
         return NULL;
     self->reader = (struct reader){.ops = &ops, .selection = *selection};
-    self->archive = archive_read_new();
+    self->archive = libarchive.read_new();
     if (self->archive ? open_for_reading(self->archive, archive, error) : fail_memory(error))
         return &self->reader;
     free_reader(&self->reader);
@@ -134,39 +134,39 @@ static bool add_entry(struct writer *writer, const struct entry *entry, sbx_erro
     if (!*entry->path)
         return entry->kind == ENTRY_FOLDER ||
                fail(error, SBX_BAD_PATH, "a file in an archive needs a name");
-    struct archive_entry *header = archive_entry_new();
+    struct archive_entry *header = libarchive.entry_new();
     if (!header)
         return fail_memory(error);
-    archive_entry_set_pathname(header, entry->path);
-    archive_entry_set_filetype(header, types[entry->kind]);
-    archive_entry_set_perm(header, entry->mode);
-    archive_entry_set_size(header, (la_int64_t)entry->size);
-    archive_entry_set_mtime(header, FIXED_TIME, 0);
+    libarchive.entry_set_pathname(header, entry->path);
+    libarchive.entry_set_filetype(header, types[entry->kind]);
+    libarchive.entry_set_perm(header, entry->mode);
+    libarchive.entry_set_size(header, (la_int64_t)entry->size);
+    libarchive.entry_set_mtime(header, FIXED_TIME, 0);
     if (entry->kind == ENTRY_LINK)
-        archive_entry_set_symlink(header, entry->target);
-    int status = archive_write_header(self->archive, header);
-    archive_entry_free(header);
+        libarchive.entry_set_symlink(header, entry->target);
+    int status = libarchive.write_header(self->archive, header);
+    libarchive.entry_free(header);
     return status == ARCHIVE_OK || fail_archive(self->archive, error);
 }
 
 static bool write_chunk(struct writer *writer, sbx_bytes chunk, sbx_error *error)
 {
     struct tar_writer *self = (struct tar_writer *)writer;
-    return archive_write_data(self->archive, chunk.data, chunk.size) >= 0 ||
+    return libarchive.write_data(self->archive, chunk.data, chunk.size) >= 0 ||
            fail_archive(self->archive, error);
 }
 
 static bool finish(struct writer *writer, sbx_error *error)
 {
     struct tar_writer *self = (struct tar_writer *)writer;
-    if (archive_write_close(self->archive) != ARCHIVE_OK)
+    if (libarchive.write_close(self->archive) != ARCHIVE_OK)
         return fail_archive(self->archive, error);
     return buffer_check(&writer->output, error);
 }
 
 static void free_writer(struct writer *writer)
 {
-    archive_write_free(((struct tar_writer *)writer)->archive);
+    libarchive.write_free(((struct tar_writer *)writer)->archive);
     buffer_free(&writer->output);
     free(writer);
 }
@@ -174,19 +174,19 @@ static void free_writer(struct writer *writer)
 /* GNU's format stores long names as bytes, where pax would want them in the locale's encoding. */
 static bool open_for_writing(struct archive *archive, struct buffer *into, sbx_error *error)
 {
-    archive_write_set_format_gnutar(archive);
-    archive_write_set_bytes_in_last_block(archive, 1);
-    return archive_write_open(archive, into, NULL, on_output, NULL) == ARCHIVE_OK ||
+    libarchive.write_set_format_gnutar(archive);
+    libarchive.write_set_bytes_in_last_block(archive, 1);
+    return libarchive.write_open(archive, into, NULL, on_output, NULL) == ARCHIVE_OK ||
            fail_archive(archive, error);
 }
 
 struct writer *tar_writer(sbx_error *error)
 {
     static const struct writer_ops ops = {add_entry, write_chunk, finish, free_writer};
-    struct tar_writer *self = allocate(sizeof *self, error);
+    struct tar_writer *self = libarchive_load(error) ? allocate(sizeof *self, error) : NULL;
     if (!self)
         return NULL;
-    *self = (struct tar_writer){.writer = {&ops}, .archive = archive_write_new()};
+    *self = (struct tar_writer){.writer = {&ops}, .archive = libarchive.write_new()};
     if (self->archive ? open_for_writing(self->archive, &self->writer.output, error)
                       : fail_memory(error))
         return &self->writer;

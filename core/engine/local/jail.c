@@ -64,8 +64,7 @@ static bool launch(struct jail *self, const struct jail_plan *plan, sbx_error *e
     const char *guest = GUEST_PROGRAM;
     struct path ids[] = {path_of("%u", plan->account.uid), path_of("%u", plan->account.gid)};
     const struct program program = {
-        .argv =
-            (const char *[]){"bwrap", "--args", "3", guest, ids[0].text, ids[1].text, NULL},
+        .argv = (const char *[]){"bwrap", "--args", "3", guest, ids[0].text, ids[1].text, NULL},
         .cwd = folder.text,
         .dies_hard = true,
         .prepare = jail_prelude,
