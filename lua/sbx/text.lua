@@ -51,6 +51,21 @@ function text.printable(bytes)
   return shown
 end
 
+---The same JSON, with escapes for the control characters that JSON itself lets stand.
+---@param encoded string
+---@return string
+function text.printable_json(encoded)
+  for _, controls in ipairs { table.unpack(CONTROLS, 2) } do
+    -- Looking for the first byte is far quicker than matching.
+    if encoded:find(controls:sub(1, 1), 1, true) then
+      encoded = encoded:gsub(controls, function(character)
+        return ("\\u%04x"):format(utf8.codepoint(character))
+      end)
+    end
+  end
+  return encoded
+end
+
 ---Printable text on one line, of at most `width` characters.
 ---@param bytes string
 ---@param width integer

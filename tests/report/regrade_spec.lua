@@ -110,6 +110,68 @@ describe("regrade", function()
     contains(run.stdout, "1 trial, since the grader raised an error again")
   end)
 
+  it("keeps an error that would fail with repairs left, for --resume", function()
+    local endpoint <close> = model.serve { model.says "a" }
+    local run <close> = runs.of(graded_by 'error "a bug"', endpoint:flags { "--repairs=1" }, LOCAL)
+    regrade(run, graded_by "return { score = reply == task.id and 1 or 0 }")
+    assert.same({ a = "pass", b = "error: lua_error" }, run:outcomes())
+    assert.equal(0, run.code, run.stderr)
+    contains(run.stdout, "1 trial, since repair turns are owed")
+  end)
+
+  it("does not take an interrupted try's submission for that of the try that erred", function()
+    local run <close> = runs.of(graded_by 'error "a bug"', {}, LOCAL)
+    sbx.fs.remove(run.path .. "/trials/b/oracle/1/error.txt")
+    regrade(run, graded_by "return { score = 1 }")
+    assert.same({ a = "pass", b = "error: lua_error" }, run:outcomes())
+  end)
+
+  it("keeps a limit that a flag gave, and names one that differs", function()
+    local suite = graded_by "return { score = 1, details = { limits = trial.limits } }"
+    local run <close> = runs.of(suite, { "--memory=64m", "--limit=1" }, LOCAL)
+    local env = { SBX_ENGINE = "local", SBX_MEMORY = "32m", SBX_PIDS = "77" }
+    local result = support.sbx_lua({ "regrade", run.path }, { env = env })
+    local limits = run:result().details.limits
+    assert.same({ 64 << 20, 77 }, { limits.memory, limits.pids }, result.stderr)
+    contains(result.stderr, "The pids limit was 256 in the run, and is now 77 (SBX_PIDS).")
+    support.assert_lacks(result.stderr, "memory limit")
+    contains(made.report(run.folder, { "out/regrades/1/before", "out" }), "regrades.limits.pids")
+  end)
+
+  it("refuses a run folder that holds a link, as --resume does", function()
+    local run <close> = runs.of(runs.quiz(), {}, LOCAL)
+    local outside = run.folder.path .. "/outside"
+    sbx.fs.write(outside .. "/1/kept", "")
+    sbx.fs.remove(run.path .. "/.lock")
+    for _, name in ipairs { ".lock", "regrades", "run.json.new", "trials/a/oracle/1/log" } do
+      local link = run.path .. "/" .. name
+      assert(os.execute(("ln -s '%s' '%s'"):format(outside, link)))
+      assert.same({ 2, 2 }, { regrade(run).code, run:resume().code })
+      contains(run.stderr, name .. " is a symbolic link")
+      assert(os.remove(link))
+    end
+    assert.same({ "kept" }, sbx.fs.list(outside .. "/1"))
+  end)
+
+  it("names the suite, and like --resume runs none in the run folder unasked", function()
+    local run <close> = runs.of(runs.quiz(), {}, LOCAL)
+    assert.matches("Using the suite /.*/suite.lua\n", regrade(run).stderr)
+    assert.matches("Using the suite /.*/suite.lua\n", run:resume().stderr)
+
+    local inside, record = run.path .. "/suite.lua", run:json "run.json"
+    sbx.fs.write(run.path .. "/agent.lua", "os.exit(7)")
+    record.command.flags = { "--agent", "out/agent.lua" }
+    sbx.fs.write(run.path .. "/run.json", sbx.json.encode(record))
+    contains(run:resume().stderr, "agent.lua is inside the run folder")
+
+    assert(os.rename(run.folder.path .. "/suite.lua", inside))
+    record.suite.path, record.command.script = inside, inside
+    sbx.fs.write(run.path .. "/run.json", sbx.json.encode(record))
+    contains(regrade(run).stderr, "suite.lua is inside the run folder")
+    contains(run:resume().stderr, "suite.lua is inside the run folder")
+    assert.equal(0, regrade(run, nil, "--suite", inside).code, run.stderr)
+  end)
+
   it("leaves a score that did not come from the submission alone", function()
     local adjusts = [[run = function(task, trial)
       local verdict = trial:ask { prompt = "", reference = "" }

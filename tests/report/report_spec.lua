@@ -130,6 +130,24 @@ describe("a report", function()
     assert.equal(1, made.json(folder, { "x", "y", "--task=[ab]", "--model=new" }).rows[1].score)
   end)
 
+  it("keeps the first turn's score after an error of the model's in a repair", function()
+    local folder <close> = support.folder()
+    local failure = { code = "refused", blame = "model", message = "" }
+    local result = { score = 0, turns = { { score = 0.5 } }, error = failure }
+    made.run(folder.path, { m = { a = { result } } }, { repairs = 1 })
+    assert.same({ 0.5, 0 }, made.json(folder, { "." }).rows[1].score_by_turn)
+  end)
+
+  it("escapes C1 controls and bidi marks in JSON and in the page", function()
+    local folder <close> = support.folder()
+    made.run(folder.path, { m = { a = { { score = 0, reason = "\u{9B}\u{202E}" } } } })
+    for _, format in ipairs { "--format=json", "--format=html" } do
+      local printed = made.report(folder, { ".", format })
+      contains(printed, "\\u009b\\u202e")
+      lacks(printed, "\u{202E}")
+    end
+  end)
+
   it("does not compare different suites", function()
     local folder <close> = support.folder()
     made.run(folder.path .. "/x", { m = { a = { 0 } } })

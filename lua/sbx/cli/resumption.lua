@@ -8,6 +8,7 @@ local flag_set = require "sbx.cli.flag_set"
 local fs = require "sbx.fs"
 local json = require "sbx.json"
 local limits = require "sbx.limits"
+local named_script = require "sbx.run.named_script"
 local record = require "sbx.run.record"
 local recorded_flags = require "sbx.cli.recorded_flags"
 local scripts = require "sbx.script"
@@ -73,6 +74,7 @@ function Resumption:find_script(shipped)
   local path = json.get("string", run.suite, "path") or run.suite.name
   for _, script in ipairs { json.get("string", run, "command", "script") or path, path } do
     if script ~= "" and fs.kind(script) == "file" then
+      named_script.admit(self.folder, "suite", script, "before --resume")
       return script, script
     end
   end
@@ -80,6 +82,7 @@ function Resumption:find_script(shipped)
     local message = "cannot resume %s: there is no script %s; name the suite before --resume"
     errors.usage(message, self.folder.path, path)
   end
+  named_script.admit(self.folder, "suite", shipped[run.suite.name], "before --resume")
   return shipped[run.suite.name], run.suite.name
 end
 
@@ -181,6 +184,11 @@ function Resumption:replay(suite, script, parse)
   self:check_folder_and_secrets(own)
 
   local recorded, anew, found = recorded_flags.of(self.folder.record, suite), self.anew, {}
+  for _, agent in ipairs(not anew["--agent"] and recorded["--agent"] or {}) do
+    if tostring(agent):find "%.lua$" then
+      named_script.admit(self.folder, "agent", tostring(agent), "with --agent")
+    end
+  end
   for _, name in ipairs(text.sorted_keys(anew)) do
     local was = recorded[name]
     local free = FREE[name] and not own[name]

@@ -9,6 +9,7 @@ local errors = require "sbx.errors"
 local flags = require "sbx.cli.flags"
 local fs = require "sbx.fs"
 local json = require "sbx.json"
+local named_script = require "sbx.run.named_script"
 local scripts = require "sbx.script"
 local setup = require "sbx.regrade.setup"
 
@@ -29,12 +30,12 @@ local function find_script(run, given)
   local suite, shipped = run.record.suite, scripts.list(core.suite_folder)
   local path = given or json.get("string", suite, "path") or suite.name
   local script = fs.kind(path) == "file" and fs.real_path(path) or shipped[given or suite.name]
+  if not script then
+    errors.usage("cannot regrade %s: there is no script %s; name it with --suite", run.path, path)
+  elseif not given then
+    named_script.admit(run, "suite", script, "with --suite")
+  end
   return script
-    or errors.usage(
-      "cannot regrade %s: there is no script %s; name it with --suite",
-      run.path,
-      path
-    )
 end
 
 ---@param given table

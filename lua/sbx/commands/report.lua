@@ -26,7 +26,7 @@ local COMMAND = {
   { "--attempt N", "Only this attempt at each task.", check.integer(1) },
   { "--baseline NAME", "The model that the others are compared with. Default: the first." },
   { "--trials", "List every trial." },
-  { "--full", "Shorten no log and no list." },
+  { "--full", "Shorten no list, and no log but to fit a page." },
   { "--max-size SIZE", "Of a page; trials are shortened to fit. Default: 64m.", check.size },
 }
 

@@ -188,6 +188,23 @@ function Regrading:grade_all()
   end)
 end
 
+---Whether the model would have had another turn after this verdict.
+---@private
+---@param new sbx.TrialResult
+---@return boolean
+function Regrading:leaves_repairs(new)
+  return new.outcome == "fail" and not new.error and #new.turns <= self.config.repairs
+end
+
+---An error that would become such a failure stays, so that --resume gives the model its turns.
+---@private
+---@param old sbx.TrialResult
+---@param new sbx.TrialResult
+---@return boolean
+function Regrading:stays_an_error(old, new)
+  return old.outcome == "error" and self:leaves_repairs(new)
+end
+
 ---@private
 ---@return sbx.Summary
 function Regrading:commit()
@@ -196,7 +213,10 @@ function Regrading:commit()
     group_of[job.task.id] = job.group
   end
   self.run:each_result(function(result, stands, key)
-    result = stands and self.ledger:get(key) or result
+    local new = stands and self.ledger:get(key)
+    if new and not self:stays_an_error(result, new) then
+      result = new
+    end
     result.group = group_of[result.task]
     lines[#lines + 1] = json.encode(result) .. "\n"
     summary[stands and "add" or "add_earlier_try"](summary, result)
@@ -218,22 +238,24 @@ end
 ---@return string[] lines
 ---@return integer errors the trials that the grader still cannot grade
 function Regrading:changes()
-  local lines, changed, unrepaired, erring = {}, 0, 0, 0
+  local lines, changed, unrepaired, erring, owed = {}, 0, 0, 0, 0
   for _, case in ipairs(self.cases) do
     local old, new = case.result, assert(self.ledger:get(case.key))
-    if old.outcome ~= new.outcome or old.score ~= new.score then
+    if self:stays_an_error(old, new) then
+      new, owed = old, owed + 1
+    elseif new.outcome == "error" then
+      erring = erring + 1
+    elseif old.outcome ~= new.outcome or old.score ~= new.score then
       changed = changed + 1
       local line = ("  %s: %s, and now %s"):format(name_of(old), standing(old), standing(new))
       lines[#lines + 1] = changed <= CHANGES_SHOWN and line or nil
     end
-    local had_turns_left = #new.turns <= self.config.repairs and not case.history.cut_off
-    unrepaired = unrepaired
-      + (new.outcome == "fail" and not new.error and had_turns_left and 1 or 0)
-    erring = erring + (new.outcome == "error" and 1 or 0)
+    unrepaired = unrepaired + (self:leaves_repairs(new) and not case.history.cut_off and 1 or 0)
   end
   local opening = "Graded again: %s, of which %d changed."
-  table.insert(lines, 1, opening:format(text.count(#self.cases - erring, "trial"), changed))
+  table.insert(lines, 1, opening:format(text.count(#self.cases - erring - owed, "trial"), changed))
   self.left["the grader raised an error again"] = erring > 0 and erring or nil
+  self.left["repair turns are owed, which --resume gives"] = owed > 0 and owed or nil
   for _, cause in ipairs(text.sorted_keys(self.left)) do
     local trials = text.count(self.left[cause], "trial")
     table.insert(lines, ("Left as before: %s, since %s."):format(trials, cause))

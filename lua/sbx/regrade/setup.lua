@@ -4,6 +4,7 @@ local flag_set = require "sbx.cli.flag_set"
 local flags = require "sbx.cli.flags"
 local json = require "sbx.json"
 local limits = require "sbx.limits"
+local log = require "sbx.log"
 local recorded_flags = require "sbx.cli.recorded_flags"
 local scripts = require "sbx.script"
 local settings = require "sbx.cli.settings"
@@ -12,7 +13,7 @@ local suites = require "sbx.suite"
 local setup = {}
 
 ---The built-in flags that bear on grading. The rest are the agent's, which does not run again.
-local REPLAYED = { "--data", "--seed", "--base-image", "--engine", "--ephemeral", "--jobs" }
+local REPLAYED = { "--data", "--seed", "--base-image", "--engine", "--ephemeral" }
 
 ---@param record table run.json
 ---@param suite sbx.Suite
@@ -35,16 +36,19 @@ local function arguments_for(record, suite, anew)
   return flag_set.words(flag_set.merge(kept, anew))
 end
 
----A limit that the user set for the run stays, unless the user sets another now.
+---A limit from a flag stays. So does another that the user set, unless the user sets it anew.
 ---@param config sbx.RunConfig
 ---@param record table
 local function restore_limits(config, record)
   local is_the_suites = { default = true, suite = true }
   for _, name in ipairs(limits.NAMES) do
     local recorded = json.get("number", record.limits, name)
-    local was_set = recorded and not is_the_suites[record.limit_origins[name]]
-    if was_set and is_the_suites[config.limit_origins[name]] then
-      config.limits[name] = recorded
+    local was, now = record.limit_origins[name], config.limit_origins[name]
+    if recorded and (was == "--" .. name or not is_the_suites[was] and is_the_suites[now]) then
+      config.limits[name], config.limit_origins[name] = recorded, was
+    elseif recorded and recorded ~= config.limits[name] then
+      local old, new = limits.show(name, recorded), limits.show(name, config.limits[name])
+      log.line("The %s limit was %s in the run, and is now %s (%s).", name, old, new, now)
     end
   end
 end

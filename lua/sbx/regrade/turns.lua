@@ -42,7 +42,8 @@ function turns.history(run, folder, result)
     end
   end
   local ungraded = submission_path(run, folder, #submissions + 1)
-  if ungraded then
+  -- Without error.txt, the folder is that of a later try, which was interrupted.
+  if ungraded and run:locate(("%s/error.txt"):format(folder)) then
     table.insert(submissions, ungraded)
     return { submissions = submissions }
   elseif #submissions == 0 then
@@ -91,6 +92,17 @@ local function replay(state, history)
   return verdict
 end
 
+---On a full disk a grader's writes fail, which says nothing of the submission.
+---@param gauges sbx.Gauge[]
+local function check_not_starved(gauges)
+  for _, gauge in ipairs(gauges) do
+    if gauge.starved then
+      local message = "the engine's disk was full, so the trial's score would mean nothing"
+      error(errors.new("disk_full", "infrastructure", message))
+    end
+  end
+end
+
 ---Sets the fields of a result that grading decides. What is not the model's doing is raised.
 ---@param state sbx.TrialState
 ---@param history sbx.History
@@ -118,6 +130,9 @@ function turns.grade(state, history, result)
   result.outcome = verdict.skipped and "skipped" or verdict.score == 1 and "pass" or "fail"
   result.score = not verdict.skipped and verdict.score or json.null
   result.reason, result.details = cut_off or verdict.reason or json.null, verdict.details or {}
+  if result.outcome == "fail" then
+    check_not_starved(state.gauges)
+  end
 end
 
 return turns

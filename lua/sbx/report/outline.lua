@@ -228,10 +228,10 @@ local function flips_section(report, most)
 end
 
 ---@param report sbx.Report
----@param most integer
+---@param is_full? boolean
 ---@return sbx.Section?
-local function reasons_section(report, most)
-  local items = {}
+local function reasons_section(report, is_full)
+  local items, most = {}, is_full and math.maxinteger or REASONS_NAMED
   for _, row in ipairs(report.rows) do
     for position, reason in ipairs(row.reasons) do
       local name = position == 1 and row.name or ""
@@ -245,7 +245,7 @@ local function reasons_section(report, most)
     left(field("reason", "reason")),
     field("trials", "count"),
     left(field("tasks", "tasks", function(tasks)
-      return some_of(tasks, TASKS_NAMED)
+      return some_of(tasks, is_full and #tasks or TASKS_NAMED)
     end)),
   })
 end
@@ -283,7 +283,7 @@ function outline.of(report, options)
   add(flips_section(report, options.full and math.maxinteger or FLIPS_NAMED))
   add(further_section(rows))
   add(tabulate("Spending", report.rows, SPENDING))
-  add(reasons_section(report, options.full and math.maxinteger or REASONS_NAMED))
+  add(reasons_section(report, options.full))
   add(options.trials and tabulate("Trials", report.trials, TRIALS) or nil)
   return sections
 end

@@ -10,7 +10,7 @@ local settings = {}
 ---@field baseline string
 ---@field other string
 
-local WHOLE = { "agent", "sampling", "budgets", "limits", "base_images", "unenforced_limits" }
+local WHOLE = { "agent", "sampling", "budgets", "base_images", "unenforced_limits" }
 
 ---@param flat table<string, string>
 ---@param name string
@@ -25,27 +25,48 @@ local function add(flat, name, value)
   end
 end
 
+---The settings that a regrading has anew.
+---@param data_hash any
+---@param options any
+---@param chosen any the limits
+---@return table<string, string>
+local function of_grading(data_hash, options, chosen)
+  local flat = {}
+  add(flat, "data.hash", data_hash)
+  add(flat, "suite.options", options)
+  for _, name in ipairs(limits.NAMES) do
+    local limit = json.get("number", chosen, name)
+    flat["limits." .. name] = limit and limits.show(name, limit)
+  end
+  -- The data counts by its hash, wherever it lies, and the seed is a setting of its own.
+  flat["suite.options.data"], flat["suite.options.seed"] = nil, nil
+  return flat
+end
+
+---@param record table run.json
+---@return table regrading the last, or an empty table
+function settings.last_regrading(record)
+  local regrades = json.get("table", record, "regrades") or {}
+  return json.get("table", regrades, #regrades) or {}
+end
+
 ---@param record table run.json
 ---@return table<string, string>
 local function flatten(record)
-  local flat, regrades = {}, json.get("table", record, "regrades") or {}
+  local flat = of_grading(record.data.hash, record.suite.options, record.limits)
+  local last = settings.last_regrading(record)
+  for name, value in pairs(of_grading(last.data_hash, last.options, last.limits)) do
+    flat["regrades." .. name] = value ~= flat[name] and value or nil
+  end
   for _, name in ipairs(WHOLE) do
     add(flat, name, record[name])
-  end
-  for _, name in ipairs(limits.NAMES) do
-    local limit = json.get("number", record.limits, name)
-    flat["limits." .. name] = limit and limits.show(name, limit)
   end
   add(flat, "attempts", record.attempts)
   add(flat, "repairs", record.repairs)
   add(flat, "seed", record.seed)
   add(flat, "engine.name", json.get("string", record, "engine", "name"))
-  add(flat, "data.hash", record.data.hash)
   add(flat, "suite.hash", record.suite.hash)
-  add(flat, "suite.options", record.suite.options)
-  add(flat, "regrades.suite_hash", json.get("string", regrades, #regrades, "suite_hash"))
-  -- The data counts by its hash, wherever it lies, and the seed is there already.
-  flat["suite.options.data"], flat["suite.options.seed"] = nil, nil
+  add(flat, "regrades.suite_hash", json.get("string", last, "suite_hash"))
   return flat
 end
 

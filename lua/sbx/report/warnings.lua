@@ -2,6 +2,7 @@
 local entrants = require "sbx.report.entrants"
 local json = require "sbx.json"
 local scoreboard = require "sbx.run.scoreboard"
+local settings = require "sbx.report.settings"
 local text = require "sbx.text"
 
 local warnings = {}
@@ -36,8 +37,10 @@ end
 local function of_limits(entrant)
   local names = {}
   for _, run in ipairs(entrant.runs) do
-    for _, name in ipairs(json.get("table", run.record, "unenforced_limits") or {}) do
-      names[tostring(name)] = true
+    for _, record in ipairs { run.record, settings.last_regrading(run.record) } do
+      for _, name in ipairs(json.get("table", record, "unenforced_limits") or {}) do
+        names[tostring(name)] = true
+      end
     end
   end
   return next(names)

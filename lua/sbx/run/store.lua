@@ -63,15 +63,38 @@ function Store.default_path(suite, run)
   return ("runs/%s-%s-%s"):format(os.date("%Y%m%d-%H%M%S"), suite, run:sub(1, 4))
 end
 
----Takes a folder for this process alone.
+---@param folder string
+---@return string? link its path within the folder
+---@return string? problem why not all of the folder could be searched
+local function find_link(folder)
+  local everything = { max_entries = math.maxinteger, max_bytes = math.maxinteger }
+  local reader <close>, problem = core.read_folder(folder, everything)
+  while reader do
+    local entry, message = reader:next()
+    if not entry then
+      return nil, message
+    elseif entry.kind == "link" then
+      return entry.path
+    end
+  end
+  return nil, problem
+end
+
+---Takes a folder for this process alone. It may hold no link, which writes would follow.
 ---@param path string
 ---@return sbx.Store
 function Store.open(path)
+  -- The lock could be a link too. A problem waits, since another writer may be its cause.
+  local link, problem = find_link(path)
+  if link then
+    local why = "a run folder with one is never written to; put a copy in its place, or remove it"
+    errors.usage("%s/%s is a symbolic link, and %s", path, link, why)
+  end
   local lock, message = core.try_lock_file(path .. "/" .. LOCK)
   if lock == false then
     errors.usage("%s is in use: another sbx-lua is writing that run", path)
-  elseif not lock then
-    errors.usage("cannot write the run folder: %s", message)
+  elseif not lock or problem then
+    errors.usage("cannot write the run folder: %s", message or problem)
   end
   return setmetatable({ path = path, lock = lock }, Store)
 end

@@ -134,8 +134,10 @@ end
 ---@param result sbx.TrialResult
 function Summary:add_score(row, result)
   local sums, scored = self.sums[row], row.pass + row.fail
+  -- The turn in which an error came has no entry.
+  local begun = #result.turns + (result.error and 1 or 0)
   for turn = 1, self.turns do
-    local superseded = turn < #result.turns and turn < self.turns
+    local superseded = turn < begun and turn < self.turns
     local score = superseded and result.turns[turn].score or result.score
     sums[turn] = (sums[turn] or 0) + score
     row.score_by_turn[turn] = sums[turn] / scored

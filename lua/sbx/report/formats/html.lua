@@ -52,7 +52,7 @@ end
 ---@param value table
 ---@return string
 local function data_block(id, value)
-  local inert = json.encode(value):gsub("<", "\\u003c")
+  local inert = text.printable_json(json.encode(value)):gsub("<", "\\u003c")
   return ('<script type="application/json" id="%s">%s</script>\n'):format(id, inert)
 end
 
@@ -101,9 +101,10 @@ local function write_trials(report, room, write)
 end
 
 ---@param report sbx.Report
+---@param is_full? boolean
 ---@return table
-local function overview_of(report)
-  local rows, trials, sections = {}, {}, outline.of(report, {})
+local function overview_of(report, is_full)
+  local rows, trials, sections = {}, {}, outline.of(report, { full = is_full })
   for position, row in ipairs(report.rows) do
     local groups = row.groups and row.groups[2] and row.groups
     rows[position] =
@@ -126,7 +127,7 @@ end
 
 ---@type sbx.ReportFormat
 return function(report, options, write)
-  local overview = data_block("overview", overview_of(report))
+  local overview = data_block("overview", overview_of(report, options.full))
   local fillings =
     { style = STYLE, script = SCRIPT, script_hash = script_hash(), overview = overview }
   local start = TEMPLATE:gsub("{{([%w_]+)}}", fillings)

@@ -1,5 +1,6 @@
 -- A report for programs. docs/reports.md lists its fields.
 local json = require "sbx.json"
+local text = require "sbx.text"
 
 local FORMAT = 1
 
@@ -12,5 +13,5 @@ return function(report, options, write)
     warnings = report.warnings,
     trials = options.trials and report.trials or nil,
   }
-  write(json.encode(document, { pretty = true }) .. "\n")
+  write(text.printable_json(json.encode(document, { pretty = true })) .. "\n")
 end
