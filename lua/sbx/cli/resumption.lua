@@ -156,7 +156,7 @@ end
 ---@return boolean
 local function means_the_same(name, recorded, anew, parse)
   local function meaning(values)
-    local set = flag_set.merge(recorded, { [name] = values })
+    local set = flag_set.merge(recorded, { ["--agent"] = anew["--agent"], [name] = values })
     local given, options = parse(flag_set.words(set))
     for option, value in pairs(options) do
       if suites.flag_for(option) == name then

@@ -124,7 +124,9 @@ end
 ---@return boolean
 local function is_shown_by_another(name, paths)
   local stem = name:match "^(submission%-%d+)%.txt$"
-  return name == START or stem ~= nil and (paths[stem .. ".patch"] or paths[stem .. ".diff"]) ~= nil
+  return name == START
+    or name == "prompt.json" and paths["trajectory.json"] ~= nil
+    or stem ~= nil and (paths[stem .. ".patch"] or paths[stem .. ".diff"]) ~= nil
 end
 
 ---@param paths table<string, string>
