@@ -111,8 +111,9 @@ describe("processes", function()
     it("can be signalled by name", function()
       local process <close> = box:spawn "trap 'echo caught; exit 5' TERM; echo ready; sleep 600"
       assert.equal("ready", process:read_line())
+      -- The shell's child ignores the signal until it has become `sleep`.
       support.eventually(function()
-        return count_others() == 2
+        return box:exec("grep -qx sleep /proc/[0-9]*/comm").ok
       end)
       process:kill "TERM"
       local result = process:wait()
