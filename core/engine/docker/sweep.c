@@ -9,14 +9,18 @@
 static bool remove_until_gone(struct docker *docker, const char *name, sbx_error *error)
 {
     double started = now();
-    for (;;) {
+    for (int second_looks = 3;;) {
         sbx_error refusal = {.message = "the engine still lists it"};
         api_call(docker, "DELETE", NULL, NULL, &refusal, "/containers/%s?force=1&v=1", name);
         if (refusal.code == SBX_NO_ENGINE)
             return fail(error, SBX_NO_ENGINE, "%s", refusal.message);
         scoped_json cJSON *record = NULL;
-        if (!api_call(docker, "GET", NULL, &record, error, "/containers/%s/json", name))
+        if (!api_call(docker, "GET", NULL, &record, error, "/containers/%s/json", name)) {
+            /* Podman answers 500 for a container that goes while it is being looked at. */
+            if (error->code == SBX_ENGINE && second_looks-- > 0)
+                continue;
             return error->code == SBX_NOT_FOUND;
+        }
 
         bool under_way = equal(json_text(json_field(record, "State"), "Status"), "removing");
         if (now() - started > (under_way ? SECONDS_TO_DISAPPEAR : SECONDS_OF_REFUSAL))
