@@ -26,6 +26,7 @@ describe("an agent", function()
       [[
       work = function(turn, box)
         turn.state.process = turn:spawn("read word; " .. SOLVE)
+        turn:ask "Work that never reached the model would be an error."
         turn.state.process:read_line()
       end,
       abort = function(turn)
