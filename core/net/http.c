@@ -99,6 +99,8 @@ static void set_options(struct http_call *call, const struct http_request *reque
     }
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, (long)request->follow_redirects);
+    curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)request->own_connection);
+    curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, (long)request->own_connection);
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
     curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);

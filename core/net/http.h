@@ -16,6 +16,7 @@ struct http_request {
     FILE *body_file;            /* sent instead, in chunks */
     const struct http_route *route;
     bool follow_redirects;
+    bool own_connection; /* made for this call, and closed after it */
     double timeout;      /* for the whole call; 0 for none */
     double idle_timeout; /* for any one silence; 0 for none */
 };

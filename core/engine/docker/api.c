@@ -52,6 +52,11 @@ struct http_call *api_open(struct docker *docker, struct http_request request, s
     buffer_printf(&url, "%s%s%s", buffer_text(&docker->endpoint.origin), docker->api, request.url);
     request.url = buffer_text(&url);
     request.route = &docker->endpoint.route;
+    /*
+     * A daemon that is stopping takes no new connection, but serves the old ones until it exits,
+     * even after it has swept its mounts. What it mounts then can outlast its restart.
+     */
+    request.own_connection = !equal(request.method, "GET") && !equal(request.method, "DELETE");
     struct http_call *call = http_open(docker->http, &request, error);
     if (!call && error->code != SBX_CANCELLED)
         error_set(error, SBX_NO_ENGINE, "no answer from the Docker engine at %s: %s",

@@ -30,7 +30,9 @@ for engine, trials in pairs { docker = 9, ["local"] = 30 } do
 
     if engine == "docker" then
       it("loses and leaks nothing when the daemon restarts", function()
-        arena:restart_daemon()
+        for _ = 1, 10 do
+          arena:restart_daemon()
+        end
       end)
     end
   end)
