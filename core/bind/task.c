@@ -51,6 +51,18 @@ static int together(lua_State *L)
     return lua_error(L);
 }
 
+/* Calls a function, whose waits go on though its task is cancelled. */
+static int shielded(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TFUNCTION);
+    lua_settop(L, 1);
+    sbx_loop *loop = bind_loop(L);
+    loop_shield(loop);
+    int status = lua_pcall(L, 0, LUA_MULTRET, 0);
+    loop_unshield(loop);
+    return status == LUA_OK ? lua_gettop(L) : lua_error(L);
+}
+
 static int sleep_for(lua_State *L)
 {
     sbx_error error;
@@ -96,9 +108,6 @@ static int new_condition(lua_State *L)
 }
 
 const luaL_Reg task_functions[] = {
-    {"together", together},
-    {"sleep", sleep_for},
-    {"now", monotonic_now},
-    {"condition", new_condition},
-    {0},
+    {"together", together}, {"shielded", shielded},       {"sleep", sleep_for},
+    {"now", monotonic_now}, {"condition", new_condition}, {0},
 };

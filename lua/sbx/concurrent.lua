@@ -59,6 +59,14 @@ function concurrent.parallel(items, width, action)
   return results
 end
 
+---Calls `action`, whose waits go on after Ctrl-C or a cancellation. It is for cleaning up.
+---@generic T
+---@param action fun(): T?
+---@return T, ...
+function concurrent.shielded(action)
+  return core.shielded(action)
+end
+
 ---@param seconds number|string 0 gives the other tasks a turn
 function concurrent.sleep(seconds)
   seconds = seconds == 0 and 0 or check.value(seconds, check.duration, "sbx.sleep: the time")

@@ -88,3 +88,18 @@ describe("sbx.parallel", function()
     support.assert_contains(support.raised(sbx.parallel, { 1 }, 1, recurse), "stack overflow")
   end)
 end)
+
+describe("a shielded call", function()
+  it("waits though its task is cancelled, which the task learns afterwards", function()
+    local result, afterwards
+    support.raised(sbx.parallel, { "cleans up", "fails" }, 2, function(role)
+      assert(role == "cleans up")
+      result = require("sbx.concurrent").shielded(function()
+        sbx.sleep(0.01)
+        return "cleaned"
+      end)
+      afterwards = support.raised(sbx.sleep, 0.01)
+    end)
+    assert.same({ "cleaned", "cancelled" }, { result, afterwards.code })
+  end)
+end)
