@@ -32,26 +32,28 @@ keep_engine() {
     wait "$daemon"
 }
 
-# start_keeper FUNCTION HOME DATA SOCKET FAILURE: FAILURE matches the log of one that gave up.
+# start_keeper FUNCTION HOME DATA PROBE FAILURE [ARGS...]: PROBE succeeds once the service is up,
+# and FAILURE matches the log of one that gave up.
 start_keeper() {
-    local keeper=$1 home=$2 data=$3 socket=$4 failure=$5 tries
+    local keeper=$1 home=$2 data=$3 probe=$4 failure=$5 tries
+    shift 5
     as_root rm -f "$home/log"
     (
         for user in "${held_services[@]}"; do exec {user}<&-; done
         as_root setsid --fork bash -c "$(declare -f "$keeper"); $keeper \"\$@\" >\"\$1/log\" 2>&1" \
-            keeper "$home" "$data" "$(id -gn)" </dev/null >/dev/null 2>&1 9<&-
+            keeper "$home" "$data" "$(id -gn)" "$@" </dev/null >/dev/null 2>&1 9<&-
     )
-    for ((tries = 0; tries < 600; tries++)); do
-        answers "$home/$socket" && return
+    for ((tries = 0; tries < 1800; tries++)); do
+        "$probe" && return
         grep -qs "$failure" "$home/log" && break
         sleep 0.1
     done
-    die "the private engine did not start:"$'\n'"$(tail -n 5 "$home/log")"
+    die "it did not start:"$'\n'"$(tail -n 5 "$home/log")"
 }
 
-# use_service HOME SOCKET STARTER: keeps it running for as long as we and our programs run.
+# use_service HOME PROBE STARTER: keeps it running for as long as we and our programs run.
 use_service() {
-    local home=$1 socket=$2 starter=$3 user
+    local home=$1 probe=$2 starter=$3 user
     if [[ ! -f $home/users ]]; then
         as_root install --directory --mode 755 "$home"
         as_root install --mode 644 /dev/null "$home/users"
@@ -60,13 +62,17 @@ use_service() {
     held_services+=("$user")
     flock --shared "$user"
     flock --exclusive 9
-    answers "$home/$socket" || "$starter"
+    "$probe" || "$starter"
     exec 9<&-
+}
+
+engine_answers() {
+    answers "$engine_home/docker.sock"
 }
 
 start_engine() {
     say "no Docker engine answers; starting a private one, with its images in $engine_data"
-    start_keeper keep_engine "$engine_home" "$engine_data" docker.sock '^failed to start daemon'
+    start_keeper keep_engine "$engine_home" "$engine_data" engine_answers '^failed to start daemon'
 }
 
 # Installing starts the system's engine, which an ordinary user may not use, and beside which a
@@ -86,6 +92,6 @@ provide_engine() {
         install_engine
         has_engine && return
     fi
-    use_service "$engine_home" docker.sock start_engine
+    use_service "$engine_home" engine_answers start_engine
     export DOCKER_HOST=unix://$engine_home/docker.sock
 }

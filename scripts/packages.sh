@@ -13,6 +13,8 @@ LINT_PACKAGES=(clang-format clang-tidy lua-check shellcheck flake8)
 FUZZ_PACKAGES=(clang libclang-rt-dev llvm)
 ENGINE_PACKAGES=(docker.io iptables)
 PODMAN_PACKAGES=(podman runc)
+CLUSTER_PACKAGES=(containernetworking-plugins iproute2 procps)
+KUBERNETES_VERSION=1.34.3
 STYLUA_VERSION=2.5.2
 LUA_LANGUAGE_SERVER_VERSION=3.17.1
 BUILDX_VERSION=0.34.1
@@ -79,6 +81,19 @@ install_harbor() {
     say "installing from conda-forge and PyPI into $prefix: python=3.12 harbor==$HARBOR_VERSION"
     quietly micromamba create --yes --prefix "$prefix" --channel conda-forge python=3.12 pip
     quietly "$prefix/bin/python" -m pip install --no-compile "harbor==$HARBOR_VERSION"
+}
+
+# Docker's own containerd, where there is one, conflicts with Debian's.
+install_kubernetes() {
+    local prefix=$tools/kubernetes-$KUBERNETES_VERSION
+    local conda=(kubernetes-{server,node,client}"=$KUBERNETES_VERSION" etcd)
+    install_packages "${CLUSTER_PACKAGES[@]}"
+    command -v containerd >/dev/null || install_packages containerd
+    PATH=$prefix/bin:$PATH
+    [[ -x $prefix/bin/kubelet ]] && return
+    command -v micromamba >/dev/null || die "install micromamba, to fetch Kubernetes"
+    say "installing from conda-forge into $prefix: ${conda[*]}"
+    quietly micromamba create --yes --prefix "$prefix" --channel conda-forge "${conda[@]}"
 }
 
 # What the benchmark runs beside sbx-lua. Inspect checks Compose's version, which conda-forge's

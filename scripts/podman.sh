@@ -41,15 +41,19 @@ keep_podman() {
     wait "$service"
 }
 
+podman_answers() {
+    answers "$podman_home/podman.sock"
+}
+
 start_podman() {
     say "starting a private Podman, with its images in $podman_data"
     podman_settings | as_root tee "$podman_home/containers.conf" >/dev/null
-    start_keeper keep_podman "$podman_home" "$podman_data" podman.sock '^Error'
+    start_keeper keep_podman "$podman_home" "$podman_data" podman_answers '^Error'
 }
 
 provide_podman() {
     install_packages "${PODMAN_PACKAGES[@]}"
-    use_service "$podman_home" podman.sock start_podman
+    use_service "$podman_home" podman_answers start_podman
     export SBX_TEST_PODMAN=unix://$podman_home/podman.sock
     (cd "$root" && DOCKER_HOST=$SBX_TEST_PODMAN build/sbx-lua tests/prepare.lua base docker)
 }

@@ -47,6 +47,16 @@ function(add_podman_spec name spec)
     ENVIRONMENT "SBX_ENGINE=docker;SBX_TEST_PROGRAM=$<TARGET_FILE:sbx-lua>")
 endfunction()
 
+# The cluster is the one that `./dev test --full` gives, and never the developer's own.
+function(add_cluster_spec name spec)
+  set(cluster "KUBECONFIG=\${SBX_TEST_KUBECONFIG:?} SBX_REGISTRY=\${SBX_TEST_REGISTRY:?}")
+  add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMAND sh -c "${cluster} exec \"$0\" tests/run.lua ${spec}" $<TARGET_FILE:sbx-lua>)
+  set(environment SBX_ENGINE=kubernetes SBX_TEST_PROGRAM=$<TARGET_FILE:sbx-lua>
+    SBX_TEST_PLAIN_BUILD=${SBX_PLAIN_BUILD})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1800 LABELS slow ENVIRONMENT "${environment}")
+endfunction()
+
 file(GLOB_RECURSE specs CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *_spec.lua)
 foreach(spec ${specs})
   string(REGEX REPLACE "^tests/(.*)_spec\\.lua$" "\\1" name ${spec})
@@ -55,6 +65,9 @@ foreach(spec ${specs})
       add_spec(${name}/${engine} ${spec} $<TARGET_FILE:sbx-lua> ${engine})
     endforeach()
     add_podman_spec(${name}/podman ${spec})
+    add_cluster_spec(${name}/kubernetes ${spec})
+  elseif(name MATCHES "^kubernetes/slow/")
+    add_cluster_spec(${name} ${spec})
   elseif(name MATCHES "/podman$")
     add_podman_spec(${name} ${spec})
   else()
