@@ -33,6 +33,10 @@ return sbx.suite {
     return dataset.load(options.data, options.language)
   end,
 
+  excerpt = function(tasks, options)
+    return dataset.excerpt(options.data, tasks)
+  end,
+
   run = function(task, trial)
     local verdict = protocols[trial.options.protocol](task, trial)
     verdict.details = verdict.details or {}

@@ -1,6 +1,7 @@
 -- Real bugs in Python projects. The agent gets an issue and the repository; its patch must make
 -- hidden tests pass and keep the old ones passing.
 local data = require "patcheval.data"
+local dataset = require "patcheval.dataset"
 local grading = require "patcheval.grading"
 local image = require "patcheval.image"
 local sbx = require "sbx"
@@ -26,6 +27,7 @@ return sbx.suite {
     return data.load(options.data)
   end,
 
+  excerpt = dataset.excerpt,
   image = image.recipe,
 
   run = function(task, trial)

@@ -162,6 +162,8 @@ function derive.new(parent, changes)
   suite.limits, suite.options = merge(base.limits, change.limits), derive_options(base, change)
   suite.image = derive_image(base, folder, change.image)
   suite.tasks = change.tasks and derive_tasks(base, change.tasks) or base.tasks
+  -- Tasks that a function chooses may depend on those that an excerpt leaves out.
+  suite.excerpt = type(change.tasks) ~= "function" and base.excerpt or nil
   function suite.run(task, trial)
     return base.run(task, parents_view(trial, folder, change.prompt))
   end

@@ -7,6 +7,7 @@ local fs = require "sbx.fs"
 local script = {}
 
 local running = {} ---@type string[] the scripts that are being run, the innermost last
+local ran = {} ---@type string[] all that have been run
 local parents = {} ---@type table<string, table<string, true>> what each derives from, by real paths
 
 ---@param path string
@@ -59,12 +60,18 @@ function script.run(path, ...)
   end
   -- Caught here, so that the traceback ends at the script.
   table.insert(running, fs.real_path(path) or path)
-  local ran, returned = xpcall(chunk, errors.traced, ...)
+  table.insert(ran, path)
+  local finished, returned = xpcall(chunk, errors.traced, ...)
   table.remove(running)
-  if not ran then
+  if not finished then
     error(returned)
   end
   return returned
+end
+
+---@return string[] paths of suites, their parents and agents
+function script.that_ran()
+  return ran
 end
 
 ---Runs the script that the command line names, with `arg` set as lua sets it.

@@ -50,6 +50,7 @@ suites.declared_by = {}
 ---@field answer_keys? string[] Lua patterns of commands that reach for the answer
 ---@field metrics? fun(row: sbx.SummaryRow, options: table): table<string, number>?
 ---@field tasks fun(options: table): sbx.Task[], sbx.DataFacts?
+---@field excerpt? fun(tasks: table[], options: table): sbx.Tree? a --data with only these tasks
 ---@field run fun(task: table, trial: sbx.Trial): sbx.Verdict
 ---@field grade? fun(task: table, submission: any, trial: sbx.Trial): sbx.Verdict
 local Suite = { __name = "sbx.Suite" }
@@ -71,6 +72,7 @@ suites.FIELDS = {
   answer_keys = check.list(check.name),
   metrics = check.callback,
   tasks = check.callback,
+  excerpt = check.callback,
   run = check.callback,
   grade = check.callback,
 }

@@ -202,6 +202,26 @@ function trees.collect(reader, root, blame, lenient)
   return tree
 end
 
+---Puts a file or a folder of the host into a tree under `name`, which is "." for its top.
+---@param tree sbx.Tree
+---@param name string
+---@param path string
+---@param selection? sbx.Selection
+---@return sbx.Tree?, string? message, string? code
+function trees.add_from_host(tree, name, path, selection)
+  return errors.returning(errors.of_outside, function()
+    local reader <close> = must(core.read_folder(path, transfer.selection(selection, name)))
+    if core.kind_of_path(path) == "file" then
+      local file = must(reader:next()) --[[@as sbx.core.Entry]]
+      return tree:write(name, trees.read_content(reader), file.mode)
+    end
+    for relative, entry in pairs(trees.collect(reader, path, "infrastructure").entries) do
+      tree.entries[name == "." and relative or name .. "/" .. relative] = entry
+    end
+    return tree
+  end)
+end
+
 ---A tar archive. The same tree always gives the same bytes.
 ---@param tree sbx.Tree
 ---@return string

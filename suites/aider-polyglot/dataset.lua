@@ -136,14 +136,22 @@ local function load_exercise(track, slug, path)
 end
 
 ---@param source? string a checkout, or the URL of a mirror to fetch the pinned commit from
+---@return string root
+---@return string? commit if it was fetched
+local function checkout_of(source)
+  local root = source or REPOSITORY
+  if root:find("^%a[%w+]*://") then
+    return git.fetch(root, COMMIT), COMMIT
+  end
+  return root
+end
+
+---@param source? string
 ---@param languages? string[] all of them if none is named
 ---@return polyglot.Task[]
 ---@return sbx.DataFacts
 function dataset.load(source, languages)
-  local root, commit = source or REPOSITORY, nil
-  if root:find("^%a[%w+]*://") then
-    root, commit = git.fetch(root, COMMIT), COMMIT
-  end
+  local root, commit = checkout_of(source)
   local tasks, wanted = {}, {}
   for _, language in ipairs(languages and languages[1] and languages or dataset.LANGUAGES) do
     wanted[language] = true
@@ -166,6 +174,21 @@ function dataset.load(source, languages)
     )
   end
   return tasks, { source = commit and REPOSITORY or sbx.fs.real_path(root), commit = commit }
+end
+
+---A checkout with only these exercises.
+---@param source? string
+---@param tasks polyglot.Task[]
+---@return sbx.Tree
+function dataset.excerpt(source, tasks)
+  local root, excerpt = checkout_of(source), sbx.tree()
+  for _, task in ipairs(tasks) do
+    local folder = task.id:gsub("/", "/exercises/practice/")
+    for path, entry in pairs(assert(sbx.fs.tree(root .. "/" .. folder)).entries) do
+      excerpt.entries[folder .. "/" .. path] = entry
+    end
+  end
+  return excerpt
 end
 
 return dataset

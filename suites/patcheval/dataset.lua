@@ -12,6 +12,7 @@ local dataset = {}
 ---@field commit? string
 
 ---@class patcheval.Task: patcheval.Record, sbx.Task
+---@field line string of tasks.jsonl
 ---@field archive string the source
 ---@field hidden string the hidden tests, as a patch
 ---@field hidden_paths string[] the files that it touches
@@ -90,7 +91,7 @@ local function load_task(store, line, refuse)
     return patch, paths
   end
 
-  task.archive = read("source_archive", "source_sha256")
+  task.line, task.archive = line, read("source_archive", "source_sha256")
   problem = check_source(task.archive)
   if problem then
     refuse("source_archive: %s: %s", task.source_archive, problem)
@@ -158,6 +159,26 @@ function dataset.load(store)
   local hash, release = sbx.sha256(table.concat(lines, "\n")), header.release
   release = type(release) == "string" and release ~= "" and release or "unknown"
   return tasks, { release = release, commit = store.commit, hash = hash }
+end
+
+---A dataset of only these tasks.
+---@param tasks patcheval.Task[]
+---@return sbx.Tree
+function dataset.excerpt(tasks)
+  local files, lines = sbx.tree(), {}
+  local function attach(path, bytes)
+    files:write(("/" .. path):gsub("/%.%f[/]", ""):gsub("/+", "/"):sub(2), bytes)
+  end
+  for position, task in ipairs(tasks) do
+    lines[position] = task.line .. "\n"
+    attach(task.source_archive, task.archive)
+    attach(task.hidden_test_patch, task.hidden)
+    if task.reference then
+      attach(task.reference_patch, task.reference)
+    end
+  end
+  files:write("tasks.jsonl", table.concat(lines))
+  return files:write("dataset.json", sbx.json.encode { schema_version = 1, task_count = #tasks })
 end
 
 return dataset

@@ -22,6 +22,14 @@ local function parts_of(flag)
   return names, names:match("%S+$"), value
 end
 
+---@param flag sbx.Flag
+---@return string long its long name
+---@return string key the same as it is once parsed, with '_' for '-'
+function flags.names_of(flag)
+  local _, long = parts_of(flag)
+  return long, (long:sub(3):gsub("-", "_"))
+end
+
 ---@param name string
 ---@param option sbx.Option
 ---@return sbx.Flag
@@ -117,7 +125,7 @@ local function built_in_flags(use)
   for position, group in ipairs(BUILT_IN) do
     groups[position] = { title = group.title }
     for _, flag in ipairs(group) do
-      local change = use and use.flags[select(2, parts_of(flag))]
+      local change = use and use.flags[flags.names_of(flag)]
       local is_withheld = change == false or use and group.of_agents
       local changes = change or { is_withheld = is_withheld }
       table.insert(groups[position], setmetatable(changes, { __index = flag }))
@@ -154,8 +162,8 @@ end
 ---@return string key its long name, with '_' for '-'
 ---@return any value
 local function built_in_value(flag, parsed)
-  local _, long, takes_value = parts_of(flag)
-  local key, given, rule = long:sub(3):gsub("-", "_"), parsed[long], flag[3] or check.name
+  local long, key = flags.names_of(flag)
+  local takes_value, given, rule = select(3, parts_of(flag)), parsed[long], flag[3] or check.name
   if flag.repeats then
     local values = {}
     for position, value in ipairs(given or {}) do
@@ -252,7 +260,7 @@ end
 function flags.parse_command(command, arguments)
   local parser = new_parser("sbx-lua " .. command.usage, command.description)
   for _, flag in ipairs(command) do
-    declare(parser, flag, (select(2, parts_of(flag))))
+    declare(parser, flag, (flags.names_of(flag)))
   end
   declare(parser, { "-h --help", "Print this, and stop." }, "--help")
   local parsed = read(parser, arguments)

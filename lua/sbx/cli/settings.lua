@@ -105,6 +105,4 @@ function settings.resolve(suite, script, given, options)
   }
 end
 
-settings.add_models = require("sbx.cli.models").add
-
 return settings

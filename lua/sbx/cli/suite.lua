@@ -6,6 +6,7 @@ local flags = require "sbx.cli.flags"
 local fs = require "sbx.fs"
 local json = require "sbx.json"
 local limits = require "sbx.limits"
+local models = require "sbx.cli.models"
 local plan = require "sbx.run.plan"
 local run = require "sbx.run"
 local settings = require "sbx.cli.settings"
@@ -13,13 +14,17 @@ local text = require "sbx.text"
 
 local command = {}
 
+---Returns whether all went well.
+---@alias sbx.Play fun(config: sbx.RunConfig, tasks: sbx.Task[], data: sbx.DataFacts): boolean
+
 ---How the suite was called.
 ---@class sbx.Call
 ---@field program string
 ---@field script string
 ---@field name string the script or suite as the user named it
 ---@field arguments string[]
----@field use? sbx.SuiteUse if the command is not a plain run
+---@field use? sbx.SuiteUse if the command offers other flags than a run
+---@field run? sbx.Play in place of running the trials here
 
 ---@param config sbx.RunConfig
 local function show_config(config)
@@ -70,7 +75,7 @@ function command.run(suite, call, resumption)
     show_config(config)
     return 0
   elseif not given.list then
-    settings.add_models(config, given)
+    models.add(config, given)
   end
 
   -- Whatever the script opened while it loaded was opened without the flags.
@@ -90,7 +95,7 @@ function command.run(suite, call, resumption)
       given.shard.count
     )
   end
-  return (call.use and call.use.run or run.suite)(config, tasks, data) and 0 or 1
+  return (call.run or run.suite)(config, tasks, data) and 0 or 1
 end
 
 return command

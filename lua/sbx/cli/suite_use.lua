@@ -14,27 +14,42 @@ local suite_use = {}
 ---@field name string the command's
 ---@field description string
 ---@field flags table<string, table|false> changes to built-in flags, or false to withhold one
----@field run fun(config: sbx.RunConfig, tasks: sbx.Task[], data: sbx.DataFacts): boolean
+---@field run sbx.Play
 
 local ANY_SUITE = { name = "SUITE", options = {} }
+
+---Runs the script that a command's first word names.
+---@param command string
+---@param words string[]
+---@param program string
+---@return sbx.Suite
+---@return sbx.Call
+function suite_use.load(command, words, program)
+  local name, arguments = words[1], table.move(words, 2, #words, 1, {})
+  if not name or name:find "^%-" then
+    errors.usage("name a suite first, as in: sbx-lua %s SUITE [flags]", command)
+  end
+  local script = scripts.find(name)
+  local suite = scripts.run_main(script, arguments, program)
+  if not suites.is(suite) then
+    errors.usage("%s must return sbx.suite { … }", script)
+  end
+  return suite,
+    { program = program, script = script, name = command .. " " .. name, arguments = arguments }
+end
 
 ---@param use sbx.SuiteUse
 ---@return sbx.Command
 function suite_use.command(use)
   return function(words, program)
-    local name, arguments = words[1], table.move(words, 2, #words, 1, {})
-    local call = { program = program, arguments = arguments, use = use, script = "" }
-    if name == "--help" or name == "-h" then
-      call.name, call.arguments = use.name .. " SUITE", { name }
-      return suite_command.run(ANY_SUITE --[[@as sbx.Suite]], call)
-    elseif not name or name:find "^%-" then
-      errors.usage("name a suite first, as in: sbx-lua %s SUITE [flags]", use.name)
+    local suite = ANY_SUITE --[[@as sbx.Suite]]
+    local call = { program = program, script = "", name = use.name .. " SUITE", arguments = words }
+    if words[1] == "--help" or words[1] == "-h" then
+      call.arguments = { words[1] }
+    else
+      suite, call = suite_use.load(use.name, words, program)
     end
-    call.name, call.script = use.name .. " " .. name, scripts.find(name)
-    local suite = scripts.run_main(call.script, arguments, program)
-    if not suites.is(suite) then
-      errors.usage("%s must return sbx.suite { … }", call.script)
-    end
+    call.use, call.run = use, use.run
     return suite_command.run(suite, call)
   end
 end

@@ -11,6 +11,7 @@ local LIST = {
   { "shell SUITE --task ID", "do a task yourself, in the agent's sandbox" },
   { "report RUN...", "score and compare runs" },
   { "regrade RUN", "grade a run's submissions again" },
+  { "remote ACTION", "run on Kubernetes or Daytona, detached" },
   { "ps", "list runs, sandboxes and images" },
   { "clean", "remove what dead runs left" },
   { "doctor", "check this machine and the endpoint" },

@@ -6,7 +6,6 @@ local errors = require "sbx.errors"
 local fs = require "sbx.fs"
 local json = require "sbx.json"
 local text = require "sbx.text"
-local transfer = require "sbx.transfer"
 local trees = require "sbx.tree"
 
 local recipes = {}
@@ -61,25 +60,10 @@ local function is_path(source)
   return not source:find("\n") and not source:find("^%s*FROM%s")
 end
 
----Puts a file or a folder of the host into the context under `name`.
----@param context sbx.Tree
----@param name string
----@param path string
-local function add_from_host(context, name, path)
-  local _, message = errors.returning(errors.of_outside, function()
-    local reader <close> =
-      errors.must(core.read_folder(path, transfer.selection(nil, "the context")))
-    if fs.kind(path) == "file" then
-      local file = errors.must(reader:next()) --[[@as sbx.core.Entry]]
-      return context:write(name, trees.read_content(reader), file.mode)
-    end
-    for relative, entry in pairs(trees.collect(reader, path, "infrastructure").entries) do
-      context.entries[name == "." and relative or name .. "/" .. relative] = entry
-    end
-  end)
-  if message then
-    errors.misuse("the image's context: %s", message)
-  end
+---@param given string|table<string|integer, string> a context that is no tree
+---@return table<string|integer, string>
+local function context_paths(given)
+  return type(given) == "string" and { ["."] = given } or given --[[@as table]]
 end
 
 ---Only the executable bit is kept, so that the umask of a checkout changes no image.
@@ -91,13 +75,15 @@ local function load_context(given, folder)
   if trees.is(given) then
     context = context:overlay(given --[[@as sbx.Tree]])
   else
-    for key, path in
-      pairs(type(given) == "string" and { ["."] = given } or given --[[@as table]])
-    do
+    for key, path in pairs(context_paths(given --[[@as table]])) do
       check.value(path, check.name, "a path in the image's context")
       local outside = path:find("^/") or path:find("^%.%./")
       local name = type(key) == "string" and key or outside and path:match("([^/]+)/*$") or path
-      add_from_host(context, (name:gsub("^%./(.)", "%1"):gsub("/+$", "")), inside(path, folder))
+      name = name:gsub("^%./(.)", "%1"):gsub("/+$", "")
+      local added, message = trees.add_from_host(context, name, inside(path, folder))
+      if not added then
+        errors.misuse("the image's context: %s", message)
+      end
     end
   end
   if context.entries[".dockerignore"] then
@@ -153,6 +139,22 @@ function recipes.load(given, folder)
     context = context,
     args = args,
   }
+end
+
+---The files and folders that `load` would read.
+---@param recipe sbx.Recipe
+---@param folder string
+---@return string[]
+function recipes.paths(recipe, folder)
+  local paths, context = {}, recipe.context or {}
+  if recipe.dockerfile and is_path(recipe.dockerfile) then
+    paths[1] = inside(recipe.dockerfile, folder)
+    folder = paths[1]:match "^(.*)/" or "."
+  end
+  for _, path in pairs(trees.is(context) and {} or context_paths(context --[[@as table]])) do
+    table.insert(paths, inside(path, folder))
+  end
+  return paths
 end
 
 ---A copy that means from any folder what the recipe means from this one.

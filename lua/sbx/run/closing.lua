@@ -12,6 +12,7 @@ local NOT_A_MODEL = {
 }
 
 local UNFINISHED = {
+  running = "The run is still going on; this covers its finished trials.",
   interrupted = "The run was interrupted; this covers its finished trials.",
   stopped = "The run stopped early; this covers its finished trials.",
   failed = "The run failed; this covers its finished trials.",
@@ -77,7 +78,7 @@ function closing.print(config, path, summary, status)
   lines[#lines + 1] = ("Results: %s\n"):format(text.printable(path))
   io.stdout:write(table.concat(lines, "\n"))
   io.stdout:flush()
-  if status ~= "finished" or summary:count "error" > 0 then
+  if status ~= "running" and (status ~= "finished" or summary:count "error" > 0) then
     print_resume_command(config, path)
   end
 end

@@ -80,9 +80,18 @@ local function fault_in_plan(record)
   end
 end
 
+---@param record any
+---@return string? problem
+function RunFolder.fault_in_record(record)
+  return json.get("number", record, "format") ~= RunFolder.FORMAT and "it names no known format"
+    or lacking(record, RECORD_FIELDS)
+    or fault_in_plan(record)
+end
+
+---Also gives a sound result the one form in which readers take it.
 ---@param result any
 ---@return string? problem
-local function fault_in(result)
+function RunFolder.fault_in_result(result)
   local problem = lacking(result, RESULT_FIELDS)
   if problem then
     return problem
@@ -139,10 +148,7 @@ function RunFolder.open(path)
     local message = "%s is in format %s, and this sbx-lua reads format %d; use a newer one"
     errors.usage(message, path, format, RunFolder.FORMAT)
   end
-  problem = problem
-    or format ~= RunFolder.FORMAT and "it names no known format"
-    or lacking(record, RECORD_FIELDS)
-    or fault_in_plan(record)
+  problem = problem or RunFolder.fault_in_record(record)
   if problem then
     errors.usage("%s is damaged: %s", file, problem)
   end
@@ -194,7 +200,7 @@ function RunFolder:scan(visit, last)
       elseif problem then
         broken = { number = number, problem = problem }
       else
-        problem = fault_in(result)
+        problem = RunFolder.fault_in_result(result)
         visit(problem and refuse(number, problem) or result, number)
         visited, ending.size, ending.unterminated = number, size, line:sub(-1) ~= "\n"
       end

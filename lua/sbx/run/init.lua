@@ -41,9 +41,10 @@ local run = {}
 ---@field program? string how sbx-lua itself was called
 ---@field command? sbx.RecordedCommand
 ---@field report? fun(config: sbx.RunConfig, path: string, ...) in place of the closing table
+---@field share? sbx.Share the part of a detached run that this worker has
 ---@field resumed? { store: sbx.Store, folder: sbx.RunFolder } the run to go on with
 
----@alias sbx.RunStatus "finished"|"stopped"|"interrupted"|"failed"
+---@alias sbx.RunStatus "running"|"finished"|"stopped"|"interrupted"|"failed"
 
 local STATUS_OF_CODE = { stopped = "stopped", disk_full = "stopped", cancelled = "interrupted" }
 
@@ -136,6 +137,8 @@ end
 function run.suite(config, tasks, data)
   local images, resumed = RunImages.new(config), config.resumed
   local run_json, jobs = record.new(config, tasks, data), plan.jobs(tasks, config)
+  local share = config.share
+  jobs = share and share:choose(jobs) or jobs
   local summary, ending = Summary.new(config, jobs), nil
   if resumed then
     differences.refuse(resumed.folder.path, differences.of_records(resumed.folder.record, run_json))
@@ -161,6 +164,9 @@ function run.suite(config, tasks, data)
   images:announce_to(function(image)
     record.add_image(run_json, image)
     store:write_json("run.json", run_json)
+  end)
+  store:announce_to(share and function(result)
+    share:keep(result, store.path, run_json)
   end)
   if config.settings.ephemeral then
     images:expect(jobs)

@@ -59,6 +59,7 @@ local outcome = {}
 ---@field details table
 ---@field folder string
 ---@field finished_at string
+---@field packet? string where in the vault it was pulled from
 
 ---@param config sbx.RunConfig
 ---@param job sbx.Job

@@ -66,6 +66,12 @@ local function fingerprint(value, visiting)
   return core.sha256(table.concat(members))
 end
 
+---@param tasks sbx.Task[]
+---@return string
+function plan.fingerprint(tasks)
+  return fingerprint(tasks, {})
+end
+
 ---@param suite sbx.Suite
 ---@param options table
 ---@return sbx.Task[]
@@ -82,7 +88,7 @@ function plan.load_tasks(suite, options)
       problem
     )
   end
-  data.hash = data.hash or fingerprint(tasks, {})
+  data.hash = data.hash or plan.fingerprint(tasks)
   return tasks, data
 end
 

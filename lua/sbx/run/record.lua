@@ -94,7 +94,7 @@ end
 ---@param run table
 ---@param config sbx.RunConfig
 ---@param facts sbx.core.EngineFacts
----@param run_folder string
+---@param run_folder? string
 function record.start(run, config, facts, run_folder)
   local model = config.model
   run.id, run.version, run.status, run.started_at = facts.run, core.version, "running", now()
@@ -113,6 +113,18 @@ function record.start(run, config, facts, run_folder)
     }
 end
 
+---@param run table
+---@param more? any[] limits that did not hold at some other time or place
+function record.add_unenforced(run, more)
+  local unenforced = {}
+  for _, list in ipairs { run.unenforced_limits or {}, more } do
+    for _, limit in ipairs(list) do
+      unenforced[tostring(limit)] = true
+    end
+  end
+  run.unenforced_limits = json.array(text.sorted_keys(unenforced))
+end
+
 ---Makes `run` the sequel of `earlier`, with the fields that this version does not know.
 ---@param run table
 ---@param earlier table
@@ -123,13 +135,7 @@ function record.continue(run, earlier)
     { id = run.id, version = run.version, started_at = run.started_at, suite_hash = run.suite.hash }
   )
   run.suite.hash = earlier.suite.hash
-  local unenforced, before = {}, json.get("table", earlier, "unenforced_limits")
-  for _, list in ipairs { run.unenforced_limits, before } do
-    for _, limit in ipairs(list) do
-      unenforced[tostring(limit)] = true
-    end
-  end
-  run.unenforced_limits = json.array(text.sorted_keys(unenforced))
+  record.add_unenforced(run, json.get("table", earlier, "unenforced_limits"))
   for _, field in ipairs(OF_THE_FIRST) do
     run[field] = earlier[field] or run[field]
   end

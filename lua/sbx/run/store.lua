@@ -9,7 +9,8 @@ local must = errors.must
 
 ---@class sbx.Store
 ---@field path string
----@field private lock sbx.core.Lock held until the process ends
+---@field private lock sbx.core.Lock held until the store is closed, or the process ends
+---@field private on_result? fun(result: sbx.TrialResult)
 local Store = {}
 Store.__index = Store
 
@@ -175,11 +176,23 @@ function Store:reopen(ending)
   fs.remove(self.path .. "/summary.json")
 end
 
+---@param on_result? fun(result: sbx.TrialResult) called before a result is shown
+function Store:announce_to(on_result)
+  self.on_result = on_result
+end
+
 ---Returns once the line is on the disk.
 ---@param result sbx.TrialResult
 function Store:add_result(result)
   local path, line = self.path .. "/" .. RunFolder.RESULTS, json.encode(result) .. "\n"
   must(core.write_file(path, line, { append = true, durable = true }))
+  if self.on_result then
+    self.on_result(result)
+  end
+end
+
+function Store:__close()
+  local _ <close> = self.lock
 end
 
 return Store

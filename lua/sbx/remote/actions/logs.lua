@@ -1,0 +1,26 @@
+local Vault = require "sbx.remote.vault"
+local check = require "sbx.check"
+local errors = require "sbx.errors"
+local logs = require "sbx.remote.logs"
+local platforms = require "sbx.remote.platforms"
+local text = require "sbx.text"
+
+---@type sbx.RemoteAction
+return {
+  ids = { least = 1, most = 1 },
+  flags = {
+    { "--worker N", "Only that worker's.", check.integer(1) },
+    { "-f --follow", "Go on printing until it is over." },
+  },
+  run = function(given)
+    local provider = platforms.open(given)
+    local vault <close> = Vault.open(provider)
+    local reading = { id = given[1], output = io.stdout, worker = given.worker }
+    reading.follow = given.follow
+    local run = logs.print(provider, vault, reading)
+    if given.worker and not run.workers[given.worker] then
+      errors.usage("%s has only %s", run.id, text.count(#run.workers, "worker"))
+    end
+    return true
+  end,
+}

@@ -1,0 +1,116 @@
+-- What a detached run is: the record that its folder will have, and which worker has which trial.
+local RunFolder = require "sbx.run.folder"
+local check = require "sbx.check"
+local json = require "sbx.json"
+local text = require "sbx.text"
+
+---@class sbx.Manifest
+---@field format integer
+---@field record table run.json, as far as it is known at the launch
+---@field groups? table<string, string> by task
+---@field workers integer
+---@field setup sbx.WorkerSetup
+---@field call sbx.BundledCall
+local Manifest = {}
+Manifest.__index = Manifest
+
+Manifest.FORMAT = 1
+Manifest.MOST_WORKERS = 100000
+
+---@class sbx.WorkerSetup
+---@field base string its image's
+---@field size sbx.WorkerSize
+---@field engine string
+---@field timeout number
+---@field ttl number
+---@field secrets string[] the names of the variables that it is given
+
+---@class sbx.PlannedTrial
+---@field task string
+---@field group? string
+---@field model? string
+---@field attempt integer
+---@field worker integer
+
+---@param setup any
+---@return boolean
+local function is_setup(setup)
+  return (json.get("string", setup, "base") or ""):find "^[%w:.-]+$"
+    and check.number(0, 1024)(json.get("number", setup, "size", "cpus"))
+    and check.integer(0)(setup.size.memory)
+    and check.integer(0)(setup.size.disk)
+    and check.duration(setup.ttl)
+    and check.list(check.name)(setup.secrets) ~= nil
+end
+
+---@param fields table
+---@return sbx.Manifest
+function Manifest.new(fields)
+  fields.format = Manifest.FORMAT
+  return setmetatable(fields, Manifest)
+end
+
+---@param saved string
+---@return sbx.Manifest?
+---@return string? problem
+function Manifest.decode(saved)
+  local fields, problem = json.decode(text.clean(saved))
+  local format = json.get("number", fields, "format")
+  if format and format > Manifest.FORMAT then
+    return nil, "a newer sbx-lua launched it; use that"
+  end
+  problem = problem
+    or format ~= Manifest.FORMAT and "it names no known format"
+    or RunFolder.fault_in_record(fields.record)
+    or not check.integer(1, Manifest.MOST_WORKERS)(fields.workers) and "'workers' is no count"
+    or not is_setup(fields.setup) and "'setup' lacks something"
+  if problem then
+    return nil, "its manifest is damaged: " .. problem
+  end
+  return Manifest.new(fields)
+end
+
+---@return string
+function Manifest:encode()
+  local fields = {}
+  for name, value in pairs(self) do
+    fields[name] = value
+  end
+  return json.encode(fields, { pretty = true }) .. "\n"
+end
+
+---@return integer
+function Manifest:count_trials()
+  return #self.record.tasks * math.max(#self.record.models, 1) * self.record.attempts
+end
+
+---A task stays with one worker while there are enough tasks, so that its image is made once.
+---@param index integer from 1, in the order that a run on one machine has
+---@return sbx.PlannedTrial?
+function Manifest:trial(index)
+  local tasks, models, attempts = self.record.tasks, self.record.models, self.record.attempts
+  local players = math.max(#models, 1)
+  local position, attempt = (index - 1) // (players * attempts), (index - 1) % attempts
+  local unit = self.workers <= #tasks and position or position * attempts + attempt
+  local task = tasks[position + 1]
+  return task
+    and {
+      task = task,
+      group = json.get("string", self.groups, task),
+      model = models[(index - 1) // attempts % players + 1],
+      attempt = attempt + 1,
+      worker = unit % self.workers + 1,
+    }
+end
+
+---@return fun(): integer?, sbx.PlannedTrial
+function Manifest:trials()
+  local index = 0
+  return function()
+    index = index + 1
+    local trial = self:trial(index) --[[@as sbx.PlannedTrial]]
+    return trial and index, trial
+  end
+end
+
+return Manifest

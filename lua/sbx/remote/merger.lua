@@ -1,0 +1,158 @@
+-- Merges the tries of a run's workers into an ordinary run folder. It may be done again and again:
+-- a result names its packet, and a trial that has a score here takes no other.
+local RunFolder = require "sbx.run.folder"
+local Store = require "sbx.run.store"
+local Summary = require "sbx.run.summary"
+local errors = require "sbx.errors"
+local fs = require "sbx.fs"
+local json = require "sbx.json"
+local packet = require "sbx.remote.packet"
+local record = require "sbx.run.record"
+local text = require "sbx.text"
+
+---@class sbx.Merger
+---@field path string
+---@field private manifest sbx.Manifest
+---@field private store sbx.Store
+---@field private record table run.json
+---@field private ending? sbx.ResultsEnding until the first result is added
+---@field private scored table<string, true> by the trial's key
+---@field private merged table<string, true> by the packet's path
+local Merger = {}
+Merger.__index = Merger
+
+---@param trial sbx.PlannedTrial|sbx.TrialResult
+---@return string
+local function key_of(trial)
+  return RunFolder.trial_key(trial.task, trial.model, trial.attempt)
+end
+
+---@param path string
+---@param id string
+---@return boolean
+function Merger.holds(path, id)
+  local folder = errors.returning(errors.of_usage, function()
+    return RunFolder.open(path)
+  end)
+  return folder ~= nil and folder.record.id == id
+end
+
+---Takes a folder that is new, or that holds this run. For a `<close>` variable.
+---@param path string
+---@param manifest sbx.Manifest
+---@return sbx.Merger
+function Merger.open(path, manifest)
+  local is_new = not Merger.holds(path, manifest.record.id)
+  if is_new then
+    Store.check_free(path)
+  end
+  local store = is_new and Store.create(path) or Store.open(path)
+  if is_new then
+    store:write_json("run.json", manifest.record)
+  end
+  local folder, scored, merged = RunFolder.open(path), {}, {}
+  local ending = folder:each_result(function(result, stands, key)
+    scored[key] = stands and result.outcome ~= "error" or nil
+    merged[json.get("string", result, "packet") or ""] = true
+  end)
+  local merger = { path = path, manifest = manifest, store = store, record = folder.record }
+  merger.scored, merger.merged, merger.ending = scored, merged, ending
+  return setmetatable(merger, Merger)
+end
+
+---@param piece sbx.Piece
+---@return boolean
+function Merger:wants(piece)
+  local trial = self.manifest:trial(piece.trial)
+  return not self.merged[piece.path] and not (trial and self.scored[key_of(trial)])
+end
+
+---@private
+---@param facts table
+function Merger:add_facts(facts)
+  local run, before = self.record, json.encode { self.record.engine, self.record.unenforced_limits }
+  local image_count = #run.images
+  if not run.resumes then
+    run.engine = json.get("table", facts, "engine") or run.engine
+    run.jobs = json.get("number", facts, "jobs") or run.jobs
+  end
+  run.model_facts = run.model_facts or json.get("table", facts, "model_facts")
+  record.add_unenforced(run, json.get("table", facts, "unenforced_limits"))
+  for _, image in ipairs(json.get("table", facts, "images") or {}) do
+    if json.get("table", image, "bases") then
+      record.add_image(run, image)
+    end
+  end
+  -- Before the result, after which this packet is never read again.
+  if #run.images > image_count or json.encode { run.engine, run.unenforced_limits } ~= before then
+    self.store:write_json("run.json", run)
+  end
+end
+
+---The files go where this side says that the trial's folder is, whatever the packet says.
+---@param piece sbx.Piece
+---@param archive string
+---@return string? problem
+function Merger:add(piece, archive)
+  local contents, problem = packet.unpack(archive, piece)
+  local trial = self.manifest:trial(piece.trial)
+  if not contents then
+    return problem
+  elseif not trial or key_of(trial) ~= key_of(contents.result) then
+    return "its result is not of the trial that its name says"
+  end
+  local result, player = contents.result, trial.model or self.record.agent.name
+  result.folder = Store.trial_folder(trial.task, player, trial.attempt)
+  result.group, result.packet = trial.group, piece.path
+
+  if self.ending then
+    self.store:reopen(self.ending)
+    self.ending = nil
+  end
+  self.store:set_aside(result.folder)
+  contents.files:save(self.path .. "/" .. result.folder)
+  self:add_facts(contents.facts)
+  self.store:add_result(result)
+  self.merged[piece.path], self.scored[key_of(trial)] = true, result.outcome ~= "error" or nil
+end
+
+---@param number integer
+---@param printed string
+function Merger:keep_log(number, printed)
+  self.store:write(("logs/worker-%d.log"):format(number), text.printable(printed))
+end
+
+---Writes run.json and summary.json.
+---@param is_running boolean
+---@return sbx.Summary
+---@return table record
+function Merger:finish(is_running)
+  local jobs, planned = {}, 0
+  for index, trial in self.manifest:trials() do
+    jobs[index], planned = trial, index
+  end
+  local summary, done = Summary.new(self.record, jobs), 0
+  RunFolder.open(self.path):each_result(function(result, stands)
+    done = done + (stands and 1 or 0)
+    summary[stands and "add" or "add_earlier_try"](summary, result)
+  end)
+
+  local status = done == planned and "finished" or is_running and "running" or "interrupted"
+  if status == "running" then
+    self.record.status, self.record.finished_at = status, nil
+  elseif status ~= self.record.status then
+    record.finish(self.record, status)
+  end
+  self.store:write_json("run.json", self.record)
+  if status ~= "running" and not fs.kind(self.path .. "/summary.json") then
+    local totals = { format = RunFolder.FORMAT, status = status, rows = summary.rows }
+    self.store:write_json("summary.json", totals)
+  end
+  return summary, self.record
+end
+
+function Merger:__close()
+  local _ <close> = self.store
+end
+
+return Merger

@@ -1,0 +1,66 @@
+-- One try of a trial as the vault keeps it: a tar archive of its result, its files, and what the
+-- worker has learnt for run.json. Its name has a checksum, since it may be seen half written.
+local RunFolder = require "sbx.run.folder"
+local core = require "sbx.core"
+local json = require "sbx.json"
+local trees = require "sbx.tree"
+
+local packet = {}
+
+packet.MOST_BYTES = 512 << 20
+
+local RESULT, FACTS, FILES = "result.json", "facts.json", "files/"
+
+---@class sbx.Packet
+---@field result sbx.TrialResult
+---@field facts table some of run.json's fields
+---@field files sbx.Tree
+
+---@param archive string
+---@return string
+function packet.checksum(archive)
+  return core.sha256(archive):sub(1, 16)
+end
+
+---@param contents sbx.Packet
+---@return string archive
+function packet.pack(contents)
+  local tree =
+    trees.new { [RESULT] = json.encode(contents.result), [FACTS] = json.encode(contents.facts) }
+  for path, entry in pairs(contents.files.entries) do
+    tree.entries[FILES .. path] = entry
+  end
+  return trees.pack(tree)
+end
+
+---Takes only plain files, and no mode.
+---@param archive string
+---@param piece sbx.Piece
+---@return sbx.Packet?
+---@return string? problem
+function packet.unpack(archive, piece)
+  if packet.checksum(archive) ~= piece.checksum then
+    return nil, "it is not whole"
+  end
+  local tree, problem = trees.unpack(archive)
+  if not tree then
+    return nil, problem
+  end
+  local files = trees.new()
+  for _, path in ipairs(tree:paths()) do
+    local content = tree:read(path)
+    if not content then
+      return nil, path .. " is a link"
+    elseif path:sub(1, #FILES) == FILES then
+      files:write(path:sub(#FILES + 1), content)
+    end
+  end
+  local result, facts = json.decode(tree:read(RESULT) or ""), json.decode(tree:read(FACTS) or "")
+  problem = RunFolder.fault_in_result(result)
+  if problem then
+    return nil, "its result is damaged: " .. problem
+  end
+  return { result = result, facts = json.get("table", facts) or {}, files = files }
+end
+
+return packet

@@ -1,0 +1,77 @@
+-- The variables that workers are given. Their values go to the platform, and never to the vault.
+local check = require "sbx.check"
+local errors = require "sbx.errors"
+local json = require "sbx.json"
+local record = require "sbx.run.record"
+local text = require "sbx.text"
+
+local secrets = {}
+
+local ENDPOINT = "OPENAI_BASE_URL"
+
+---Whatever follows an equals sign may be a secret, so a refusal does not quote it.
+---@param name string
+---@return string
+local function value_of(name)
+  if not name:find "^[%a_][%w_]*$" then
+    errors.usage "--env takes the name of a variable, and not its value"
+  end
+  return os.getenv(name) or errors.usage("the workers are to have %s, which is not set", name)
+end
+
+---@param names string[]
+---@return table<string, string>
+function secrets.read(names)
+  local values = {}
+  for _, name in ipairs(names) do
+    values[name] = value_of(name)
+  end
+  return values
+end
+
+---@param url string
+---@return boolean
+local function is_loopback(url)
+  local authority = text.without_passwords(url):lower():match "//([^/?#]*)"
+  local host = (authority:match "^%[(.*)%]" or authority:match "^[^:]*"):gsub("%.$", "")
+  local ipv4 = host:gsub("^[0:]*:ffff:", "")
+  return ("." .. host):find "%.localhost$" ~= nil
+    or host == "ip6-localhost"
+    or host:find "^[0:]*:0*1?$" ~= nil
+    or ipv4:find "^127%.[%d.]+$" ~= nil
+    or ipv4:find "^[0.]+$" ~= nil
+end
+
+---What --env names, the agent's own variables, the key, and a URL that has a secret in it.
+---@param config sbx.RunConfig
+---@param names string[]
+---@param flags sbx.FlagSet the run's, which are given the endpoint unless it is a secret
+---@return table<string, string>
+function secrets.gather(config, names, flags)
+  local values, model = secrets.read(names), config.model
+  for name, value in pairs(secrets.read((config.agent.access or {}).env or {})) do
+    values[name] = value
+  end
+  if not model then
+    return values
+  end
+  values[model.endpoint.key_variable] = check.name(os.getenv(model.endpoint.key_variable))
+
+  local is_own = config.suite.options.base_url ~= nil
+  local given = not is_own and json.get("string", flags, "--base-url", 1)
+  local url = given or assert(os.getenv(ENDPOINT))
+  if is_loopback(url) then
+    errors.usage(
+      "%s is on loopback, which on a worker is the worker itself; give an address that it can reach",
+      model.endpoint:address()
+    )
+  end
+  local is_secret = is_own or record.without_secrets(url) ~= url
+  values[ENDPOINT] = is_secret and url or values[ENDPOINT]
+  if not is_own then
+    flags["--base-url"] = not is_secret and { url } or nil
+  end
+  return values
+end
+
+return secrets

@@ -1,0 +1,155 @@
+-- A worker's share of a run: the trials of its own that have no score yet, run from the bundle.
+local RunFolder = require "sbx.run.folder"
+local core = require "sbx.core"
+local errors = require "sbx.errors"
+local fs = require "sbx.fs"
+local json = require "sbx.json"
+local layout = require "sbx.remote.layout"
+local log = require "sbx.log"
+local packet = require "sbx.remote.packet"
+local plan = require "sbx.run.plan"
+local run = require "sbx.run"
+local scripts = require "sbx.script"
+local suite_command = require "sbx.cli.suite"
+local text = require "sbx.text"
+local trees = require "sbx.tree"
+
+---@class sbx.Share
+---@field private folder string the worker's, in the vault
+---@field private life integer
+---@field private open table<string, integer> each trial's place in the run, by its key
+---@field private sent integer packets
+---@field private images_sent integer
+local Share = {}
+Share.__index = Share
+
+---@param folder string
+---@return table<integer, true> scored the trials that an earlier life has finished
+local function finished_trials(folder)
+  local scored = {}
+  for _, name in ipairs(fs.list(folder) or {}) do
+    local piece = layout.piece(name)
+    if piece and piece.trial and piece.outcome ~= "error" then
+      local archive = errors.must(fs.read(folder .. "/" .. name))
+      scored[piece.trial] = scored[piece.trial] or packet.checksum(archive) == piece.checksum or nil
+    end
+  end
+  return scored
+end
+
+---@param jobs sbx.Job[]
+---@return sbx.Job[]
+function Share:choose(jobs)
+  local chosen = {}
+  for _, job in ipairs(jobs) do
+    local key = RunFolder.trial_key(job.task.id, job.model, job.attempt)
+    chosen[#chosen + 1] = self.open[key] and job or nil
+  end
+  return chosen
+end
+
+---Moves a try to the vault, and returns once it is safe there.
+---@param result sbx.TrialResult
+---@param run_folder string
+---@param record table run.json
+function Share:keep(result, run_folder, record)
+  local folder = run_folder .. "/" .. result.folder
+  local files, problem = fs.tree(folder, { max_bytes = packet.MOST_BYTES })
+  local facts = {
+    engine = record.engine,
+    jobs = record.jobs,
+    model_facts = record.model_facts,
+    unenforced_limits = record.unenforced_limits,
+    images = table.move(record.images, self.images_sent + 1, #record.images, 1, json.array()),
+  }
+  files = files or trees.new { ["left-out.txt"] = ("Its files were not kept: %s\n"):format(problem) }
+  local archive = packet.pack { result = result, facts = facts, files = files }
+
+  self.sent, self.images_sent = self.sent + 1, #record.images
+  local trial = self.open[RunFolder.trial_key(result.task, result.model, result.attempt)]
+  local name =
+    layout.packet_name(self.life, self.sent, trial, result.outcome, packet.checksum(archive))
+  errors.must(core.write_file(self.folder .. "/" .. name, archive, { durable = true }))
+  fs.remove(folder)
+end
+
+---@param manifest sbx.Manifest
+---@param loaded sbx.Task[]
+---@return sbx.Task[] tasks the run's, which must be as they were at the launch
+local function chosen_tasks(manifest, loaded)
+  local by_id, tasks = {}, {}
+  for _, task in ipairs(loaded) do
+    by_id[task.id] = task
+  end
+  for position, id in ipairs(manifest.record.tasks) do
+    tasks[position] = by_id[id] or errors.usage("what was uploaded has no task '%s'", id)
+  end
+  local expected = manifest.call.tasks_hash
+  if expected and plan.fingerprint(tasks) ~= expected then
+    errors.usage "the suite's excerpt does not give the same tasks as its whole data"
+  end
+  return tasks
+end
+
+---Loads the suite from a bundle, and sets it up as it was at the launch.
+---@param home string where the bundle is unpacked
+---@param manifest sbx.Manifest
+---@param play sbx.Play
+---@return integer status
+function Share.load(home, manifest, play)
+  local call, program = manifest.call, home .. "/sbx-lua"
+  core.suite_folder = ("%s/%s/suites"):format(home, call.shipped)
+  core.agent_folder = ("%s/%s/agents"):format(home, call.shipped)
+  errors.must(core.enter_folder(home .. "/" .. call.folder))
+  return suite_command.run(scripts.run_main(call.script, call.flags, program), {
+    program = program,
+    script = call.script,
+    name = manifest.record.suite.name,
+    arguments = call.flags,
+    run = function(config, tasks, data)
+      config.limits = manifest.record.limits
+      return play(config, chosen_tasks(manifest, tasks), data)
+    end,
+  })
+end
+
+---@param home string
+---@param manifest sbx.Manifest
+---@param worker { number: integer, life: integer, folder: string }
+---@return integer status
+function Share.run(home, manifest, worker)
+  local share = { folder = worker.folder, life = worker.life, open = {}, sent = 0, images_sent = 0 }
+  local scored, done, is_needed = finished_trials(worker.folder), 0, {}
+  for index, trial in manifest:trials() do
+    if trial.worker == worker.number and scored[index] then
+      done = done + 1
+    elseif trial.worker == worker.number then
+      share.open[RunFolder.trial_key(trial.task, trial.model, trial.attempt)] = index
+      is_needed[trial.task] = true
+    end
+  end
+  if worker.life > 1 then
+    log.line("Resuming, with %s done.", text.count(done, "trial"))
+  end
+  if not next(is_needed) then
+    return 0
+  end
+
+  return Share.load(home, manifest, function(config, all_tasks, data)
+    local tasks = {}
+    for _, task in ipairs(all_tasks) do
+      tasks[#tasks + 1] = is_needed[task.id] and task or nil
+    end
+    config.share, config.out = setmetatable(share, Share), home .. "/out"
+    config.jobs = config.jobs or manifest.record.jobs
+    function config.report(_, _, summary)
+      local erred = summary:count "error"
+      if erred > 0 then
+        log.line("%s ended in an error.", text.count(erred, "trial"))
+      end
+    end
+    return run.suite(config, tasks, data)
+  end)
+end
+
+return Share
