@@ -52,7 +52,7 @@ local function find(name)
   if not entry then
     errors.usage("remote has no action '%s'; %s", text.line(name, 60), check.suggest(name, known))
   end
-  local action, command = require("sbx.remote.actions." .. name), platforms.flags()
+  local action, command = require("sbx.remote.actions." .. name), platforms.flags() --[[@as table]]
   table.move(action.flags, 1, #action.flags, #command + 1, command)
   command.usage = ("remote %s [flags]"):format(entry[1])
   command.description = entry[2] .. (action.takes_suite and TAKES_RUN_FLAGS or "")

@@ -75,7 +75,9 @@ local function load_context(given, folder)
   if trees.is(given) then
     context = context:overlay(given --[[@as sbx.Tree]])
   else
-    for key, path in pairs(context_paths(given --[[@as table]])) do
+    for key, path in
+      pairs(context_paths(given --[[@as table]]))
+    do
       check.value(path, check.name, "a path in the image's context")
       local outside = path:find("^/") or path:find("^%.%./")
       local name = type(key) == "string" and key or outside and path:match("([^/]+)/*$") or path
@@ -151,7 +153,9 @@ function recipes.paths(recipe, folder)
     paths[1] = inside(recipe.dockerfile, folder)
     folder = paths[1]:match "^(.*)/" or "."
   end
-  for _, path in pairs(trees.is(context) and {} or context_paths(context --[[@as table]])) do
+  for _, path in
+    pairs(trees.is(context) and {} or context_paths(context --[[@as table]]))
+  do
     table.insert(paths, inside(path, folder))
   end
   return paths

@@ -165,7 +165,9 @@ function bundle.make(config, tasks, flags, uploads)
   setmetatable(packing, Packing)
   local shipped = errors.must(fs.real_path(core.suite_folder .. "/.."))
 
-  errors.must(trees.add_from_host(packing.tree, bundle.PROGRAM, assert(fs.real_path "/proc/self/exe")))
+  errors.must(
+    trees.add_from_host(packing.tree, bundle.PROGRAM, assert(fs.real_path "/proc/self/exe"))
+  )
   packing:add_code()
   packing:add(shipped .. "/dockerfiles")
   if type(config.suite.image) == "table" then

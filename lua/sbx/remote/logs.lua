@@ -18,7 +18,7 @@ local SECONDS_BETWEEN_LOOKS = 2
 ---@param reading sbx.LogReading
 ---@return sbx.RemoteRun run as it was last seen
 function logs.print(provider, vault, reading)
-  local shown = {} ---@type table<string, integer> bytes by path, as a piece may be seen half written
+  local shown = {} ---@type table<string, integer> bytes by path; a piece may be seen half written
   while true do
     local run, fresh = survey.one(provider, vault, reading.id), {}
     for _, piece in ipairs(run.logs) do

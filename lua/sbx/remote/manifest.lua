@@ -59,15 +59,15 @@ function Manifest.decode(saved)
   if format and format > Manifest.FORMAT then
     return nil, "a newer sbx-lua launched it; use that"
   end
-  problem = problem
+  local fault = problem
     or format ~= Manifest.FORMAT and "it names no known format"
     or RunFolder.fault_in_record(fields.record)
     or not check.integer(1, Manifest.MOST_WORKERS)(fields.workers) and "'workers' is no count"
     or not is_setup(fields.setup) and "'setup' lacks something"
-  if problem then
-    return nil, "its manifest is damaged: " .. problem
+  if fault then
+    return nil, "its manifest is damaged: " .. fault
   end
-  return Manifest.new(fields)
+  return (Manifest.new(fields))
 end
 
 ---@return string

@@ -12,7 +12,7 @@ local CHOICES = table.concat(provider.NAMES, " or ")
 ---@param name string
 ---@return sbx.Platform
 local function find(name)
-  return require("sbx.remote." .. name)
+  return (require("sbx.remote." .. name))
 end
 
 ---The flags of every action.

@@ -2,7 +2,8 @@
 -- and lend a helper that sees the vault. What they run and store is none of its business.
 local provider = {}
 
-provider.NAMES = { "kubernetes", "daytona" }
+---A platform is offered once it is listed here.
+provider.NAMES = {}
 
 ---Where every worker and helper has the vault.
 provider.VAULT = "/vault"

@@ -62,7 +62,7 @@ function secrets.gather(config, names, flags)
   local url = given or assert(os.getenv(ENDPOINT))
   if is_loopback(url) then
     errors.usage(
-      "%s is on loopback, which on a worker is the worker itself; give an address that it can reach",
+      "%s is on loopback, which on a worker is the worker itself; give an address that it reaches",
       model.endpoint:address()
     )
   end

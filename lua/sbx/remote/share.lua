@@ -62,7 +62,8 @@ function Share:keep(result, run_folder, record)
     unenforced_limits = record.unenforced_limits,
     images = table.move(record.images, self.images_sent + 1, #record.images, 1, json.array()),
   }
-  files = files or trees.new { ["left-out.txt"] = ("Its files were not kept: %s\n"):format(problem) }
+  files = files
+    or trees.new { ["left-out.txt"] = ("Its files were not kept: %s\n"):format(problem) }
   local archive = packet.pack { result = result, facts = facts, files = files }
 
   self.sent, self.images_sent = self.sent + 1, #record.images

@@ -99,9 +99,8 @@ function Vault:download(paths)
 end
 
 ---Visits the files in order, with one batch of them in memory. One that has gone is left out.
----@generic F: { path: string, size: integer }
----@param files F[]
----@param visit fun(file: F, content: string)
+---@param files (sbx.VaultFile|sbx.Piece)[]
+---@param visit fun(file: any, content: string)
 function Vault:read(files, visit)
   local first = 1
   while files[first] do

@@ -20,6 +20,7 @@ worker.ACTION = "--as-worker"
 
 local SECONDS_BETWEEN_LOOKS, SECONDS_BETWEEN_BEATS = 2, 60
 local LONGEST_CAUSE = 300
+local EXIT_INTERRUPTED = 130
 
 local START = [[
 home=$(mktemp -d) && tar --extract --no-same-owner --file="$0/%s" --directory="$home" &&
@@ -103,6 +104,9 @@ function Minder:run_trials(setup, number)
   self:send_log(true)
   if not result then
     return why
+  elseif result.code == EXIT_INTERRUPTED then
+    -- The worker is being shut down, and may be started again.
+    error(errors.new("cancelled", "infrastructure", "interrupted"))
   elseif result.code > 128 then
     return ("killed by signal %d"):format(result.code - 128)
   end
@@ -186,7 +190,10 @@ function worker.rehearse(tree, manifest, secrets)
   tree:save(path)
   fs.write(path .. "/" .. layout.MANIFEST, manifest:encode())
   local program = errors.must(fs.real_path "/proc/self/exe")
-  local result = host.exec({ program, "remote", worker.ACTION, "rehearse", path }, { env = secrets })
+  local result = host.exec(
+    { program, "remote", worker.ACTION, "rehearse", path },
+    { env = secrets }
+  )
   if not result.ok then
     local cause = result.stderr:match "sbx%-lua: ([^\n]*)" or result.stderr
     local mend = "--upload adds a file that the suite needs"

@@ -46,7 +46,7 @@ local SETTLED = { "task", "limit", "shard", "out" }
 ---@param flags sbx.FlagSet
 ---@param given table
 local function refuse_what_is_local(config, flags, given)
-  local own, access = config.suite.options, config.agent.access or {}
+  local own, access = config.suite.options or {}, config.agent.access or {}
   if flags["--resume"] and not own.resume then
     errors.usage "--resume is for a run folder; `remote resume ID` goes on with a detached run"
   elseif flags["--engine"] and not own.engine then
@@ -112,8 +112,13 @@ local function plan_run(config, tasks, data, given, platform)
     groups[job.task.id] = job.group
   end
   config.jobs = config.jobs or platform.JOBS
-  local run_json, id = record.new(config, tasks, data), layout.new_id(config.suite.name, core.uuid())
-  record.start(run_json, config, { run = id, name = platform.ENGINE, unenforced = {} } --[[@as any]])
+  local run_json, id =
+    record.new(config, tasks, data), layout.new_id(config.suite.name, core.uuid())
+  record.start(
+    run_json,
+    config,
+    { run = id, name = platform.ENGINE, unenforced = {} } --[[@as any]]
+  )
   return { record = run_json, groups = groups, workers = workers }
 end
 
@@ -168,7 +173,7 @@ end
 return {
   flags = FLAGS,
   takes_suite = true,
-  run = function(given, program, suite, call)
+  run = function(given, _, suite, call)
     call.run = function(config, tasks, data)
       return detach(config, tasks, data, given, flag_set.of(call.arguments))
     end
