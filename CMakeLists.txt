@@ -43,7 +43,7 @@ foreach(shared base/buffer base/error base/file tree/tree tree/folder_reader tre
   list(APPEND guest_sources ${PROJECT_SOURCE_DIR}/core/${shared}.c)
 endforeach()
 add_executable(sbx-guest ${guest_sources})
-target_link_options(sbx-guest PRIVATE -static -s)
+target_link_options(sbx-guest PRIVATE -static -s -pthread)
 if(SBX_SANITIZE)
   # A static program cannot have AddressSanitizer; the tests build a second guest that does.
   target_compile_options(sbx-guest PRIVATE -fsanitize=undefined -fsanitize-undefined-trap-on-error)

@@ -15,6 +15,13 @@ static int image_id(lua_State *L)
     return 1;
 }
 
+static int image_reference(lua_State *L)
+{
+    const sbx_image *image = handle_check(L, 1, &image_kind);
+    lua_pushstring(L, *image->facts.reference ? image->facts.reference : NULL);
+    return 1;
+}
+
 static int image_close(lua_State *L)
 {
     sbx_error error;
@@ -29,7 +36,8 @@ static void free_image(void *image)
 const struct handle_kind image_kind = {
     "sbx.image",
     free_image,
-    (const luaL_Reg[]){{"id", image_id}, {"close", image_close}, {0}},
+    (const luaL_Reg[]){
+        {"id", image_id}, {"reference", image_reference}, {"close", image_close}, {0}},
 };
 
 /* Making images. The engine calls back into Lua, only when the image is missing. */
@@ -92,6 +100,13 @@ static int engine_build(lua_State *L)
     return return_status(L, ok, &error);
 }
 
+static int engine_remove(lua_State *L)
+{
+    sbx_error error;
+    sbx_engine *engine = handle_check(L, 1, &engine_kind);
+    return return_status(L, engine->ops->remove_image(engine, check_text(L, 2), &error), &error);
+}
+
 static int engine_image_label(lua_State *L)
 {
     struct buffer *instruction = push_buffer(L);
@@ -146,6 +161,7 @@ const struct handle_kind engine_kind = {
         {"pull", engine_pull},
         {"import", engine_import},
         {"build", engine_build},
+        {"remove", engine_remove},
         {"image_label", engine_image_label},
         {"describe", engine_describe},
         {"close", engine_close},
@@ -161,10 +177,11 @@ static int open_engine(lua_State *L)
         .ephemeral = field_flag(L, 1, "ephemeral"),
         .allow_unenforced = field_flag(L, 1, "allow_unenforced"),
     };
-    bool examines = field_flag(L, 1, "sweeps_nothing");
+    const char *registry = field_text(L, 1, "registry");
+    bool sweeps_nothing = field_flag(L, 1, "sweeps_nothing");
     sbx_loop *loop = bind_loop(L);
     void **engine = handle_push(L, &engine_kind, 0, 0);
-    *engine = (examines ? engine_open_to_examine : sbx_engine_open)(loop, &options, &error);
+    *engine = engine_open(loop, &options, registry, sweeps_nothing, &error);
     return return_handle(L, *engine, &error);
 }
 

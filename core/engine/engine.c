@@ -2,6 +2,7 @@
 
 #include "base/digest.h"
 #include "engine/docker/docker.h"
+#include "engine/kubernetes/kubernetes.h"
 #include "engine/local/local.h"
 
 #include <stdio.h>
@@ -11,7 +12,8 @@ const char *sbx_version(void)
     return SBX_VERSION;
 }
 
-static sbx_engine *open_named(const char *name, sbx_engine common, sbx_error *error)
+static sbx_engine *open_named(const char *name, sbx_engine common, const char *registry,
+                              sbx_error *error)
 {
     common.sandboxes.loop = common.loop;
     common.owner = owner_self();
@@ -20,9 +22,11 @@ static sbx_engine *open_named(const char *name, sbx_engine common, sbx_error *er
     name = name ? name : "auto";
     if (equal(name, "docker") || (equal(name, "auto") && docker_is_at_hand()))
         return docker_open(&common, error);
+    if (equal(name, "kubernetes"))
+        return kubernetes_open(&common, registry, error);
     if (!equal(name, "local") && !equal(name, "auto")) {
-        error_set(error, SBX_INVALID, "there is no engine called '%s'; use auto, docker or local",
-                  name);
+        error_set(error, SBX_INVALID,
+                  "there is no engine called '%s'; use auto, docker, local or kubernetes", name);
         return NULL;
     }
     sbx_engine *engine = local_open(&common, error);
@@ -31,27 +35,26 @@ static sbx_engine *open_named(const char *name, sbx_engine common, sbx_error *er
     return engine;
 }
 
-sbx_engine *sbx_engine_open(sbx_loop *loop, const sbx_engine_options *options, sbx_error *error)
+sbx_engine *engine_open(sbx_loop *loop, const sbx_engine_options *options, const char *registry,
+                        bool sweeps_nothing, sbx_error *error)
 {
     const sbx_engine common = {.loop = loop,
                                .ephemeral = options->ephemeral,
-                               .allow_unenforced = options->allow_unenforced};
-    return open_named(options->name, common, error);
+                               .allow_unenforced = options->allow_unenforced,
+                               .sweeps_nothing = sweeps_nothing};
+    return open_named(options->name, common, registry, error);
+}
+
+sbx_engine *sbx_engine_open(sbx_loop *loop, const sbx_engine_options *options, sbx_error *error)
+{
+    return engine_open(loop, options, NULL, false, error);
 }
 
 sbx_engine *engine_open_as_onlooker(sbx_loop *loop, const char *name, sbx_error *error)
 {
     const sbx_engine common = {
         .loop = loop, .allow_unenforced = true, .is_onlooker = true, .sweeps_nothing = true};
-    return open_named(name, common, error);
-}
-
-sbx_engine *engine_open_to_examine(sbx_loop *loop, const sbx_engine_options *options,
-                                   sbx_error *error)
-{
-    const sbx_engine common = {
-        .loop = loop, .allow_unenforced = options->allow_unenforced, .sweeps_nothing = true};
-    return open_named(options->name, common, error);
+    return open_named(name, common, NULL, error);
 }
 
 bool engine_check_open(const sbx_engine *engine, sbx_error *error)
@@ -61,7 +64,11 @@ bool engine_check_open(const sbx_engine *engine, sbx_error *error)
 
 const char *limit_name(enum limit limit)
 {
-    return limit == LIMIT_PIDS ? "pids" : limit == LIMIT_MEMORY ? "memory" : "cpus";
+    static const char *const names[] = {[LIMIT_PIDS] = "pids",
+                                        [LIMIT_MEMORY] = "memory",
+                                        [LIMIT_CPUS] = "cpus",
+                                        [LIMIT_NETWORK] = "network"};
+    return names[limit];
 }
 
 bool engine_check_limits(const sbx_engine *engine, const char *mend, sbx_error *error)

@@ -15,7 +15,9 @@ enum limit {
     LIMIT_PIDS = 1,
     LIMIT_MEMORY = 2,
     LIMIT_CPUS = 4,
-    ALL_LIMITS = 7,
+    CGROUP_LIMITS = 7,
+    LIMIT_NETWORK = 8,
+    ALL_LIMITS = 15,
 };
 
 struct image_facts {
@@ -23,7 +25,8 @@ struct image_facts {
     char id[80]; /* "sha256:" and the digest */
     char user[128];
     char cwd[1024];
-    char volumes[2048]; /* the paths of its VOLUMEs, each ended by a newline */
+    char volumes[2048];  /* the paths of its VOLUMEs, each ended by a newline */
+    char reference[400]; /* by which other machines can pull it with the guest, or "" */
 };
 
 struct build {
@@ -95,7 +98,7 @@ struct sbx_engine {
     char version[64];
     char address[512];
     char storage[256]; /* the folder of a daemon that is on this machine, if any */
-    double cpus;
+    double cpus;       /* this and the memory are 0 where they cannot be told */
     uint64_t memory;
     unsigned unenforced; /* of enum limit */
     bool brings_guest;   /* so that images need no layer with it */
@@ -104,9 +107,9 @@ struct sbx_engine {
 /* For `list` and `discard` alone: it sweeps nothing, and need not be able to run a sandbox. */
 sbx_engine *engine_open_as_onlooker(sbx_loop *loop, const char *name, sbx_error *error);
 
-/* Finds out all that sbx_engine_open does, but sweeps nothing. */
-sbx_engine *engine_open_to_examine(sbx_loop *loop, const sbx_engine_options *options,
-                                   sbx_error *error);
+/* sbx_engine_open, with what its released options have no room for. `registry` may be NULL. */
+sbx_engine *engine_open(sbx_loop *loop, const sbx_engine_options *options, const char *registry,
+                        bool sweeps_nothing, sbx_error *error);
 
 bool engine_check_open(const sbx_engine *engine, sbx_error *error);
 

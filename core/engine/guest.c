@@ -1,5 +1,18 @@
 #include "engine/guest.h"
 
+#include "tree/tar.h"
+
+bool guest_pack_layer(struct buffer *layer, sbx_error *error)
+{
+    const struct tar_member members[] = {
+        {{.kind = ENTRY_FOLDER, .path = &GUEST_FOLDER[1], .mode = 0755}},
+        {{.kind = ENTRY_FOLDER, .path = &GUEST_SPARE_HOME[1], .mode = 0777}},
+        {{.kind = ENTRY_FILE, .path = &GUEST_PROGRAM[1], .mode = 0555},
+         {guest_program, guest_program_size}},
+    };
+    return tar_pack(members, COUNT(members), layer, error);
+}
+
 static bool is_root(const char *user)
 {
     size_t length = strcspn(user, ":");
@@ -7,7 +20,7 @@ static bool is_root(const char *user)
            (length == 4 && starts_with(user, "root"));
 }
 
-static bool is_within(const char *path, const char *folder)
+bool is_within(const char *path, const char *folder)
 {
     return starts_with(path, folder) && strchr("/", path[strlen(folder)]);
 }

@@ -13,11 +13,17 @@
 extern const char guest_program[];
 extern const size_t guest_program_size;
 
+/* Appends the tar archive that adds the guest to an image. It is the same every time. */
+bool guest_pack_layer(struct buffer *layer, sbx_error *error);
+
 /* A working folder that must be opened to every user, so that the sandbox's can write in it. */
 struct opening {
     const char *folder;   /* NULL if there is none */
     bool only_if_missing; /* one that the image has for its own user is left as it is */
 };
+
+/* Whether a path is the folder, or lies in it. */
+bool is_within(const char *path, const char *folder);
 
 struct opening working_folder_opening(const struct image_facts *image,
                                       const sbx_sandbox_options *options);

@@ -1,6 +1,7 @@
 #include "guest/cgroup.h"
 
 #include "base/file.h"
+#include "guest/pids.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -14,6 +15,7 @@
 
 static int memory_events = -1;
 static int pids_events = -1;
+static int pids_current = -1;
 
 static int open_either(const char *path, const char *other)
 {
@@ -26,6 +28,7 @@ void cgroup_init(void)
     memory_events =
         open_either("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control");
     pids_events = open_either("/sys/fs/cgroup/pids.events", "/sys/fs/cgroup/pids/pids.events");
+    pids_current = open_either("/sys/fs/cgroup/pids.current", "/sys/fs/cgroup/pids/pids.current");
 }
 
 static uint64_t read_counter(int fd, const char *name)
@@ -37,11 +40,34 @@ static uint64_t read_counter(int fd, const char *name)
     return found ? strtoull(found + strlen(name), NULL, 10) : 0;
 }
 
+uint64_t cgroup_tasks(void)
+{
+    return read_counter(pids_current, "");
+}
+
+/* No limit reads as "max", as -1 or as nearly 2^63. */
+static bool is_limit(const char *path, const char *other)
+{
+    scoped_fd int fd = open_either(path, other);
+    uint64_t limit = read_counter(fd, "");
+    return limit > 0 && limit < (uint64_t)1 << 62;
+}
+
+bool cgroup_limits_memory(void)
+{
+    return is_limit("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes");
+}
+
+bool cgroup_limits_cpu(void)
+{
+    return is_limit("/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
+}
+
 struct limit_hits cgroup_hits(void)
 {
     return (struct limit_hits){
         .oom_kills = read_counter(memory_events, "oom_kill "),
-        .refused_forks = read_counter(pids_events, "max "),
+        .refused_forks = read_counter(pids_events, "max ") + pids_overruns(),
     };
 }
 

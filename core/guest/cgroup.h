@@ -9,5 +9,12 @@ struct limit_hits {
 };
 
 void cgroup_init(void);
+
+/* Processes and threads, or 0 if that cannot be told. Any thread may ask. */
+uint64_t cgroup_tasks(void);
+
+bool cgroup_limits_memory(void);
+bool cgroup_limits_cpu(void);
+
 struct limit_hits cgroup_hits(void);
 struct consumption cgroup_consumption(void);

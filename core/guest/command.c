@@ -3,6 +3,7 @@
 #include "guest/cgroup.h"
 #include "guest/disk.h"
 #include "guest/launch.h"
+#include "guest/pids.h"
 #include "wire/capture.h"
 
 #include <errno.h>
@@ -181,6 +182,7 @@ static void report(struct command *self)
     if (result->code != 0)
         disk_suspect();
     commands_enforce_disk_limit();
+    pids_settle();
     struct limit_hits hits = cgroup_hits();
     /* The counts are the whole sandbox's. A command that succeeded was not the victim. */
     result->oom_killed = hits.oom_kills > self->hits_before.oom_kills && result->code != 0;
@@ -264,6 +266,7 @@ void command_start(uint32_t channel, struct fields *request)
     self->captures[STDOUT_FILENO].cap = run.out;
     self->captures[STDERR_FILENO].cap = run.err;
     self->kill_on_overflow = run.kill_on_overflow;
+    pids_settle();
     self->hits_before = cgroup_hits();
     self->started = now();
     self->deadline = run.timeout > 0 ? self->started + run.timeout : INFINITY;

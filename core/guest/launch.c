@@ -1,6 +1,7 @@
 #include "guest/launch.h"
 
 #include "guest/disk.h"
+#include "guest/pids.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,9 +37,10 @@ static void restore_signals(void)
 
 static _Noreturn void become(const struct run *run, mark own, rlim_t file_limit, const int ends[3])
 {
-    /* This comes first: it closes the stream to the host before anything can trace us. */
+    /* This comes first: it closes all that is the guest's before anything can trace us. */
     for (int fd = 0; fd < 3; fd++)
         dup2(ends[fd], fd);
+    closefrom(3);
     setsid();
     if (!mark_self(own))
         refuse("keep track of", run->argv[0], EXIT_CANNOT_RUN);
@@ -70,11 +72,19 @@ static bool open_pipes(int ours[3], int theirs[3])
     return true;
 }
 
+static pid_t fork_within_limit(void)
+{
+    if (!pids_are_used_up())
+        return fork();
+    errno = EAGAIN;
+    return -1;
+}
+
 pid_t launch(const struct run *run, mark own, int pipes[3])
 {
     int theirs[3] = {-1, -1, -1};
     rlim_t file_limit = disk_file_limit();
-    pid_t pid = open_pipes(pipes, theirs) ? fork() : -1;
+    pid_t pid = open_pipes(pipes, theirs) ? fork_within_limit() : -1;
     if (pid == 0)
         become(run, own, file_limit, theirs);
 

@@ -6,6 +6,7 @@
 #include "guest/command.h"
 #include "guest/disk.h"
 #include "guest/memory.h"
+#include "guest/pod.h"
 #include "guest/privileges.h"
 #include "guest/processes.h"
 #include "guest/requests.h"
@@ -58,11 +59,14 @@ static void prepare(int argc, char **argv)
     sigaddset(&children, SIGCHLD);
     sigprocmask(SIG_BLOCK, &children, NULL);
     child_signals = signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC);
-    if (child_signals < 0 || fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK) != 0)
-        give_up("cannot start: %s", strerror(errno));
-
     processes_init(command_note_exit);
     cgroup_init();
+    /* Its threads must block what this one does and no more, or a command's signal could kill it.
+     */
+    if (argc == 2 + GUEST_IN_POD_ARGUMENTS && equal(argv[1], GUEST_IN_POD))
+        pod_enter(argv + 2);
+    if (child_signals < 0 || fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK) != 0)
+        give_up("cannot start: %s", strerror(errno));
     last_heard = now();
 }
 
@@ -138,9 +142,13 @@ static void advance_jobs(void)
     jobs_sweep();
 }
 
-/* sbx-guest [UID GID | --watch-memory LIMIT] */
+/* sbx-guest [UID GID | --watch-memory LIMIT | --in-pod … | --hold FOLDER | --hand-over] */
 int main(int argc, char **argv)
 {
+    if (argc == 3 && equal(argv[1], GUEST_HOLD))
+        pod_hold(argv[2]);
+    if (argc == 2 && equal(argv[1], GUEST_HAND_OVER))
+        pod_hand_over();
     prepare(argc, argv);
     for (double next_disk_watch = INFINITY;;) {
         struct pollfd watches[FIXED_WATCHES] = {

@@ -62,6 +62,13 @@ size_t processes_count(bool (*visit)(pid_t pid, void *context), void *context)
     return count_in("/proc", visit, context);
 }
 
+size_t processes_count_threads(pid_t pid, bool (*visit)(pid_t thread, void *context), void *context)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    return count_in(path, visit, context);
+}
+
 static bool give_time(double started, const char *wanted, sbx_error *error)
 {
     if (now() - started > SECONDS_TO_SETTLE)
@@ -137,9 +144,7 @@ static bool thread_moves(pid_t thread, void *context)
 
 static bool process_moves(pid_t pid, void *context)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    return count_in(path, thread_moves, context) > 0;
+    return processes_count_threads(pid, thread_moves, context) > 0;
 }
 
 bool processes_pause(sbx_error *error)

@@ -35,3 +35,7 @@ void processes_resume(void);
 
 /* Calls `visit` with each process but the guest, and returns how often that was true. */
 size_t processes_count(bool (*visit)(pid_t pid, void *context), void *context);
+
+/* Likewise with each thread of one process, but for the guest's first. */
+size_t processes_count_threads(pid_t pid, bool (*visit)(pid_t thread, void *context),
+                               void *context);

@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -19,6 +20,7 @@
 
 static double began;
 static struct buffer volume_paths; /* each ended by a NUL */
+static const char *included = "";
 
 /* The file system that is being measured. */
 static dev_t device;
@@ -32,6 +34,11 @@ void usage_init(const char *volumes)
     buffer_clear(&volume_paths);
     for (const char *end; (end = strchr(volumes, '\n')); volumes = end + 1)
         buffer_printf(&volume_paths, "%.*s%c", (int)(end - volumes), volumes, '\0');
+}
+
+void usage_include(const char *folder)
+{
+    included = folder;
 }
 
 static uint64_t size_if_written(const struct stat *status)
@@ -132,12 +139,24 @@ static uint64_t measure_mount(const char *path, struct nameless *files)
     return measure_folder(AT_FDCWD, path, root.st_mode, 0);
 }
 
+/* An engine may leave a volume as an ordinary folder, which is counted with the one above it. */
+static uint64_t measure_volume(const char *path, struct nameless *files)
+{
+    char parent[PATH_MAX];
+    snprintf(parent, sizeof parent, "%s/..", path);
+    struct stat here, above;
+    bool is_mount =
+        stat(path, &here) == 0 && stat(parent, &above) == 0 && here.st_dev != above.st_dev;
+    return is_mount ? measure_mount(path, files) : 0;
+}
+
 uint64_t usage_measure(void)
 {
     struct nameless files = {0};
     uint64_t total = measure_mount("/", &files);
     const char *end = buffer_text(&volume_paths) + buffer_size(&volume_paths);
     for (const char *path = buffer_text(&volume_paths); path < end; path += strlen(path) + 1)
-        total += measure_mount(path, &files);
+        total += equal(path, included) ? 0 : measure_volume(path, &files);
+    total += measure_volume(included, &files);
     return total + files.total;
 }

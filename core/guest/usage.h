@@ -5,4 +5,8 @@
 
 /* Whatever changes after this call is the sandbox's own. `volumes` is as in struct setup. */
 void usage_init(const char *volumes);
+
+/* One more folder that may be a volume. The text must last. */
+void usage_include(const char *folder);
+
 uint64_t usage_measure(void);

@@ -8,17 +8,6 @@
 
 #include <stdio.h>
 
-static bool pack_layer(struct buffer *layer, sbx_error *error)
-{
-    const struct tar_member members[] = {
-        {{.kind = ENTRY_FOLDER, .path = &GUEST_FOLDER[1], .mode = 0755}},
-        {{.kind = ENTRY_FOLDER, .path = &GUEST_SPARE_HOME[1], .mode = 0777}},
-        {{.kind = ENTRY_FILE, .path = &GUEST_PROGRAM[1], .mode = 0555},
-         {guest_program, guest_program_size}},
-    };
-    return tar_pack(members, COUNT(members), layer, error);
-}
-
 static bool build_layer(sbx_engine *engine, const char *name, void *base, sbx_error *error)
 {
     scoped_buffer struct buffer layer = {0};
@@ -26,7 +15,7 @@ static bool build_layer(sbx_engine *engine, const char *name, void *base, sbx_er
     scoped_buffer struct buffer context = {0};
     buffer_printf(&dockerfile, "FROM %s\nADD layer.tar /\n", sbx_image_id(base));
     engine_label_image(engine, name, &dockerfile);
-    if (!pack_layer(&layer, error) || !buffer_check(&dockerfile, error))
+    if (!guest_pack_layer(&layer, error) || !buffer_check(&dockerfile, error))
         return false;
 
     const struct tar_member members[] = {

@@ -103,14 +103,14 @@ SBX_API void sbx_loop_free(sbx_loop *loop);
 typedef struct sbx_engine sbx_engine;
 
 typedef struct sbx_engine_options {
-    const char *name;      /* "auto" (the default), "docker" or "local" */
+    const char *name;      /* "auto" (the default), "docker", "local" or "kubernetes" */
     bool ephemeral;        /* remove the images it makes as they are closed */
-    bool allow_unenforced; /* run even where the pids, memory or CPU limit cannot hold */
+    bool allow_unenforced; /* run even where a limit, or having no network, cannot hold */
 } sbx_engine_options;
 
 /*
  * "auto" takes Docker if it is there, and otherwise the local engine. Opening also removes the
- * sandboxes of this machine's dead processes.
+ * sandboxes of this machine's dead processes. "kubernetes" takes its registry from SBX_REGISTRY.
  */
 SBX_API sbx_engine *sbx_engine_open(sbx_loop *loop, const sbx_engine_options *options,
                                     sbx_error *error);

@@ -26,6 +26,21 @@ const char *take_text(struct fields *fields);
 #define GUEST_MEMORY_SHORT "files in memory take over half of the limit\n"
 #define GUEST_MEMORY_EASED "files in memory take under half of the limit again\n"
 
+/*
+ * In a pod the guest takes the pids limit, GUEST_NETWORK_OPEN or not, and a working folder or "".
+ * It greets the host with a line that names, each after a space, the limits that hold, and
+ * GUEST_HAS_FOLDER unless it cannot make that folder.
+ */
+#define GUEST_IN_POD "--in-pod"
+#define GUEST_IN_POD_ARGUMENTS 3
+#define GUEST_NETWORK_OPEN "open"
+#define GUEST_HAS_FOLDER "folder"
+
+/* The two programs of a pod's second container, which guest/pod.h describes. */
+#define GUEST_HOLD "--hold"
+#define GUEST_HAND_OVER "--hand-over"
+#define GUEST_OPENED_FOLDER GUEST_SPARE_HOME
+
 struct setup {
     const char *cwd; /* "" for the home folder */
     uint64_t disk;

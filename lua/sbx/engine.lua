@@ -8,7 +8,8 @@ local log = require "sbx.log"
 local engine = {}
 
 ---@class sbx.Settings
----@field engine? string "auto", "docker" or "local"; SBX_ENGINE, or else "auto"
+---@field engine? string "auto", "docker", "local" or "kubernetes"; SBX_ENGINE, or else "auto"
+---@field registry? string HOST[:PORT]/PATH, which holds the images of pods; also SBX_REGISTRY
 ---@field ephemeral? boolean remove at sbx.close() the images that were made
 ---@field allow_unenforced? boolean run where a limit cannot hold; also SBX_ALLOW_UNENFORCED=1
 ---@field base_images? table<string, string> images to use in place of others
@@ -34,6 +35,7 @@ end
 
 local SETTINGS = {
   engine = check.name,
+  registry = check.name,
   ephemeral = check.boolean,
   allow_unenforced = check.boolean,
   base_images = engine.image_map,
@@ -60,6 +62,7 @@ function engine.session()
   if not session then
     local handle = errors.must(core.engine {
       name = settings.engine or check.name(os.getenv("SBX_ENGINE")),
+      registry = settings.registry,
       ephemeral = settings.ephemeral,
       allow_unenforced = settings.allow_unenforced or os.getenv("SBX_ALLOW_UNENFORCED") == "1",
     })

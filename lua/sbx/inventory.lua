@@ -24,7 +24,7 @@ local must = errors.must
 local Inventory = {}
 Inventory.__index = Inventory
 
-Inventory.ENGINE_FLAG = { "--engine NAME", "auto, docker or local; also SBX_ENGINE." }
+Inventory.ENGINE_FLAG = { "--engine NAME", "auto, docker, local or kubernetes; also SBX_ENGINE." }
 
 local DAY = 24 * 3600
 

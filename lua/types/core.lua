@@ -91,7 +91,7 @@ local core = {}
 ---@field address string
 ---@field storage string a daemon's folder, or ""
 ---@field run string the label on all that it makes
----@field cpus integer
+---@field cpus integer this and the memory are 0 for a cluster
 ---@field memory integer
 ---@field unenforced string[] limits
 
@@ -99,13 +99,15 @@ local core = {}
 ---@field obtain fun(self, name: string, make?: fun()): sbx.core.Image?, ...
 ---@field pull fun(self, name: string): true?, ...
 ---@field import fun(self, name: string, tar_path: string): true?, ...
----@field build fun(self, request: table): true?, ...
+---@field build fun(self, request: table): true?, ... replaces an image that has the name already
+---@field remove fun(self, name: string): true?, ... whoever uses it; a missing one is no failure
 ---@field image_label fun(self, name: string): string
 ---@field describe fun(self): sbx.core.EngineFacts
 ---@field close fun(self): true?, ...
 
 ---@class sbx.core.Image
 ---@field id fun(self): string
+---@field reference fun(self): string? what a pod pulls, by digest; only on the Kubernetes engine
 ---@field close fun(self): true?, ...
 
 ---@class sbx.core.Sandbox

@@ -89,8 +89,7 @@ static void append_base64url(struct buffer *into, sbx_bytes bytes)
     buffer_commit(into, (size_t)size);
 }
 
-bool registry_auth_header(sbx_loop *loop, const char *image, struct buffer *header,
-                          sbx_error *error)
+bool registry_login(sbx_loop *loop, const char *image, cJSON *login, sbx_error *error)
 {
     scoped_json cJSON *settings = NULL;
     if (!settings_load(&settings, error))
@@ -99,17 +98,23 @@ bool registry_auth_header(sbx_loop *loop, const char *image, struct buffer *head
     name_registry(image, &name);
     const char *registry = buffer_text(&name);
 
-    scoped_json cJSON *login = cJSON_CreateObject();
     cJSON_AddStringToObject(login, "serveraddress", registry);
     const char *helper =
         cJSON_GetStringValue(find_by_host(json_field(settings, "credHelpers"), registry));
     if (!helper)
         helper = json_text(settings, "credsStore");
-    if (!*helper)
-        read_stored(find_by_host(json_field(settings, "auths"), registry), login);
-    else if (!ask_helper(loop, helper, registry, login, error))
-        return false;
+    if (*helper)
+        return ask_helper(loop, helper, registry, login, error);
+    read_stored(find_by_host(json_field(settings, "auths"), registry), login);
+    return true;
+}
 
+bool registry_auth_header(sbx_loop *loop, const char *image, struct buffer *header,
+                          sbx_error *error)
+{
+    scoped_json cJSON *login = cJSON_CreateObject();
+    if (!registry_login(loop, image, login, error))
+        return false;
     scoped_buffer struct buffer text = {0};
     json_print(login, &text);
     buffer_printf(header, "X-Registry-Auth: ");

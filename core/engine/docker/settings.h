@@ -23,6 +23,12 @@ void settings_path(struct buffer *path, const char *name);
 /* config.json, or NULL if there is none. */
 bool settings_load(cJSON **settings, sbx_error *error);
 
-/* The X-Registry-Auth header for pulling that image, from config.json or a credential helper. */
+/*
+ * Adds to `login` the "username", "password" and "identitytoken" for that image's registry, from
+ * config.json or a credential helper. They are empty or missing if the user has none.
+ */
+bool registry_login(sbx_loop *loop, const char *image, cJSON *login, sbx_error *error);
+
+/* That login as the X-Registry-Auth header. */
 bool registry_auth_header(sbx_loop *loop, const char *image, struct buffer *header,
                           sbx_error *error);

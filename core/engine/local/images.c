@@ -49,8 +49,7 @@ static struct path folder_of(const struct local *local, const char *name)
     return path_of("%s/images/%.32s", local->store.text, sha256(bytes_of(name)).hex);
 }
 
-/* A name with no registry is Docker Hub's, as it is for Docker. */
-static struct path full_name(const char *name)
+struct path local_full_name(const char *name)
 {
     bool has_registry = starts_with(name, "localhost/") ||
                         (strchr(name, '/') && strcspn(name, ".:") < strcspn(name, "/"));
@@ -78,7 +77,7 @@ static void call_free(struct call *call)
 /* Fails with SBX_ENGINE if the script does. */
 static bool call_buildah(struct local *local, struct call *call, sbx_error *error)
 {
-    struct path image = full_name(call->name);
+    struct path image = local_full_name(call->name);
     struct path folder = folder_of(local, call->name);
     scoped_buffer struct buffer arguments = {0};
     add_words(&arguments, (const char *[]){image.text, folder.text, NULL});

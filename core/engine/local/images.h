@@ -13,6 +13,9 @@ bool local_build_image(sbx_engine *engine, const struct build *build, sbx_error 
 bool local_remove_image(sbx_engine *engine, const char *name, sbx_error *error);
 bool local_has_image_folder(const struct local *local, const char *name);
 
+/* A name with no registry is Docker Hub's, as it is for Docker. */
+struct path local_full_name(const char *name);
+
 #define scoped_unpacked __attribute__((cleanup(unpacked_free)))
 
 /* An image as a sandbox needs it. */

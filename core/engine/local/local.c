@@ -114,7 +114,7 @@ static bool set_up(struct local *local, sbx_error *error)
     sbx_engine *engine = &local->engine;
     const char *mend =
         engine->is_onlooker ? NULL : cgroups_find(&local->cgroups, engine->loop, engine->run);
-    engine->unenforced = ALL_LIMITS & ~cgroups_limits(&local->cgroups);
+    engine->unenforced = CGROUP_LIMITS & ~cgroups_limits(&local->cgroups);
     if (!store_open(local, error))
         return false;
     if (!users_open(local, error))

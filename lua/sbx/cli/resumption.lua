@@ -36,6 +36,7 @@ local FREE = {
   ["--jobs"] = true,
   ["--list"] = true,
   ["--max-errors"] = true,
+  ["--registry"] = true,
   ["--retries"] = true,
   ["--show-config"] = true,
   ["--stall-timeout"] = true,

@@ -97,6 +97,7 @@ function settings.resolve(suite, script, given, options)
     limit_origins = origins,
     settings = {
       engine = given.engine,
+      registry = given.registry,
       ephemeral = given.ephemeral,
       allow_unenforced = given.allow_unenforced,
       base_images = file.base_images,

@@ -20,6 +20,7 @@ local COMMAND = {
   { "--data SOURCE", "Where its data is now." },
   { "-j --jobs N", "Trials at once.", check.integer(1) },
   { "--engine NAME", "As for a run." },
+  { "--registry HOST/PATH", "As for a run." },
   { "--allow-unenforced", "As for a run." },
 }
 
@@ -45,6 +46,7 @@ local function flags_anew(given)
     ["--data"] = given.data and { fs.real_path(given.data) or given.data },
     ["--jobs"] = given.jobs and { tostring(given.jobs) },
     ["--engine"] = given.engine and { given.engine },
+    ["--registry"] = given.registry and { given.registry },
     ["--allow-unenforced"] = given.allow_unenforced and { true },
   }
 end

@@ -3,6 +3,7 @@ local Ledger = require "sbx.regrade.ledger"
 local RunFolder = require "sbx.run.folder"
 local RunImages = require "sbx.run.images"
 local Summary = require "sbx.run.summary"
+local capacity = require "sbx.run.capacity"
 local concurrent = require "sbx.concurrent"
 local core = require "sbx.core"
 local engine = require "sbx.engine"
@@ -182,7 +183,8 @@ function Regrading:grade_all()
   if self.config.settings.ephemeral then
     self.images:expect(jobs)
   end
-  local fitting = math.max(math.min(facts.cpus, facts.memory // self.config.limits.memory), 1)
+  local fitting = facts.cpus == 0 and capacity.JOBS_ON_A_CLUSTER
+    or math.max(math.min(facts.cpus, facts.memory // self.config.limits.memory), 1)
   concurrent.parallel(waiting, self.config.jobs or fitting, function(case)
     return self:settle(case)
   end)

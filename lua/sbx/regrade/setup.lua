@@ -13,7 +13,7 @@ local suites = require "sbx.suite"
 local setup = {}
 
 ---The built-in flags that bear on grading. The rest are the agent's, which does not run again.
-local REPLAYED = { "--data", "--seed", "--base-image", "--engine", "--ephemeral" }
+local REPLAYED = { "--data", "--seed", "--base-image", "--engine", "--registry", "--ephemeral" }
 
 ---@param record table run.json
 ---@param suite sbx.Suite

@@ -4,6 +4,9 @@ local units = require "sbx.units"
 
 local capacity = {}
 
+---A cluster's size is not known. Its scheduler keeps pods waiting that do not fit.
+capacity.JOBS_ON_A_CLUSTER = 4
+
 ---A paused workspace keeps its memory while its grader runs, but takes no CPU.
 local SANDBOXES_IN_MEMORY = 2
 
@@ -20,7 +23,7 @@ end
 ---@param machine sbx.core.EngineFacts
 ---@return integer
 function capacity.jobs(limits, machine)
-  return math.min(room(limits, machine))
+  return machine.cpus == 0 and capacity.JOBS_ON_A_CLUSTER or math.min(room(limits, machine))
 end
 
 ---@param jobs integer trials at once
@@ -38,7 +41,7 @@ function capacity.warning(jobs, limits, machine)
     table.insert(wanted, units.show_size(1.0 * jobs * SANDBOXES_IN_MEMORY * limits.memory))
     table.insert(had, units.show_size(machine.memory))
   end
-  if #wanted == 0 then
+  if #wanted == 0 or machine.cpus == 0 then
     return nil
   end
   local warning = "Warning: %d trials at once may use %s, and the engine has %s, "

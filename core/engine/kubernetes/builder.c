@@ -1,0 +1,217 @@
+#include "engine/kubernetes/builder.h"
+
+#include "engine/images.h"
+#include "engine/kubernetes/images.h"
+#include "engine/kubernetes/login.h"
+#include "engine/local/buildah.h"
+#include "engine/local/images.h"
+
+#include <stdlib.h>
+
+#define STATUS_NOT_PUSHED 99
+#define AS_TEXT(number) #number
+#define TEXT_OF(name) AS_TEXT(name)
+
+/* Each call has an empty storage, so its bases are the registry's and nothing stays behind. */
+#define BEGIN                                                                                      \
+    "buildah() { command buildah --root \"$TMPDIR/storage\" --runroot \"$TMPDIR/run\""             \
+    " --storage-driver overlay --storage-opt overlay.skip_mount_home=true \"$@\"; }\n"             \
+    "trap 'rm -f \"$TMPDIR/login\"' EXIT\n"                                                        \
+    "(umask 77; printf %s \"$SBX_LOGIN\" > login); unset SBX_LOGIN\n"                              \
+    "printf '[[registry]]\\nlocation = \"%s\"\\ninsecure = %s\\n' \"$1\" \"$2\" > registries\n"    \
+    "ours='--authfile=login --registries-conf=registries' repository=$1; shift 2\n"
+
+/*
+ * Prints the manifest's digest, the users and the groups, each after a NUL. The tag is only a way
+ * in: images_publish gives the name. A link in the image must not lead to the host's accounts.
+ */
+#define PUSH                                                                                       \
+    "buildah push $ours --quiet --format oci --digestfile digest \"$image\""                       \
+    " \"docker://$repository:incoming\" || exit " TEXT_OF(                                         \
+        STATUS_NOT_PUSHED) "\n"                                                                    \
+                           "container=$(buildah from --pull-never \"$image\")\n"                   \
+                           "root=$(realpath \"$(buildah mount \"$container\")\")\n"                \
+                           "printf '\\0'; cat digest\n"                                            \
+                           "for file in \"$root/etc/passwd\" \"$root/etc/group\"; do\n"            \
+                           "  printf '\\0'\n"                                                      \
+                           "  [ -f \"$file\" ] && [ \"$(realpath \"$file\")\" = \"$file\" ] || "   \
+                           "continue\n"                                                            \
+                           "  head -c 1M \"$file\" | cut -d: -f1,3 | LC_ALL=C grep -ax "           \
+                           "'[!-~]*:[0-9][0-9]*' || true\n"                                        \
+                           "done\n"                                                                \
+                           "buildah rm \"$container\" > /dev/null"
+
+static const char pull_script[] = BEGIN "image=$(buildah pull --quiet \"$1\")\n" PUSH;
+
+static const char import_script[] =
+    BEGIN "empty=$(buildah from scratch) image=localhost/made\n"
+          "buildah add --quiet \"$empty\" \"$1\" /\n"
+          "buildah commit --quiet --rm \"$empty\" \"$image\"\n" PUSH;
+
+/* The history would hold the build's arguments, and a password may be among them. */
+static const char build_script[] =
+    BEGIN "mkdir context; tar -x -C context; image=localhost/made\n"
+          "buildah build $ours --isolation chroot --format docker --omit-history"
+          " --tag \"$image\" \"$@\" context 2>&1\n" PUSH;
+
+#define scoped_making __attribute__((cleanup(making_free)))
+
+struct making {
+    const char *script;
+    const char *name;
+    struct buffer more; /* further words */
+    struct buffer env;
+    sbx_bytes input;
+    struct digest before;
+    struct program_result result;
+};
+
+static void making_free(struct making *making)
+{
+    buffer_free(&making->more);
+    buffer_free(&making->env);
+    program_result_free(&making->result);
+}
+
+static bool open_builder(struct cluster *cluster, sbx_error *error)
+{
+    sbx_loop *loop = cluster->engine.loop;
+    if (!mutex_lock(loop, &cluster->opening_builder, error))
+        return false;
+    if (!cluster->builder)
+        cluster->builder = engine_open_as_onlooker(loop, "local", error);
+    mutex_unlock(&cluster->opening_builder);
+    return cluster->builder != NULL;
+}
+
+/* Fails with SBX_BUILD_FAILED if the script could not make the image. */
+static bool make_and_push(struct cluster *cluster, struct making *making, sbx_error *error)
+{
+    struct registry *registry = &cluster->registry;
+    scoped_buffer struct buffer login = {0};
+    scoped_buffer struct buffer words = {0};
+    buffer_printf(&login, "SBX_LOGIN=");
+    if (!images_look_up(cluster, making->name, &making->before, error) ||
+        !login_print(registry, &login, error))
+        return false;
+    add_word(&making->env, buffer_text(&login));
+    add_words(&words,
+              (const char *[]){registry->name, registry->is_plain ? "true" : "false", NULL});
+    add_words(&words, finish_words(&making->more));
+    const struct program given = {
+        .argv = finish_words(&words), .env = finish_words(&making->env), .input = making->input};
+    struct program_result *result = &making->result;
+    if (!buffer_check(&making->more, error) || !buffer_check(&words, error) ||
+        !buffer_check(&making->env, error))
+        return false;
+    if (!open_builder(cluster, error) ||
+        !buildah_run(local_of(cluster->builder), making->script, &given, result, error))
+        return error->code == SBX_NO_ENGINE &&
+               fail(error, SBX_NO_IMAGE,
+                    "the registry %s has no image %s, and none can be made here: %s",
+                    registry->name, making->name, error->message);
+    buffer_keep_last(&result->err, 2000);
+    if (result->code == STATUS_NOT_PUSHED)
+        return fail(error, SBX_ENGINE, "cannot push to %s: %s", registry->name,
+                    buffer_text(&result->err));
+    return result->code == 0 || fail(error, SBX_BUILD_FAILED, "buildah failed with status %d: %s",
+                                     result->code, buffer_text(&result->err));
+}
+
+/* Takes what follows the last NUL off the end of `output`. */
+static const char *take_last_field(sbx_bytes *output)
+{
+    const char *start = memrchr(output->data, '\0', output->size);
+    output->size = start ? (size_t)(start - output->data) : 0;
+    return start ? start + 1 : "";
+}
+
+/* Leaves in `output` what the script printed before it pushed. */
+static bool publish(struct cluster *cluster, const struct making *making, sbx_bytes *output,
+                    sbx_error *error)
+{
+    const char *groups = take_last_field(output);
+    const char *users = take_last_field(output);
+    const char *pushed = take_last_field(output);
+    scoped_json cJSON *manifest = NULL;
+    if (!registry_get_manifest(&cluster->registry, pushed, &manifest, &(struct digest){0}, error))
+        return false;
+    cJSON_DeleteItemFromObject(manifest, "annotations");
+    cJSON *annotations = cJSON_AddObjectToObject(manifest, "annotations");
+    /* With the name in it, no two names share a manifest, and each can be removed alone. */
+    cJSON_AddStringToObject(annotations, LABEL_IMAGE, making->name);
+    cJSON_AddStringToObject(annotations, ANNOTATION_USERS, users);
+    cJSON_AddStringToObject(annotations, ANNOTATION_GROUPS, groups);
+    return images_publish(cluster, making->name, manifest, &making->before, error);
+}
+
+static bool make(struct cluster *cluster, struct making *making, sbx_bytes *output,
+                 sbx_error *error)
+{
+    bool pushed = make_and_push(cluster, making, error);
+    *output = buffer_bytes(&making->result.out);
+    return pushed && publish(cluster, making, output, error);
+}
+
+bool builder_pull(sbx_engine *engine, const char *name, sbx_error *error)
+{
+    scoped_making struct making making = {.script = pull_script, .name = name};
+    const struct path source = local_full_name(name);
+    add_word(&making.more, source.text);
+    return make(cluster_of(engine), &making, &(sbx_bytes){0}, error) ||
+           (error->code == SBX_BUILD_FAILED &&
+            explain_failed_pull(error->message, "buildah login", error));
+}
+
+bool builder_import(sbx_engine *engine, const char *name, const char *tar_path, sbx_error *error)
+{
+    scoped_making struct making making = {.script = import_script, .name = name};
+    struct path archive;
+    add_word(&making.more, archive.text);
+    return (realpath(tar_path, archive.text) || fail_errno(error, "%s", tar_path)) &&
+           make(cluster_of(engine), &making, &(sbx_bytes){0}, error);
+}
+
+/* Any image that was found may be a base. Only those that the recipe names are fetched. */
+static void offer_bases(const struct cluster *cluster, const struct build *build,
+                        struct buffer *words, struct buffer *texts)
+{
+    const cJSON *image;
+    cJSON_ArrayForEach (image, cluster->images)
+        if (memmem(build->context.data, build->context.size, image->string, strlen(image->string)))
+            buffer_printf(texts, "--build-context=%s=docker://%s%c", image->string,
+                          json_text(image, ANNOTATION_BASE), '\0');
+    const char *end = buffer_text(texts) + buffer_size(texts);
+    for (const char *text = buffer_text(texts); text < end; text += strlen(text) + 1)
+        add_word(words, text);
+}
+
+bool builder_build(sbx_engine *engine, const struct build *build, sbx_error *error)
+{
+    scoped_making struct making making = {
+        .script = build_script, .name = build->name, .input = build->context};
+    const struct path dockerfile = path_of("--file=context/%s", build->dockerfile);
+    scoped_buffer struct buffer names = {0};
+    scoped_buffer struct buffer bases = {0};
+    add_word(&making.more, dockerfile.text);
+    add_build_args(build, &making.more, &making.env, &names);
+    offer_bases(cluster_of(engine), build, &making.more, &bases);
+    sbx_bytes log = bytes_of("");
+    bool built = buffer_check(&names, error) && buffer_check(&bases, error) &&
+                 make(cluster_of(engine), &making, &log, error);
+    scoped_buffer struct buffer log_end = {0};
+    record_build_output(build, &log_end, log);
+    if (!built)
+        quote_build_log(&log_end, error);
+    return built;
+}
+
+void builder_close(struct cluster *cluster, struct buffer *leftovers)
+{
+    sbx_error error;
+    if (!cluster->builder)
+        return;
+    buildah_tidy(local_of(cluster->builder));
+    if (!sbx_engine_close(cluster->builder, &error))
+        buffer_printf(leftovers, "\n  %s", error.message);
+}
