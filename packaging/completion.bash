@@ -3,11 +3,16 @@
 
 # Prints whose flags apply, one a line: a command's or the built-in ones, a suite's, an agent's.
 _sbx_lua_scopes() {
-    local first=${COMP_WORDS[1]} suite=${COMP_WORDS[1]}
-    if [[ -n $(_sbx_lua_words "command $first") ]]; then
-        echo "command $first"
-        [[ " $(_sbx_lua_words 'take a suite') " == *" $first "* ]] || return
-        suite=${COMP_WORDS[2]}
+    local command=${COMP_WORDS[1]} place=2 suite=${COMP_WORDS[1]}
+    if [[ -n $(_sbx_lua_words "command $command ${COMP_WORDS[2]}") ]]; then
+        command+=" ${COMP_WORDS[2]}" place=3
+    fi
+    if [[ -n $(_sbx_lua_words "command $command") ]]; then
+        echo "command $command"
+        [[ -n $(_sbx_lua_words "after $command") ]] || return
+        # An action that takes a suite takes all of a run's flags too.
+        ((place == 3)) && echo built-in
+        suite=${COMP_WORDS[place]}
     else
         echo built-in
     fi
@@ -23,8 +28,8 @@ _sbx_lua() {
 
     if ((COMP_CWORD == 1)); then
         words=$(_sbx_lua_words first)
-    elif [[ $COMP_CWORD == 2 && $word != -* && " $(_sbx_lua_words 'take a suite') " == *" $before "* ]]; then
-        words=$(_sbx_lua_words suites)
+    elif [[ $word != -* && -n $(_sbx_lua_words "after ${COMP_WORDS[*]:1:COMP_CWORD-1}") ]]; then
+        words=$(_sbx_lua_words "after ${COMP_WORDS[*]:1:COMP_CWORD-1}")
     else
         while read -r scope; do
             [[ $word == -* ]] || scope+=" $before"
@@ -34,7 +39,7 @@ _sbx_lua() {
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 
     # A script can stand for a suite or an agent. With nothing to offer, bash offers any file.
-    if ((${#COMPREPLY[@]} > 0)) && [[ $COMP_CWORD -le 2 || $before == --agent ]] && [[ $word != -* ]]; then
+    if ((${#COMPREPLY[@]} > 0)) && [[ $COMP_CWORD -le 2 || $before == --agent || $before == run ]] && [[ $word != -* ]]; then
         mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -f -X '!*.lua' -- "$word")
     fi
 }

@@ -48,19 +48,26 @@ local function offer_flags(scope, page)
   offer(scope, names)
 end
 
-local suites, take_a_suite = add_names(interface.suites, {}), {}
-local first_words = add_names(interface.commands, add_names(interface.suites, {}))
+local suites = add_names(interface.suites, {})
+local first_words, actions = add_names(interface.suites, {}), {}
+for _, command in ipairs(interface.commands) do
+  local name, action = command.name:match "^(%S+) ?(.*)"
+  actions[name] = actions[name] or {}
+  table.insert(action == "" and first_words or actions[name], action == "" and name or action)
+end
 for flag in interface.overview:gmatch "sbx%-lua [%u|]* ?(%-%-%l+)" do
   table.insert(first_words, flag)
 end
 offer("first", first_words)
-offer("suites", suites)
 offer_flags("built-in", interface.built_in)
 for _, command in ipairs(interface.commands) do
   offer_flags("command " .. command.name, command)
-  take_a_suite[#take_a_suite + 1] = command.usage:find "^%S+ %S+ %[?SUITE" and command.name or nil
+  if command.usage:find "^[%l -]+ %[?SUITE" then
+    offer("after " .. command.name, suites)
+  elseif command.usage:find " ACTION" then
+    offer("after " .. command.name, actions[command.name])
+  end
 end
-offer("take a suite", take_a_suite)
 for _, suite in ipairs(interface.suites) do
   offer_flags("suite " .. suite.name, suite)
 end

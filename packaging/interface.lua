@@ -101,6 +101,23 @@ local function pages(names, describe)
   return list
 end
 
+---A command that takes an action lists them in its description, and each has a page of its own.
+---@return sbx.HelpPage[]
+local function command_pages()
+  local list = {}
+  for _, name in ipairs(text.sorted_keys(commands.names())) do
+    local page = read_page(name, help_of(name))
+    table.insert(list, page)
+    if page.usage:find " ACTION" then
+      for action in page.description:gmatch "\n(%l+)[^\n]-  " do
+        table.insert(list, read_page(name .. " " .. action, help_of(name, action)))
+      end
+      page.description = page.description:match "[^\n]*"
+    end
+  end
+  return list
+end
+
 local suites = scripts.list(core.suite_folder)
 local any_suite = text.sorted_keys(suites)[1]
 
@@ -109,9 +126,7 @@ return {
   built_in = with_groups(read_page(any_suite, help_of(any_suite)), function(owner)
     return owner == nil
   end),
-  commands = pages(commands.names(), function(name)
-    return read_page(name, help_of(name))
-  end),
+  commands = command_pages(),
   suites = pages(suites, function(name)
     return own_page(name, name)
   end),

@@ -1,5 +1,6 @@
 -- Prints what a run's workers have printed, once or as it comes.
 local concurrent = require "sbx.concurrent"
+local core = require "sbx.core"
 local survey = require "sbx.remote.survey"
 local text = require "sbx.text"
 
@@ -20,6 +21,7 @@ local SECONDS_BETWEEN_LOOKS = 2
 function logs.print(provider, vault, reading)
   local shown = {} ---@type table<string, integer> bytes by path; a piece may be seen half written
   while true do
+    local began = core.now()
     local run, fresh = survey.one(provider, vault, reading.id), {}
     for _, piece in ipairs(run.logs) do
       local is_wanted = piece.worker == (reading.worker or piece.worker)
@@ -37,7 +39,8 @@ function logs.print(provider, vault, reading)
     if not reading.follow or (run.workers[reading.worker] or run).state ~= "running" then
       return run
     end
-    concurrent.sleep(SECONDS_BETWEEN_LOOKS)
+    -- A large run takes long to list, and the vault has its workers to serve.
+    concurrent.sleep(math.max(SECONDS_BETWEEN_LOOKS, 2 * (core.now() - began)))
   end
 end
 

@@ -27,6 +27,13 @@ local function key_of(trial)
   return RunFolder.trial_key(trial.task, trial.model, trial.attempt)
 end
 
+---Whether a packet's own files could have caused it, as one that is also a folder would.
+---@param failure sbx.Error
+---@return boolean
+local function is_of_the_names(failure)
+  return failure.code ~= "disk_full" and failure.code ~= "cancelled"
+end
+
 ---@param path string
 ---@param id string
 ---@return boolean
@@ -110,7 +117,14 @@ function Merger:add(piece, archive)
     self.ending = nil
   end
   self.store:set_aside(result.folder)
-  contents.files:save(self.path .. "/" .. result.folder)
+  local folder = self.path .. "/" .. result.folder
+  local saved, message = errors.returning(is_of_the_names, function()
+    return contents.files:save(folder)
+  end)
+  if not saved then
+    fs.remove(folder)
+    return message
+  end
   self:add_facts(contents.facts)
   self.store:add_result(result)
   self.merged[piece.path], self.scored[key_of(trial)] = true, result.outcome ~= "error" or nil

@@ -3,7 +3,7 @@
 local provider = {}
 
 ---A platform is offered once it is listed here.
-provider.NAMES = {}
+provider.NAMES = { "daytona" }
 
 ---Where every worker and helper has the vault.
 provider.VAULT = "/vault"
@@ -46,7 +46,7 @@ provider.VAULT = "/vault"
 ---@class sbx.Provider
 ---@field title string which platform, and where in it
 ---@field lag number the seconds for which `workers` may miss one that has just been started
----@field recipe fun(self): string, sbx.Tree? what it adds to the Dockerfile, and the context of that
+---@field recipe fun(self): string, sbx.Tree? what it adds to the Dockerfile, and its context
 ---@field provision fun(self, image: sbx.WorkerImage, force: boolean): boolean whether it was built
 ---@field deprovision fun(self, image: sbx.WorkerImage): boolean whether it was there
 ---@field helper fun(self): sbx.Helper makes the vault, if there is none

@@ -21,7 +21,7 @@ local LIST, OUTPUT = "/tmp/sbx-list", "/tmp/sbx-output"
 local BATCH_BYTES, BATCH_FILES = 64 << 20, 5000
 
 local FIND = [[
-{ date +%%s && if [ -d %s ]; then
+{ date +%%s.%%N && if [ -d %s ]; then
   find %s -ignore_readdir_race -type f -printf '%%T@ %%s %%p\n'; fi; } > %s]]
 
 -- tar exits with 1 if a file changed meanwhile, which a packet's checksum shows.
@@ -75,7 +75,7 @@ function Vault:list(id)
     run_in_vault(helper, FIND:format(folder, folder, OUTPUT))
     return helper:get(OUTPUT)
   end)
-  local now, files = tonumber(listing:match "^%d+"), {}
+  local now, files = tonumber(listing:match "^[%d.]+"), {}
   for changed, size, path in listing:gmatch "\n([%d.]+) (%d+) ([%w./-]+)%f[\n]" do
     table.insert(files, { path = path, size = math.tointeger(size), age = now - tonumber(changed) })
   end
