@@ -107,6 +107,17 @@ static int engine_remove(lua_State *L)
     return return_status(L, engine->ops->remove_image(engine, check_text(L, 2), &error), &error);
 }
 
+static int engine_registry_login(lua_State *L)
+{
+    sbx_error error;
+    sbx_engine *engine = handle_check(L, 1, &engine_kind);
+    luaL_argcheck(L, engine->ops->print_login, 1, "it has no registry");
+    struct buffer *login = push_buffer(L);
+    bool ok = engine->ops->print_login(engine, login, &error);
+    sbx_bytes bytes = buffer_bytes(login);
+    return return_bytes(L, ok, &bytes, &error);
+}
+
 static int engine_image_label(lua_State *L)
 {
     struct buffer *instruction = push_buffer(L);
@@ -162,6 +173,7 @@ const struct handle_kind engine_kind = {
         {"import", engine_import},
         {"build", engine_build},
         {"remove", engine_remove},
+        {"registry_login", engine_registry_login},
         {"image_label", engine_image_label},
         {"describe", engine_describe},
         {"close", engine_close},

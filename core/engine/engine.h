@@ -60,6 +60,8 @@ struct engine_ops {
                          sbx_error *error);
     bool (*build_image)(sbx_engine *engine, const struct build *build, sbx_error *error);
     bool (*remove_image)(sbx_engine *engine, const char *name, sbx_error *error);
+    /* Appends the login to its registry, as a Docker config.json. NULL if it has no registry. */
+    bool (*print_login)(sbx_engine *engine, struct buffer *into, sbx_error *error);
 
     /* Runs GUEST_PROGRAM in the image. If it fails, it leaves nothing behind. */
     struct instance *(*start)(sbx_engine *engine, const struct image_facts *image,

@@ -101,6 +101,7 @@ local core = {}
 ---@field import fun(self, name: string, tar_path: string): true?, ...
 ---@field build fun(self, request: table): true?, ... replaces an image that has the name already
 ---@field remove fun(self, name: string): true?, ... whoever uses it; a missing one is no failure
+---@field registry_login fun(self): string?, ... as a Docker config.json; only on Kubernetes
 ---@field image_label fun(self, name: string): string
 ---@field describe fun(self): sbx.core.EngineFacts
 ---@field close fun(self): true?, ...

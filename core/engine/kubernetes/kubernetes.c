@@ -3,6 +3,7 @@
 #include "engine/kubernetes/builder.h"
 #include "engine/kubernetes/images.h"
 #include "engine/kubernetes/inventory.h"
+#include "engine/kubernetes/login.h"
 #include "engine/kubernetes/pod.h"
 
 #include <stdlib.h>
@@ -32,12 +33,18 @@ static void free_engine(sbx_engine *engine)
     free(cluster);
 }
 
+static bool print_login(sbx_engine *engine, struct buffer *into, sbx_error *error)
+{
+    return login_print(&cluster_of(engine)->registry, into, error);
+}
+
 static const struct engine_ops cluster_ops = {
     .find_image = cluster_find_image,
     .pull_image = builder_pull,
     .import_image = builder_import,
     .build_image = builder_build,
     .remove_image = cluster_remove_image,
+    .print_login = print_login,
     .start = pod_start,
     .read = pod_read,
     .write = pod_write,

@@ -3,6 +3,7 @@ local base = require "sbx.image.base"
 local check = require "sbx.check"
 local core = require "sbx.core"
 local dockerfile = require "sbx.image.dockerfile"
+local engine = require "sbx.engine"
 local errors = require "sbx.errors"
 local fs = require "sbx.fs"
 local json = require "sbx.json"
@@ -85,8 +86,10 @@ local function build(handle, name, recipe, instructions)
 end
 
 ---@param recipe sbx.LoadedRecipe
----@return sbx.Image
-local function obtain_built(recipe)
+---@return sbx.Instruction[] instructions which name the images that its bases came to
+---@return sbx.Base[]
+---@return string[] identity
+local function resolve_bases(recipe)
   local instructions, bases, identity = dockerfile.parse(recipe.source), {}, { recipe.fingerprint }
   dockerfile.replace_images(instructions, recipe.args, function(requested)
     local image, resolved = base.resolve(requested)
@@ -95,6 +98,13 @@ local function obtain_built(recipe)
     table.move(image.bases, 1, #image.bases, #bases + 1, bases)
     return image.name
   end)
+  return instructions, bases, identity
+end
+
+---@param recipe sbx.LoadedRecipe
+---@return sbx.Image
+local function obtain_built(recipe)
+  local instructions, bases, identity = resolve_bases(recipe)
   local name = "sbx-lua/image:" .. core.sha256(json.encode(identity)):sub(1, 32)
   local image = assert(store.obtain(name, function(handle)
     build(handle, name, recipe, instructions)
@@ -124,6 +134,25 @@ end
 ---@return sbx.Image
 function images.obtain(recipe)
   return images.obtain_loaded(recipes.load(recipe, "."))
+end
+
+---The image of a name that the caller chose. It is built if it is missing, or if forced.
+---@param name string
+---@param given sbx.Recipe with a Dockerfile
+---@param force boolean
+---@return sbx.Image
+---@return boolean was_built
+function images.obtain_as(name, given, force)
+  local was_built = false
+  local function make(handle)
+    local recipe = recipes.load(given, ".")
+    build(handle, name, recipe, (resolve_bases(recipe)))
+    was_built = true
+  end
+  if force then
+    make(engine.session().handle)
+  end
+  return assert(store.obtain(name, make)), was_built
 end
 
 ---@param value any

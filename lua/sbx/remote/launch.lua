@@ -74,6 +74,8 @@ function launch.start(provider, vault, order)
     secrets = order.secrets,
     ttl = order.manifest.setup.ttl,
     keep = order.keep,
+    jobs = order.manifest.record.jobs,
+    limits = order.manifest.record.limits,
   }
   print_failures(failures)
 

@@ -3,7 +3,7 @@
 local provider = {}
 
 ---A platform is offered once it is listed here.
-provider.NAMES = { "daytona" }
+provider.NAMES = { "kubernetes", "daytona" }
 
 ---Where every worker and helper has the vault.
 provider.VAULT = "/vault"
@@ -28,6 +28,8 @@ provider.VAULT = "/vault"
 ---@field secrets table<string, string> variables, whose values may be in no command line or label
 ---@field ttl number seconds after which a worker is removed, whatever it is doing
 ---@field keep boolean leave a worker until then, though its command has ended
+---@field jobs integer a worker's trials at once
+---@field limits { memory: integer } of each of their sandboxes
 
 ---A worker that is waiting for room, or running, or kept.
 ---@class sbx.Presence

@@ -143,7 +143,7 @@ local function detach(config, tasks, data, given, flags)
   local worker_image = launch.provision(provider, manifest.setup)
   if platform.LENDS_IMAGES then
     engine.close()
-    engine.configure { engine = platform.ENGINE, ephemeral = false }
+    engine.configure { engine = platform.ENGINE, registry = given.registry, ephemeral = false }
     lend_images(config, tasks)
   end
   log.line(
