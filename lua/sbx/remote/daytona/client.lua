@@ -15,6 +15,7 @@ local units = require "sbx.units"
 local Client = {}
 Client.__index = Client
 
+---It must do no harm twice: it is sent again after a fault, and by libcurl if a connection breaks.
 ---@class sbx.DaytonaRequest
 ---@field [1] string the method
 ---@field [2] string the path, with a %s for each word that follows it
@@ -26,7 +27,6 @@ Client.__index = Client
 ---@field max_bytes? integer
 ---@field timeout? number
 ---@field accepts? integer[] statuses that are an answer, beside those of success
----@field once? boolean it would do harm twice, so an unknown outcome is returned as status 0
 
 local MOST_TRIES = 5
 local TIMEOUT = 120
@@ -154,7 +154,8 @@ function Client:refuse(request, response)
   if REFUSALS[status] and json.get("string", reply, "code") ~= "FILE_ACCESS_DENIED" then
     errors.usage("%s (%s): %s", REFUSALS[status], asked, said)
   elseif status == 0 then
-    Client.fail("Daytona at %s did not answer %s: %s", self.settings.url, asked, said)
+    local url = self:quote(request.base or self.settings.url)
+    Client.fail("Daytona at %s did not answer %s: %s", url, asked, said)
   elseif status // 100 == 3 then
     Client.fail("Daytona answered %s with a redirect, which the key does not follow", asked)
   end
@@ -182,9 +183,6 @@ function Client:request(request)
     local response = self:send(request)
     local is_fault = response.status == 0 or response.status >= 500
     if is_answer(request, response.status) then
-      return response
-    elseif is_fault and request.once then
-      response.status = 0
       return response
     end
     faults, tries = faults + (is_fault and 1 or 0), tries + 1

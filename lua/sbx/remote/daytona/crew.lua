@@ -47,7 +47,10 @@ end
 ---@return table<integer, string> failures
 function crews.start(client, vault, volumes, crew)
   local failures, in_a_row, last_failure = {}, 0, nil
-  for _, secret in pairs(crew.secrets) do
+  for name, secret in pairs(crew.secrets) do
+    if not utf8.len(secret) then
+      errors.usage("%s is not UTF-8 text, which is all that Daytona's API can carry", name)
+    end
     client:hide(secret)
   end
   for _, number in ipairs(crew.numbers) do

@@ -21,8 +21,15 @@ local MAX_OUTPUT, MAX_FILE = 16 << 20, 1 << 30
 local TTL, RENEWAL = 3, 0.5
 
 -- Daytona's own log of a command drops NUL bytes and adds a line break, so files take its place.
-local RUN = "rm -f SPENT; sh FILE.sh </dev/null >FILE.out 2>FILE.err "
-  .. '|| (status=$?; tail -c 4096 FILE.err >FILE.out; exit "$status")'
+-- A request whose reply is lost is sent again, and then only waits for the first.
+local RUN = [[
+rm -rf SPENT
+if mkdir FILE.begun; then
+  sh FILE.sh </dev/null >FILE.out 2>FILE.err
+  echo $? >FILE.status
+fi
+until [ -s FILE.status ]; do sleep 1; done
+(exit "$(cat FILE.status)")]]
 
 ---It has Daytona's default snapshot, and so needs nothing provisioned.
 ---@param client sbx.DaytonaClient
@@ -95,22 +102,6 @@ function Helper:get(path)
   return self:download(path, MAX_FILE)
 end
 
----Sends a session its one command. If no answer comes, the session tells whether it has arrived.
----@private
----@param session string
----@param command string
----@return string id
-function Helper:submit(session, command)
-  local client, body = self.client, { command = command, runAsync = true }
-  return Client.await(client.settings.patience, function()
-    local sent = { "POST", "/process/session/%s/exec", session, json = body, once = true }
-    local reply = client:object(self:inside(sent))
-    local known = not reply and client:object(self:inside { "GET", "/process/session/%s", session })
-    return json.get("string", reply, "cmdId") or json.get("string", known, "commands", 1, "id"),
-      "the helper still takes no command"
-  end)
-end
-
 ---A plain request would be cut off long before a large archive is packed.
 ---@private
 ---@param command string
@@ -119,7 +110,10 @@ function Helper:run_in_session(command)
   local client, session = self.client, core.uuid()
   local opening = { "POST", "/process/session", json = { sessionId = session }, accepts = { 409 } }
   client:request(self:inside(opening))
-  local id = self:submit(session, command)
+  local body = { command = command, runAsync = true }
+  local begun =
+    client:object(self:inside { "POST", "/process/session/%s/exec", session, json = body })
+  local id = Client.field("string", begun, "cmdId")
   local ended, status = pcall(Client.await, client.settings.patience, function()
     local reply =
       client:object(self:inside { "GET", "/process/session/%s/command/%s", session, id })
@@ -138,12 +132,14 @@ function Helper:sh(script)
   self.spent = {}
   self:put(file .. ".sh", script)
   local status = self:run_in_session((RUN:gsub("%u+", names)))
-  local output = self:download(file .. ".out", MAX_OUTPUT)
-  table.insert(self.spent, file .. ".*")
+  local _ <close> = concurrent.defer(function()
+    table.insert(self.spent, file .. ".*")
+  end)
   if status ~= 0 then
-    Client.fail("the helper's script exited with %s: %s", status, self.client:quote(output))
+    local said = self.client:quote(self:download(file .. ".err", MAX_OUTPUT))
+    Client.fail("the helper's script exited with %s: %s", status, said)
   end
-  return output
+  return self:download(file .. ".out", MAX_OUTPUT)
 end
 
 function Helper:__close()
