@@ -20,18 +20,14 @@ local PYTHON = "/usr/bin/python3"
 local engine_socket
 
 -- In namespaces of its own, a light stand-in can mount without root, and leaves nothing behind.
+-- The shell is process 1 there, and collects the orphans that would keep a sandbox from ending.
 local function command_line(is_faithful)
-  local words = "unshare --user --map-root-user --mount-proc --pid --kill-child"
+  local way_in = [[unshare --map-root-user --mount-proc --pid --kill-child sh -c '"$@"; :' -]]
   if is_faithful then
-    words = sbx.host.exec({ "id", "-u" }).stdout == "0\n" and ""
-      or "sudo --non-interactive --preserve-env=DOCKER_HOST"
+    way_in = '$([ "$(id -u)" = 0 ] || echo sudo --non-interactive --preserve-env=DOCKER_HOST)'
   end
-  local argv = {}
-  for word in (words .. " " .. PYTHON .. " -B"):gmatch "%S+" do
-    argv[#argv + 1] = word
-  end
-  argv[#argv + 1] = support.ROOT .. "/tests/support/daytona/server.py"
-  return argv
+  local server = support.ROOT .. "/tests/support/daytona/server.py"
+  return { "sh", "-c", "exec " .. way_in .. ' "$0" -B "$1"', PYTHON, server }
 end
 
 local Service = {}

@@ -72,7 +72,7 @@ class Sandbox:
         self.booting.join()
         self.fields["state"] = "destroying"
         if self.toolbox:
-            self.toolbox.machine.stop()
+            self.toolbox.stop()
         self.died, self.fields["state"] = time.monotonic(), "destroyed"
 
     def summary(self):

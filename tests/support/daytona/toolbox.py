@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import threading
 import uuid
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -22,7 +23,12 @@ def kill(process):
 
 class Toolbox:
     def __init__(self, machine):
-        self.machine, self.sessions = machine, {}
+        self.machine, self.sessions, self.launching = machine, {}, threading.Lock()
+
+    def stop(self):
+        """A command that removes its sandbox at once must not overtake the reply to its launch."""
+        with self.launching:
+            self.machine.stop()
 
     def spawn(self, argv, env=None, **pipes):
         command = self.machine.command(argv, env or {})
@@ -39,7 +45,8 @@ class Toolbox:
 
     def ExecuteCommand(self, body):
         command, timeout = body["command"].encode(), body.get("timeout", 10)
-        status, output = self.run(["bash"], command, body.get("envs"), timeout)
+        with self.launching:
+            status, output = self.run(["bash"], command, body.get("envs"), timeout)
         return 200, {"exitCode": status, "result": output.decode(errors="replace")}
 
     def UploadFile(self, body, path):
@@ -66,10 +73,6 @@ class Toolbox:
             raise Refusal(409, "session already exists")
         self.sessions[body["sessionId"]] = {}
         return 201, None
-
-    def GetSession(self, sessionId):
-        commands = [self.GetSessionCommand(sessionId, name)[1] for name in self.session(sessionId)]
-        return 200, {"sessionId": sessionId, "commands": commands}
 
     def DeleteSession(self, sessionId):
         for _, process in self.session(sessionId).values():

@@ -27,7 +27,6 @@ OPERATIONS = {
         "post /files/upload-v2",
         "post /process/execute",
         "post /process/session",
-        "get /process/session/{sessionId}",
         "delete /process/session/{sessionId}",
         "post /process/session/{sessionId}/exec",
         "get /process/session/{sessionId}/command/{commandId}",
