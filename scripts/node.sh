@@ -7,7 +7,7 @@ set -euo pipefail
 kubeconfig=$1 data=$2 group=$3 name=$4 address=$5
 network=${address%.*.*}
 registry=$address:5000
-CPUS=16 VOLUMES=100
+CPUS=16 MEMORY_GIB=64 VOLUMES=100
 
 # The API server has the address and port of its own Service, so pods need no kube-proxy.
 # Nothing has a default route.
@@ -43,7 +43,7 @@ END
 }
 
 # The kubelet would change the host's kernel settings, and write to fixed folders. It is shown
-# more CPUs than there are, so that several sandboxes fit on a small machine.
+# more CPUs and memory than there are, so that several sandboxes fit on a small machine.
 shield_host() {
     local setting cpu
     mount --make-rshared /
@@ -60,6 +60,8 @@ shield_host() {
     mount --types tmpfs cpus /sys/devices/system/cpu
     for ((cpu = 0; cpu < CPUS; cpu++)); do mkdir "/sys/devices/system/cpu/cpu$cpu"; done
     echo "0-$((CPUS - 1))" >/sys/devices/system/cpu/online
+    sed "s/^MemTotal:.*/MemTotal: $((MEMORY_GIB << 20)) kB/" /proc/meminfo >/run/meminfo
+    mount --bind /run/meminfo /proc/meminfo
 }
 
 start_registry() {

@@ -23,7 +23,7 @@ local RIGHTS = {
   {
     apiGroups = { "" },
     resources = { "pods" },
-    verbs = { "create", "get", "list", "watch", "delete" },
+    verbs = { "create", "get", "list", "delete" },
   },
   { apiGroups = { "" }, resources = { "pods/exec" }, verbs = { "create", "get" } },
 }

@@ -23,7 +23,7 @@ local UNPULLABLE = { ErrImagePull = true, ImagePullBackOff = true, InvalidImageN
 
 -- Ends after a quarter of an hour without use.
 local IDLE = [[
-trap exit TERM
+trap 'exit 0' TERM
 touch /tmp/.used
 while [ -n "$(find /tmp/.used /tmp/.given -mmin -15 2>/dev/null)" ]; do sleep 10 & wait $!; done]]
 

@@ -7,8 +7,8 @@ local room = {}
 ---What others use of a cluster cannot be told, so more takes the user's word.
 room.MOST = 4
 
----A workspace and a grader. Their memory is reserved in full, and their CPU is not.
-local SANDBOXES, SANDBOX_OVERHEAD = 2, 64 << 20
+---The most that a trial of a shipped suite has. All their memory is reserved, but little CPU.
+local SANDBOXES, SANDBOX_OVERHEAD = 3, 64 << 20
 
 local POWERS = { [""] = 0, m = -1, k = 1, K = 1, M = 2, G = 3, T = 4, P = 5, E = 6 }
 
