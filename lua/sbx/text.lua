@@ -10,10 +10,12 @@ function text.valid(bytes)
     local _, bad = utf8.len(bytes, from)
     if not bad then
       parts[#parts + 1] = bytes:sub(from)
-      return table.concat(parts, "\u{FFFD}")
+      return table.concat(parts)
     end
-    parts[#parts + 1] = bytes:sub(from, bad - 1)
-    from = bad + 1
+    -- Binary output has long runs of bytes that can start no character.
+    local _, last = bytes:find("^.[\x80-\xC1\xF5-\xFF]*", bad)
+    parts[#parts + 1] = bytes:sub(from, bad - 1) .. ("\u{FFFD}"):rep(last - bad + 1)
+    from = last + 1
   end
 end
 

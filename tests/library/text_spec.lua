@@ -8,6 +8,11 @@ describe("text", function()
     )
   end)
 
+  it("has a replacement for each byte that is not UTF-8, and for no other", function()
+    local bytes = "a\xFF\x80\xC0ä\xE2\x82b\xED\xA0\x80\u{1F3A8}\xF0"
+    assert.equal("a???ä??b???\u{1F3A8}?", (text.valid(bytes):gsub("\u{FFFD}", "?")))
+  end)
+
   it("cannot reorder or break a line either, though any script may stand in it", function()
     assert.equal(
       "\\u061c\\u200e\\u200f\\u2028\\u202a\\u202e\\u2066\\u2069",
