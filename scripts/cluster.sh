@@ -51,4 +51,6 @@ provide_cluster() {
     use_service "$cluster_home" cluster_answers start_cluster
     export SBX_TEST_KUBECONFIG=$cluster_home/kubeconfig
     export SBX_TEST_REGISTRY=http://$cluster_address:5000
+    (cd "$root" && KUBECONFIG=$SBX_TEST_KUBECONFIG SBX_REGISTRY=$SBX_TEST_REGISTRY \
+        build/sbx-lua tests/prepare.lua full kubernetes)
 }

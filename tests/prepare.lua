@@ -1,5 +1,5 @@
 -- Fetches and builds what the tests stand on, so that no test needs more than loopback.
--- Usage: tests/prepare.lua base|quick|full docker|local
+-- Usage: tests/prepare.lua base|quick|full docker|local|kubernetes
 package.path = "suites/?.lua;" .. package.path
 local sbx = require "sbx"
 local support = require "support"
@@ -14,7 +14,7 @@ local function copy_base_from_docker()
   local source = sbx.sandbox { image = base }
   require("support.docker").run("export", "--output", archive, source.name)
   sbx.close()
-  sbx.configure { engine = "local" }
+  sbx.configure { engine = engine }
   if base.bases[1].origin == "bootstrapped" then
     require("sbx.image.store").obtain(base.name, function(handle)
       assert(handle:import(base.name, archive))
@@ -22,14 +22,17 @@ local function copy_base_from_docker()
   end
 end
 
-if engine == "local" then
+if engine ~= "docker" then
   copy_base_from_docker()
 else
   sbx.configure { engine = engine }
 end
 sbx.sandbox({ image = support.BASE }):close()
 
-if scope == "full" or scope == "quick" and engine == "docker" then
+if engine == "kubernetes" then
+  dofile "tests/suites/prepare/git_surgery.lua"
+  assert(require "sbx.commands.remote"({ "provision", "--on", "kubernetes" }, "sbx-lua") == 0)
+elseif scope == "full" or scope == "quick" and engine == "docker" then
   sbx.parallel(assert(sbx.fs.list "tests/suites/prepare"), 2, function(name)
     assert(loadfile("tests/suites/prepare/" .. name))(scope, engine)
   end)

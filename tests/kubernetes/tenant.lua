@@ -116,6 +116,8 @@ end
 
 function Tenant:__close()
   local _ <close> = self.folder
+  -- A Job holds on to a failed pod until it has made the next, which a dying namespace forbids.
+  self:kubectl("delete", "jobs", "--all")
   self:kubectl("delete", "namespace", self.namespace, "--wait=false")
 end
 

@@ -112,9 +112,15 @@ describe("a helper", function()
 
   it("is given another image when the vault's has gone", function()
     local user <close> = tenant.new()
-    user:script "local _ <close> = open({ vault_class = 'host', vault_size = 1 << 30 }):helper()"
-    local wanted = "-o=jsonpath={.spec.storageClassName} {.spec.resources.requests.storage}"
-    assert.equal("host 1073741824", user:kubectl("get", "pvc/sbx-vault", wanted))
+    user:remote(
+      0,
+      { "status", "--vault-class=host", "--vault-size=1g", "--vault-access=ReadWriteOnce" }
+    )
+    local claim = sbx.json.decode(user:kubectl("get", "pvc/sbx-vault", "--output=json")).spec
+    assert.same(
+      { "host", "1073741824", "ReadWriteOnce" },
+      { claim.storageClassName, claim.resources.requests.storage, claim.accessModes[1] }
+    )
     local registry = user.env.SBX_REGISTRY
     local gone = ("sbx-helper-image=%s/gone:1"):format(registry:match "//([^/]*)")
     user:kubectl("annotate", "--overwrite", "pvc/sbx-vault", gone)
@@ -168,6 +174,10 @@ describe("a crew", function()
     assert.equal("0", user:kubectl("get", third, ("-o=jsonpath={%s}"):format(failures)))
     local lives = user:kubectl("exec", third, "--", "cat", "/vault/lives")
     assert.equal("began\nended\nbegan\nended\nbegan\n", lives)
+
+    user:kubectl("delete", third, "--wait=false")
+    user:script "open({}):stop 'run'"
+    assert.same({}, user:objects_of_runs())
   end)
 
   it("queues a hundred thousand, beside another launch of the run", function()

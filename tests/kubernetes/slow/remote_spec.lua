@@ -20,7 +20,7 @@ describe("a detached run on Kubernetes", function()
     local id = user:launch { "git-surgery", "--workers", "3", "--workers-at-once", "3" }
     local victim = user:running_worker(0)
     tenant.eventually(function()
-      local folder = ("/vault/runs/%s/workers"):format(id)
+      local folder = ("/vault/runs/%s"):format(id)
       return user:kubectl("exec", victim, "--", "find", folder, "-path", "*/1/*.tar") ~= ""
     end)
     user:kubectl("delete", victim)
@@ -102,10 +102,15 @@ describe("a detached run on Kubernetes", function()
   end)
 
   it("is cancelled with its sandboxes and its queue", function()
-    local held =
-      "run = function(_, trial) trial:sandbox():exec 'true' sbx.log 'held' sbx.sleep(900) end,"
     local user <close> = tenant.new {
-      ["suite.lua"] = runs.chore(runs.tasks { "a", "b" } .. held .. "limits = { memory = '1g' },"),
+      ["suite.lua"] = runs.chore(runs.tasks { "a", "b" } .. [[
+        limits = { memory = "1g" },
+        run = function(_, trial)
+          local _ <close> = trial:sandbox { user = "1000:1000" }
+          sbx.log "held"
+          sbx.sleep(900)
+        end,
+      ]]),
     }
     -- Room for one worker with its sandboxes, and not for two.
     user:kubectl("create", "quota", "room", "--hard=requests.memory=8Gi")

@@ -205,10 +205,15 @@ function crews.stop(run)
   local of_run = ("--selector=%s=%s"):format(crews.RUN_LABEL, run)
   local named = { kind = ".kind", name = ".metadata.name" }
   for _, job in ipairs(kubectl.rows({ "jobs", of_run }, named)) do
-    -- It may have finished meanwhile.
+    -- This deletes its pods. It fails if the Job has finished and gone meanwhile.
     jobs.suspend(job.name, true)
   end
-  kubectl.delete("pods", of_run .. "," .. crews.WORKERS, jobs.LIVE)
+  -- A pod that has ended may stay on record for as long as its Job does.
+  local live = { "pods", of_run .. "," .. crews.WORKERS, jobs.LIVE }
+  local deadline = core.now() + GRACE_SECONDS
+  while kubectl.rows(live, named)[1] and core.now() < deadline do
+    concurrent.sleep(0.5)
+  end
   kubectl.delete("jobs", of_run, "--cascade=foreground")
   kubectl.delete(KINDS, of_run)
   local left = kubectl.rows({ KINDS, of_run }, named)[1]
