@@ -99,6 +99,8 @@ local function dispatch(argv)
   return 0
 end
 
+local NEEDS_NO_TRACEBACK = { syntax = true, remote = true }
+
 ---@param failure sbx.Error
 ---@return integer status
 local function report(failure)
@@ -108,7 +110,7 @@ local function report(failure)
     return EXIT_INTERRUPTED
   elseif failure.code == "usage" or in_suite and SET_UP_FAULTS[failure.code] then
     return EXIT_USAGE
-  elseif failure.code == "lua_error" or not in_suite and failure.code ~= "syntax" then
+  elseif failure.code == "lua_error" or not in_suite and not NEEDS_NO_TRACEBACK[failure.code] then
     log.line(failure.traceback)
   end
   return EXIT_FAILED

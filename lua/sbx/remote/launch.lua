@@ -1,4 +1,5 @@
 -- Starts some or all of a run's workers, and says which of them did not start.
+local concurrent = require "sbx.concurrent"
 local image = require "sbx.remote.image"
 local json = require "sbx.json"
 local layout = require "sbx.remote.layout"
@@ -83,7 +84,10 @@ function launch.start(provider, vault, order)
   for number, cause in pairs(failures) do
     by_text[tostring(number)], failed = text.line(cause, 300), failed + 1
   end
-  vault:write(mark, json.encode { failures = by_text })
+  -- After Ctrl-C too, the vault must tell which workers are not coming.
+  concurrent.shielded(function()
+    vault:write(mark, json.encode { failures = by_text })
+  end)
   local started = text.count(#order.numbers - failed, "worker")
   log.line("Started %s on %s.", started, provider.title)
   if failed > 0 then
