@@ -125,14 +125,13 @@ end
 ---@param request sbx.DaytonaRequest
 ---@return sbx.HttpResponse with the status 0 and the reason as its body, if none came
 function Client:send(request)
+  local headers = { Authorization = "Bearer " .. self.settings.key } ---@type table
+  headers["X-Daytona-Organization-ID"] = self.settings.organisation
+  headers["Content-Type"] = request.json and "application/json" or request.content_type
   local response, message, code = http.request {
     method = request[1],
     url = (request.base or self.settings.url) .. path_of(request) .. query_of(request),
-    headers = {
-      Authorization = "Bearer " .. self.settings.key,
-      ["X-Daytona-Organization-ID"] = self.settings.organisation,
-      ["Content-Type"] = request.json and "application/json" or request.content_type,
-    },
+    headers = headers,
     body = request.json and json.encode(request.json) or request.body,
     max_bytes = request.max_bytes,
     timeout = request.timeout or math.min(TIMEOUT, self.settings.patience),
@@ -186,10 +185,12 @@ function Client:request(request)
       return response
     end
     faults, tries = faults + (is_fault and 1 or 0), tries + 1
-    local may_pass = response.status == 429 or is_fault and faults < MOST_TRIES
-    local cause = { retry_after = retry_after(response) } --[[@as sbx.ModelFailure]]
-    local pause = may_pass and math.max(self.back_off:extend(tries, cause), FIRST_PAUSE * tries)
-    if not pause or core.now() + pause > deadline then
+    if response.status ~= 429 and not (is_fault and faults < MOST_TRIES) then
+      self:refuse(request, response)
+    end
+    local cause = { message = "Daytona is busy", retry_after = retry_after(response) }
+    local pause = math.max(self.back_off:extend(tries, cause), FIRST_PAUSE * tries)
+    if core.now() + pause > deadline then
       self:refuse(request, response)
     end
     concurrent.sleep(pause)

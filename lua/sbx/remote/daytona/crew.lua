@@ -57,6 +57,9 @@ function crews.start(client, vault, volumes, crew)
     failures[number] = "interrupted"
   end
 
+  -- One that is abandoned before it has started then costs minutes, and not a day.
+  local first_ttl = math.min(crew.ttl, 2 * client.settings.patience)
+
   local function start_one(number)
     if last_failure then
       failures[number] = "not tried, since others failed: " .. last_failure
@@ -68,8 +71,11 @@ function crews.start(client, vault, volumes, crew)
         snapshot = crew.image.name,
         labels = labels(vault, crew.run, number),
         volumes = volumes,
-        ttl = crew.ttl,
+        ttl = first_ttl,
       }
+      if first_ttl < crew.ttl then
+        sandbox:set_ttl(crew.ttl)
+      end
       worker.launch(sandbox, crew, number)
     end)
     in_a_row = started and 0 or in_a_row + 1

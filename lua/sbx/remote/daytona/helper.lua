@@ -121,7 +121,10 @@ function Helper:run_in_session(command)
   end)
   -- This stops a command that has overrun.
   client:request(self:inside { "DELETE", "/process/session/%s", session, accepts = { 404 } })
-  return ended and status or error(status, 0)
+  if not ended then
+    error(status, 0)
+  end
+  return status --[[@as integer]]
 end
 
 ---@param script string

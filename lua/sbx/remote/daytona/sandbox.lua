@@ -2,6 +2,7 @@
 local Client = require "sbx.remote.daytona.client"
 local core = require "sbx.core"
 local json = require "sbx.json"
+local log = require "sbx.log"
 
 ---@class sbx.DaytonaSandbox
 ---@field client sbx.DaytonaClient
@@ -11,6 +12,8 @@ local json = require "sbx.json"
 ---@field private is_unanswered? boolean it was asked for, and may yet appear
 local Sandbox = {}
 Sandbox.__index = Sandbox
+
+local SECONDS_BEFORE_NOTICE = 5
 
 -- In these states nothing runs, or will by itself.
 local OVER = {
@@ -161,15 +164,20 @@ function Sandbox:discard()
   local client = self.client
   local appears_by = core.now() + (self.is_unanswered and client.settings.lag or 0)
   local removal = { "DELETE", "/sandbox/%s", self.id or self.name, accepts = { 400, 404, 409 } }
-  local status
+  local status, notice_at = nil, core.now() + SECONDS_BEFORE_NOTICE
   Client.await(client.settings.patience, function()
     local response = client:request(removal)
-    status, self.id =
-      response.status, self.id or json.get("string", json.decode(response.body), "id")
+    local reply = json.decode(response.body)
+    status, self.id = response.status, self.id or json.get("string", reply, "id")
+    if status < 400 or status == 404 and core.now() >= appears_by then
+      return true
+    elseif status ~= 404 and core.now() >= notice_at then
+      notice_at = math.huge
+      log.line("Waiting until Daytona lets the sandbox %s be removed.", self.name)
+    end
     -- One that is changing its state is refused for the time being.
-    local said = client:quote(json.get("string", json.decode(response.body), "message"))
-    return status < 400 or status == 404 and core.now() >= appears_by,
-      ("Daytona still refuses to remove the sandbox %s (%s)"):format(self.name, said)
+    local said = client:quote(json.get("string", reply, "message"))
+    return nil, ("Daytona still refuses to remove the sandbox %s (%s)"):format(self.name, said)
   end)
   return status ~= 404
 end
