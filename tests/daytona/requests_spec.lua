@@ -64,6 +64,13 @@ describe("a request to Daytona", function()
     support.assert_contains(failure, "redirect")
   end)
 
+  it("does not go from https to a toolbox on http", function()
+    local client = account.open(service, { DAYTONA_API_URL = "https://127.0.0.1:1/api" }).client
+    local sandbox = require("sbx.remote.daytona.sandbox").of(client, { id = "1" })
+    local failure = support.raised(sandbox.locate, sandbox, { toolboxProxyUrl = service.origin })
+    support.assert_contains(failure, "the key is not sent to a toolbox at http://")
+  end)
+
   it("is made again after a rate limit, unless the wait is past all patience", function()
     service:fail { request = LIST, times = 6, status = 429, headers = AT_ONCE }
     assert.same({}, account.open(service):workers())

@@ -86,7 +86,9 @@ describe("workers on Daytona", function()
     end
     assert.equal("brave-otter/1 brave-otter/1", names(provider:workers()))
     assert.same({}, service:requests("execute")[1].body.envs)
-    service:skip(3600)
+    service:skip(3000)
+    assert.equal(2, #provider:workers())
+    service:skip(600)
     assert.same({}, provider:workers())
   end)
 

@@ -33,7 +33,7 @@ describe("patience with Daytona", function()
     support.assert_contains(failure, "1 worker of brave-otter may be left")
     support.assert_contains(failure, "state change in progress")
     assert.equal(1, #service:sandboxes())
-    service:skip(3600)
+    service:skip(60)
     assert.same({}, service:sandboxes())
   end)
 

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,11 +17,13 @@ PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
 def started(argv, **options):
-    """A program that has printed its first line."""
-    process = subprocess.Popen(argv, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL, **options)
-    process.first_line = process.stdout.readline()
-    if not process.first_line:
-        raise RuntimeError(f"it did not start: {argv}")
+    """A program that has printed a line to say that it is ready."""
+    with tempfile.TemporaryFile() as complaints:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": complaints}
+        process = subprocess.Popen(argv, **pipes, **options)
+        if not process.stdout.readline():
+            complaints.seek(0)
+            raise RuntimeError(f"{argv[0]} did not start: {complaints.read().decode()}")
     return process
 
 
@@ -87,11 +90,19 @@ def docker(*arguments, **options):
 
 
 class Container:
-    """The snapshot's own image, privileged and with no network, where an engine can be started.
+    """The snapshot's own image, with no network, and with the rights to start an engine.
 
     The stand-in answers on its loopback. No registry does, so `images` are in its engine already.
     """
 
+    RIGHTS = """--cap-add=SYS_ADMIN --cap-add=NET_ADMIN --cap-add=SYS_PTRACE --device=/dev/fuse
+        --security-opt=seccomp=unconfined --security-opt=apparmor=unconfined
+        --security-opt=systempaths=unconfined""".split()
+    BOOT = """set -e
+        for point in $(findmnt --list --noheadings --output TARGET --types cgroup,cgroup2); do
+            mount -o remount,bind,rw "$point"
+        done
+        echo; exec cat"""
     LOAD = """dockerd >/dev/null 2>&1 &
         for try in $(seq 600); do docker version >/dev/null 2>&1 && break; sleep 0.1; done
         docker load --quiet; status=$?
@@ -107,14 +118,13 @@ class Container:
         return built.stdout.strip()
 
     def __init__(self, folder, image, volumes, settings, has_engine):
-        argv = ["docker", "run", "--rm", "--interactive", "--init", "--privileged"]
+        argv = ["docker", "run", "--rm", "--interactive", "--init", *self.RIGHTS]
         argv += ["--network=none", f"--cidfile={folder}/id", "--volume=/var/lib/docker"]
         argv += [f"--volume={Path.cwd()}:/.stand-in", f"--volume={folder}/tmp:/tmp"]
+        argv += [f"--label=sbx.stand-in={Path.cwd()}"]
         argv += [f"--env={name}={value}" for name, value in settings["env"].items()]
-        argv += [image or settings["default_image"], "sh", "-c", "echo; exec cat"]
-        self.keeper = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        if not self.keeper.stdout.readline():
-            raise RuntimeError("the container did not start")
+        argv += [image or settings["default_image"], "sh", "-c", self.BOOT]
+        self.keeper = started(argv)
         self.id, self.mounts = (folder / "id").read_text(), []
         pid = docker("inspect", "--format={{.State.Pid}}", self.id)
         for path, volume in volumes.items():

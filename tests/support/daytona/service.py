@@ -59,7 +59,11 @@ class Sandbox:
             self.fields["state"] = "pending_build"
         elif self.fate != "sticks":
             settings, has_engine = self.service.settings, self.fate != "has no engine"
-            machine = self.service.machines(self.folder, image, volumes, settings, has_engine)
+            try:
+                machine = self.service.machines(self.folder, image, volumes, settings, has_engine)
+            except Exception as failure:
+                self.fields.update(state="error", errorReason=repr(failure))
+                raise
             self.service.on_machine(machine)
             self.toolbox, self.fields["state"] = Toolbox(machine), "started"
 
