@@ -202,7 +202,19 @@ function trees.collect(reader, root, blame, lenient)
   return tree
 end
 
----Puts a file or a folder of the host into a tree under `name`, which is "." for its top.
+---Puts all of `branch` into a tree under `name`, which is "." for its top.
+---@param tree sbx.Tree
+---@param name string
+---@param branch sbx.Tree
+---@return sbx.Tree tree
+function trees.graft(tree, name, branch)
+  for path, entry in pairs(branch.entries) do
+    tree.entries[name == "." and path or name .. "/" .. path] = entry
+  end
+  return tree
+end
+
+---Likewise a file or a folder of the host.
 ---@param tree sbx.Tree
 ---@param name string
 ---@param path string
@@ -215,10 +227,7 @@ function trees.add_from_host(tree, name, path, selection)
       local file = must(reader:next()) --[[@as sbx.core.Entry]]
       return tree:write(name, trees.read_content(reader), file.mode)
     end
-    for relative, entry in pairs(trees.collect(reader, path, "infrastructure").entries) do
-      tree.entries[name == "." and relative or name .. "/" .. relative] = entry
-    end
-    return tree
+    return trees.graft(tree, name, trees.collect(reader, path, "infrastructure"))
   end)
 end
 

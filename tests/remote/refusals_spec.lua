@@ -1,6 +1,7 @@
 -- What `remote` refuses before it asks anything of a platform.
 local account = require "remote.account"
 local runs = require "runtime.runs"
+local sbx = require "sbx"
 local support = require "support"
 
 local contains = support.assert_contains
@@ -26,7 +27,14 @@ describe("sbx-lua remote", function()
       ["needy.lua"] = runs.quiz 'tasks = function() return dofile "tasks.txt" end,',
       ["tasks.txt"] = 'return { { id = "a" } }',
       ["untrue.lua"] = runs.quiz(EXCERPT),
+      ["moody.lua"] = runs.quiz 'tasks = function() return { { id = "a", os.getenv "MOOD" } } end,',
+      ["hashed.lua"] = runs.quiz [[tasks = function()
+        return { { id = "a" } }, { hash = os.getenv "MOOD" or "none" }
+      end,]],
+      ["linked/file"] = "",
     }
+    me.env.MOOD = "hard"
+    assert(sbx.host.exec({ "ln", "-s", "../tasks.txt", me.path .. "/linked/link" }).ok)
   end)
 
   teardown(function()
@@ -58,7 +66,10 @@ describe("sbx-lua remote", function()
     ["run quiz.lua --upload nothing"] = "cannot upload nothing",
     ["run quiz.lua --worker-timeout 2h --worker-ttl 1h"] = "must be longer",
     ["run quiz.lua --source https://me:secret@example.com/"] = "--source has a URL with a password",
-    ["run needy.lua"] = "--upload adds a file that the suite needs): cannot open tasks.txt",
+    ["run needy.lua"] = "could not load the suite: cannot open tasks.txt",
+    ["run moody.lua"] = "its tasks there differ",
+    ["run hashed.lua"] = "its tasks there differ",
+    ["run quiz.lua --data linked"] = "tasks.txt; add that, or its folder, with --upload",
     ["run untrue.lua"] = "excerpt does not give the same tasks",
   } do
     it(("refuses '%s'"):format(line), function()

@@ -217,7 +217,7 @@ end
 ---@param suite sbx.Suite
 ---@param arguments string[]
 ---@return sbx.Agent?
-local function named_agent(suite, arguments)
+function flags.named_agent(suite, arguments)
   for position, argument in ipairs(suite.options.agent and {} or arguments) do
     local name = argument == "--agent" and arguments[position + 1]
       or argument:match("^%-%-agent=(.*)")
@@ -235,7 +235,7 @@ end
 ---that --agent names, and `player_options` the values of its flags
 ---@return table own the suite's options
 function flags.parse(suite, command, arguments, use)
-  local agent = not use and named_agent(suite, arguments) or nil
+  local agent = not use and flags.named_agent(suite, arguments) or nil
   local parser, taken = build_parser({ suite, agent }, command, use)
   local parsed = read(parser, arguments)
   if parsed.strays[1] then

@@ -59,15 +59,17 @@ local function find(name)
   return action, command
 end
 
----Takes the action's flags out of a suite's. Where two share a name, the suite's wins.
+---Takes the action's flags out of a suite's. Where two share a name, the suite's or agent's wins.
 ---@param call sbx.Call
 ---@param suite sbx.Suite
 ---@param command sbx.Flag[]
 ---@return string[] arguments
 local function take_flags(call, suite, command)
   local theirs, ours, is_own = flag_set.of(call.arguments), {}, {}
-  for name in pairs(suite.options) do
-    is_own[suites.flag_for(name)] = true
+  for _, owner in ipairs { suite, flags.named_agent(suite, call.arguments) } do
+    for name in pairs(owner.options or {}) do
+      is_own[suites.flag_for(name)] = true
+    end
   end
   for _, flag in ipairs { { "--help" }, table.unpack(command) } do
     local long = flags.names_of(flag)

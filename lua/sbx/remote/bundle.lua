@@ -1,5 +1,6 @@
--- All that a worker needs to run a suite, as one tree: this program, and the files of the suite and
--- the agent. Those keep their places under files/, so that relative paths between them hold.
+-- All that a worker needs to run a suite, as one tree: this program, and a mirror of the files of
+-- the suite, its data and the agent.
+local Mirror = require "sbx.remote.mirror"
 local core = require "sbx.core"
 local declaration = require "sbx.agents.declaration"
 local errors = require "sbx.errors"
@@ -13,70 +14,50 @@ local scripts = require "sbx.script"
 local suites = require "sbx.suite"
 local text = require "sbx.text"
 local trees = require "sbx.tree"
+local units = require "sbx.units"
 
 local bundle = {}
 
 bundle.PROGRAM = "sbx-lua"
+bundle.MIRROR = "files"
 
-local FILES, DATA = "files", "data"
+local EXCERPT = "/sbx-excerpt"
 local MOST_BYTES = 512 << 20
 
----How a worker calls the suite. Its paths start at the bundle's top.
+---A suite's hash leaves out the first three too. The last is where people keep their keys.
+local NOT_OF_A_SCRIPT = { "*__pycache__", ".git", "runs", ".env" }
+
+---How a worker calls the suite. Its paths are this machine's, and so lead into the mirror.
 ---@class sbx.BundledCall
 ---@field folder string the working folder
 ---@field shipped string where suites/ and agents/ are
----@field script string from the working folder, as are the paths in the flags
+---@field script string
 ---@field flags string[]
----@field tasks_hash? string what the tasks must come to, if their data is an excerpt
+---@field paths table<string, true> those of the flags that name something in the mirror
+---@field tasks_hash string what the chosen tasks must come to
+---@field has_excerpt boolean
 
 ---@class sbx.Packing
----@field tree sbx.Tree
----@field way_up string from the working folder to the bundle's top
+---@field mirror sbx.Mirror
+---@field config sbx.RunConfig
+---@field flags sbx.FlagSet
+---@field paths table<string, true>
 local Packing = {}
 Packing.__index = Packing
 
----@param path string
----@return string place absolute, with no link in its folders
-local function place_of(path)
-  local folder, name = ("./" .. path):gsub("/+$", ""):match "^(.*)/([^/]*)$"
-  folder = path:find "^/" and folder:sub(2) or folder
-  local is_named = name ~= "." and name ~= ".."
-  return is_named and errors.must(fs.real_path(folder .. "/")):gsub("/$", "") .. "/" .. name
-    or errors.must(fs.real_path(path))
-end
-
----@param path string of a file or a folder
----@return string path by which the worker finds it
-function Packing:add(path)
-  local real = fs.real_path(path) or errors.usage("cannot upload %s: it is not there", path)
-  local name = FILES .. place_of(path)
-  local selection = { exclude = { "*__pycache__", ".git" }, max_bytes = MOST_BYTES }
-  local added, problem = trees.add_from_host(self.tree, name, real, selection)
-  if not added then
-    errors.usage("cannot upload %s: %s", path, problem)
-  end
-  return self.way_up .. name
-end
-
----A Lua file, with the folder of its name.
----@param path string
-function Packing:add_script(path)
-  self:add(path)
-  local folder = path:gsub("%.lua$", "")
-  if fs.kind(folder) == "folder" then
-    self:add(folder)
-  end
-end
-
----Every script that has run, and the modules beside them that have been required.
+---Every script that has run, with the folder of its name and the modules beside it that it needed.
 function Packing:add_code()
   for _, path in ipairs(scripts.that_ran()) do
-    self:add_script(path)
+    local folder = path:gsub("%.lua$", "")
+    self.mirror:add(path)
+    if fs.kind(folder) == "folder" then
+      self.mirror:add(folder, NOT_OF_A_SCRIPT)
+    end
     local beside = ("%s/?.lua;%s/?/init.lua"):format(scripts.folder(path), scripts.folder(path))
     for name in pairs(package.loaded) do
       local module = not package.preload[name] and package.searchpath(name, beside)
       if module then
-        self:add(module)
+        self.mirror:add(module)
       end
     end
   end
@@ -86,111 +67,97 @@ end
 ---@param folder string
 function Packing:add_recipe(recipe, folder)
   for _, path in ipairs(recipes.paths(recipe, folder)) do
-    self:add(path)
+    self.mirror:add(path)
   end
 end
 
----@param flags sbx.FlagSet
----@param name string a flag whose values may be paths
-function Packing:add_flag(flags, name)
-  local values = {}
-  for position, value in ipairs(flags[name] or {}) do
-    values[position] = type(value) == "string" and fs.kind(value) and self:add(value) or value
-  end
-  flags[name] = values[1] and values
+---@param flag string
+---@param path string which that flag may name
+function Packing:add_named(flag, path)
+  self.mirror:add(path)
+  self.paths[flag .. "=" .. path] = true
 end
 
----@param config sbx.RunConfig
----@param flags sbx.FlagSet
-function Packing:add_agent(config, flags)
-  local agent = config.player
+function Packing:add_agent()
+  local agent = self.config.player
+  if agent.script then
+    self:add_named("--agent", agent.script)
+  end
   if agent.install then
     self:add_recipe(declaration.recipe_of(agent.install), scripts.folder(agent.script))
   end
-  if agent.script and agent.script == json.get("string", flags, "--agent", 1) then
-    self:add_flag(flags, "--agent")
-  end
   for name, option in pairs(agent.options or {}) do
-    if option.names_files then
-      self:add_flag(flags, suites.flag_for(name))
+    local value = option.names_files and self.config.agent.options[name] or {}
+    for _, path in ipairs(type(value) == "table" and value or { value }) do
+      self:add_named(suites.flag_for(name), path --[[@as string]])
     end
   end
 end
 
----@param config sbx.RunConfig
 ---@param tasks sbx.Task[]
----@param flags sbx.FlagSet
 ---@return boolean is_excerpt
-function Packing:add_data(config, tasks, flags)
-  local excerpt = config.suite.excerpt and config.suite.excerpt(tasks, config.options)
+function Packing:add_data(tasks)
+  local suite, options = self.config.suite, self.config.options
+  local excerpt = suite.excerpt and suite.excerpt(tasks, options)
   if excerpt and not trees.is(excerpt) then
     errors.misuse "the suite's excerpt must return a tree, or nothing"
   elseif excerpt then
-    for path, entry in pairs(excerpt.entries) do
-      self.tree.entries[DATA .. "/" .. path] = entry
-    end
-    flags["--data"] = { self.way_up .. DATA }
-  elseif type(config.options.data) == "string" and fs.kind(config.options.data) then
-    log.line("The suite has no excerpt function, so all of %s is uploaded.", config.options.data)
-    flags["--data"] = { self:add(config.options.data) }
+    trees.graft(self.mirror.tree, EXCERPT:sub(2), excerpt)
+    self.flags["--data"], self.paths["--data=" .. EXCERPT] = { EXCERPT }, true
+  elseif type(options.data) == "string" and fs.kind(options.data) then
+    log.line("The suite has no excerpt function, so all of %s is uploaded.", options.data)
+    self:add_named("--data", options.data)
   end
   return trees.is(excerpt)
 end
 
----The suite's own flags follow a file that --upload names in the same words.
----@param uploads string[]
----@param suite sbx.Suite
+---@param path string
+function Packing:add_upload(path)
+  self.mirror:add(path)
+  for name in pairs(self.config.suite.options) do
+    self.paths[suites.flag_for(name) .. "=" .. path] = true
+  end
+end
+
 ---@param flags sbx.FlagSet
-function Packing:add_uploads(uploads, suite, flags)
-  for _, path in ipairs(uploads) do
-    local there = self:add(path)
-    for name in pairs(suite.options) do
-      local values = flags[suites.flag_for(name)] or {}
-      for position, value in ipairs(values) do
-        values[position] = value == path and there or value
-      end
-    end
+local function refuse_secrets(flags)
+  local _, withheld = flag_set.without_secrets(flags)
+  if withheld[1] then
+    local mend = "have it read from a variable, and name that with --env"
+    local message = "%s has a URL with a password or a query, which the vault must not keep; %s"
+    errors.usage(message, text.line(withheld[1], 60), mend)
   end
 end
 
 ---@param config sbx.RunConfig
 ---@param tasks sbx.Task[]
----@param flags sbx.FlagSet the run's, which are changed to name what is in the bundle
+---@param flags sbx.FlagSet the workers', whose --data this may change
 ---@param uploads string[] more paths to take
 ---@return sbx.Tree
 ---@return sbx.BundledCall
 function bundle.make(config, tasks, flags, uploads)
-  local folder = (FILES .. errors.must(fs.real_path ".")):gsub("/$", "")
-  local packing = { tree = trees.new(), way_up = folder:gsub("[^/]+", "..") .. "/" }
+  local mirror = Mirror.new(MOST_BYTES)
+  local packing = { mirror = mirror, config = config, flags = flags, paths = {} }
   setmetatable(packing, Packing)
-  local shipped = errors.must(fs.real_path(core.suite_folder .. "/.."))
-
-  errors.must(
-    trees.add_from_host(packing.tree, bundle.PROGRAM, assert(fs.real_path "/proc/self/exe"))
-  )
+  local shipped = mirror:reach(core.suite_folder .. "/..")
+  mirror:add(shipped .. "/dockerfiles")
   packing:add_code()
-  packing:add(shipped .. "/dockerfiles")
   if type(config.suite.image) == "table" then
     packing:add_recipe(config.suite.image --[[@as sbx.Recipe]], config.folder)
   end
-  packing:add_agent(config, flags)
-  packing:add_uploads(uploads, config.suite, flags)
-  local is_excerpt = packing:add_data(config, tasks, flags)
-  packing.tree.entries[folder] = { kind = "folder", mode = tonumber("755", 8) }
-
-  local _, withheld = flag_set.without_secrets(flags)
-  if withheld[1] then
-    local message = "%s has a URL with a password or a query, which the vault would keep"
-    errors.usage(message, text.line(withheld[1], 60))
+  packing:add_agent()
+  for _, path in ipairs(uploads) do
+    packing:add_upload(path)
   end
-  return packing.tree,
-    {
-      folder = folder,
-      shipped = FILES .. shipped,
-      script = packing:add(config.script),
-      flags = json.array(flag_set.words(flags)),
-      tasks_hash = is_excerpt and plan.fingerprint(tasks) or nil,
-    }
+  local call = { folder = mirror:reach ".", shipped = shipped, script = config.script }
+  call.has_excerpt, call.tasks_hash = packing:add_data(tasks), plan.fingerprint(tasks)
+  call.flags, call.paths = json.array(flag_set.words(flags)), packing.paths
+  mirror:settle_links()
+  refuse_secrets(flags)
+
+  local tree, program = trees.new(), errors.must(fs.real_path "/proc/self/exe")
+  errors.must(trees.add_from_host(tree, bundle.PROGRAM, program))
+  return trees.graft(tree, bundle.MIRROR, mirror.tree), call
 end
 
 ---@param tree sbx.Tree
@@ -198,7 +165,8 @@ end
 function bundle.pack(tree)
   local archive = trees.pack(tree)
   if #archive > MOST_BYTES then
-    errors.usage("the upload would be over %d MiB; choose fewer tasks or files", MOST_BYTES >> 20)
+    local limit = units.show_size(MOST_BYTES)
+    errors.usage("the upload would be over %s; choose fewer tasks or files", limit)
   end
   return archive
 end

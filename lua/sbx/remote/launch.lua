@@ -66,8 +66,7 @@ end
 function launch.start(provider, vault, order)
   local id = order.manifest.record.id
   local mark = layout.of_run(id, layout.LAUNCH)
-  vault:write(mark, "{}")
-  local failures = provider:start {
+  local crew = {
     run = id,
     numbers = order.numbers,
     command = worker.command(id),
@@ -78,16 +77,19 @@ function launch.start(provider, vault, order)
     jobs = order.manifest.record.jobs,
     limits = order.manifest.record.limits,
   }
-  print_failures(failures)
-
+  vault:write(mark, "{}")
   local by_text, failed = {}, 0
+  -- Until this is written the launch counts as under way, so Ctrl-C must not prevent it.
+  local _ <close> = concurrent.defer(function()
+    concurrent.shielded(function()
+      vault:write(mark, json.encode { failures = by_text })
+    end)
+  end)
+  local failures = provider:start(crew)
+  print_failures(failures)
   for number, cause in pairs(failures) do
     by_text[tostring(number)], failed = text.line(cause, 300), failed + 1
   end
-  -- After Ctrl-C too, the vault must tell which workers are not coming.
-  concurrent.shielded(function()
-    vault:write(mark, json.encode { failures = by_text })
-  end)
   local started = text.count(#order.numbers - failed, "worker")
   log.line("Started %s on %s.", started, provider.title)
   if failed > 0 then

@@ -24,6 +24,7 @@ Manifest.MOST_WORKERS = 100000
 ---@field timeout number
 ---@field ttl number
 ---@field secrets string[] the names of the variables that it is given
+---@field has_secret_url? boolean the endpoint's URL is among them
 
 ---@class sbx.PlannedTrial
 ---@field task string

@@ -18,8 +18,12 @@ local text = require "sbx.text"
 ---@field private ending? sbx.ResultsEnding until the first result is added
 ---@field private scored table<string, true> by the trial's key
 ---@field private merged table<string, true> by the packet's path
+---@field private images table<string, true> the names of those in the record
+---@field private unsaved sbx.TrialResult[]
 local Merger = {}
 Merger.__index = Merger
+
+local RESULTS_AT_ONCE = 1000
 
 ---@param trial sbx.PlannedTrial|sbx.TrialResult
 ---@return string
@@ -64,6 +68,10 @@ function Merger.open(path, manifest)
   end)
   local merger = { path = path, manifest = manifest, store = store, record = folder.record }
   merger.scored, merger.merged, merger.ending = scored, merged, ending
+  merger.images, merger.unsaved = {}, {}
+  for _, image in ipairs(folder.record.images) do
+    merger.images[json.get("string", image, "name") or ""] = true
+  end
   return setmetatable(merger, Merger)
 end
 
@@ -74,11 +82,11 @@ function Merger:wants(piece)
   return not self.merged[piece.path] and not (trial and self.scored[key_of(trial)])
 end
 
+---Workers that build an image themselves each give it another id, and the first one stands.
 ---@private
 ---@param facts table
 function Merger:add_facts(facts)
-  local run, before = self.record, json.encode { self.record.engine, self.record.unenforced_limits }
-  local image_count = #run.images
+  local run = self.record
   if not run.resumes then
     run.engine = json.get("table", facts, "engine") or run.engine
     run.jobs = json.get("number", facts, "jobs") or run.jobs
@@ -86,13 +94,21 @@ function Merger:add_facts(facts)
   run.model_facts = run.model_facts or json.get("table", facts, "model_facts")
   record.add_unenforced(run, json.get("table", facts, "unenforced_limits"))
   for _, image in ipairs(json.get("table", facts, "images") or {}) do
-    if json.get("table", image, "bases") then
-      record.add_image(run, image)
+    local name = json.get("string", image, "name")
+    if name and not self.images[name] then
+      run.images[#run.images + 1], self.images[name] = image, true
     end
   end
-  -- Before the result, after which this packet is never read again.
-  if #run.images > image_count or json.encode { run.engine, run.unenforced_limits } ~= before then
-    self.store:write_json("run.json", run)
+end
+
+---The record goes first, since a packet whose result is saved is never read again.
+---@private
+function Merger:save()
+  local results = self.unsaved
+  self.unsaved = {}
+  if #results > 0 then
+    self.store:write_json("run.json", self.record)
+    self.store:add_results(results)
   end
 end
 
@@ -126,8 +142,11 @@ function Merger:add(piece, archive)
     return message
   end
   self:add_facts(contents.facts)
-  self.store:add_result(result)
+  table.insert(self.unsaved, result)
   self.merged[piece.path], self.scored[key_of(trial)] = true, result.outcome ~= "error" or nil
+  if #self.unsaved == RESULTS_AT_ONCE then
+    self:save()
+  end
 end
 
 ---@param number integer
@@ -141,6 +160,7 @@ end
 ---@return sbx.Summary
 ---@return table record
 function Merger:finish(is_running)
+  self:save()
   local jobs, planned = {}, 0
   for index, trial in self.manifest:trials() do
     jobs[index], planned = trial, index
@@ -167,6 +187,7 @@ end
 
 function Merger:__close()
   local _ <close> = self.store
+  self:save()
 end
 
 return Merger

@@ -9,7 +9,7 @@ local packet = {}
 
 packet.MOST_BYTES = 512 << 20
 
-local RESULT, FACTS, FILES = "result.json", "facts.json", "files/"
+local RESULT, FACTS, FILES = "result.json", "facts.json", "files"
 
 ---@class sbx.Packet
 ---@field result sbx.TrialResult
@@ -27,10 +27,7 @@ end
 function packet.pack(contents)
   local tree =
     trees.new { [RESULT] = json.encode(contents.result), [FACTS] = json.encode(contents.facts) }
-  for path, entry in pairs(contents.files.entries) do
-    tree.entries[FILES .. path] = entry
-  end
-  return trees.pack(tree)
+  return trees.pack(trees.graft(tree, FILES, contents.files))
 end
 
 ---Takes only plain files, and no mode.
@@ -51,8 +48,8 @@ function packet.unpack(archive, piece)
     local content = tree:read(path)
     if not content then
       return nil, path .. " is a link"
-    elseif path:sub(1, #FILES) == FILES then
-      files:write(path:sub(#FILES + 1), content)
+    elseif path:match "^(.-)/" == FILES then
+      files:write(path:match "/(.*)", content)
     end
   end
   local result, facts = json.decode(tree:read(RESULT) or ""), json.decode(tree:read(FACTS) or "")

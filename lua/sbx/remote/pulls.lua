@@ -17,7 +17,7 @@ local function note_path(id)
 end
 
 ---@param id string
----@return table? note its `folder`, and how many `packets` the vault had
+---@return table? note its `folder`, and if the run was over, how many `pieces` the vault had
 local function note_on(id)
   return (json.decode(fs.read(note_path(id)) or ""))
 end
@@ -26,8 +26,14 @@ end
 ---@return string? folder where it went, if it is over and the vault has nothing newer
 function pulls.done(run)
   local note = note_on(run.id)
-  local is_current = run.state ~= "running" and json.get("number", note, "packets") == #run.packets
-  return is_current and json.get("string", note, "folder") or nil
+  local folder = json.get("string", note, "folder")
+  local is_current = json.get("number", note, "pieces") == #run.packets + #run.logs
+  return run.state ~= "running"
+      and is_current
+      and folder
+      and Merger.holds(folder, run.id)
+      and folder
+    or nil
 end
 
 ---@param id string
@@ -98,10 +104,8 @@ function pulls.pull(vault, run, program, folder)
   local is_whole = merge_packets(vault, run, merger)
   merge_logs(vault, run, merger)
   local summary, record = merger:finish(run.state == "running")
-  if is_whole then
-    local note = { folder = fs.real_path(merger.path), packets = #run.packets }
-    fs.write(note_path(run.id), json.encode(note))
-  end
+  local pieces = is_whole and run.state ~= "running" and #run.packets + #run.logs or nil
+  fs.write(note_path(run.id), json.encode { folder = fs.real_path(merger.path), pieces = pieces })
   local config = { agent = record.agent, command = record.command, program = program }
   closing.print(config --[[@as sbx.RunConfig]], merger.path, summary, record.status)
   return is_whole

@@ -1,4 +1,5 @@
 -- The variables that workers are given. Their values go to the platform, and never to the vault.
+local Endpoint = require "sbx.model.endpoint"
 local check = require "sbx.check"
 local errors = require "sbx.errors"
 local json = require "sbx.json"
@@ -21,7 +22,7 @@ end
 
 ---@param names string[]
 ---@return table<string, string>
-function secrets.read(names)
+local function read(names)
   local values = {}
   for _, name in ipairs(names) do
     values[name] = value_of(name)
@@ -47,9 +48,10 @@ end
 ---@param names string[]
 ---@param flags sbx.FlagSet the run's, which are given the endpoint unless it is a secret
 ---@return table<string, string>
+---@return boolean? has_secret_url
 function secrets.gather(config, names, flags)
-  local values, model = secrets.read(names), config.model
-  for name, value in pairs(secrets.read((config.agent.access or {}).env or {})) do
+  local values, model = read(names), config.model
+  for name, value in pairs(read((config.agent.access or {}).env or {})) do
     values[name] = value
   end
   if not model then
@@ -70,6 +72,22 @@ function secrets.gather(config, names, flags)
   values[ENDPOINT] = is_secret and url or values[ENDPOINT]
   if not is_own then
     flags["--base-url"] = not is_secret and { url } or nil
+  end
+  return values, is_secret
+end
+
+---The same variables again. The key must not follow a variable that names another endpoint today.
+---@param manifest sbx.Manifest
+---@return table<string, string>
+function secrets.gather_again(manifest)
+  local values = read(manifest.setup.secrets)
+  if manifest.setup.has_secret_url then
+    local was = json.get("string", manifest.record, "endpoint", "base_url")
+    local is = Endpoint.new(values[ENDPOINT] or "", "OPENAI_API_KEY"):address()
+    if is ~= was then
+      local mend = "set it to the run's URL, with its password or query"
+      errors.usage("the run's endpoint is %s, and %s names %s; %s", was, ENDPOINT, is, mend)
+    end
   end
   return values
 end

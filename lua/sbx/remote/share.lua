@@ -5,12 +5,10 @@ local errors = require "sbx.errors"
 local fs = require "sbx.fs"
 local json = require "sbx.json"
 local layout = require "sbx.remote.layout"
+local load_suite = require "sbx.remote.bundled_suite"
 local log = require "sbx.log"
 local packet = require "sbx.remote.packet"
-local plan = require "sbx.run.plan"
 local run = require "sbx.run"
-local scripts = require "sbx.script"
-local suite_command = require "sbx.cli.suite"
 local text = require "sbx.text"
 local trees = require "sbx.tree"
 
@@ -74,46 +72,6 @@ function Share:keep(result, run_folder, record)
   fs.remove(folder)
 end
 
----@param manifest sbx.Manifest
----@param loaded sbx.Task[]
----@return sbx.Task[] tasks the run's, which must be as they were at the launch
-local function chosen_tasks(manifest, loaded)
-  local by_id, tasks = {}, {}
-  for _, task in ipairs(loaded) do
-    by_id[task.id] = task
-  end
-  for position, id in ipairs(manifest.record.tasks) do
-    tasks[position] = by_id[id] or errors.usage("what was uploaded has no task '%s'", id)
-  end
-  local expected = manifest.call.tasks_hash
-  if expected and plan.fingerprint(tasks) ~= expected then
-    errors.usage "the suite's excerpt does not give the same tasks as its whole data"
-  end
-  return tasks
-end
-
----Loads the suite from a bundle, and sets it up as it was at the launch.
----@param home string where the bundle is unpacked
----@param manifest sbx.Manifest
----@param play sbx.Play
----@return integer status
-function Share.load(home, manifest, play)
-  local call, program = manifest.call, home .. "/sbx-lua"
-  core.suite_folder = ("%s/%s/suites"):format(home, call.shipped)
-  core.agent_folder = ("%s/%s/agents"):format(home, call.shipped)
-  errors.must(core.enter_folder(home .. "/" .. call.folder))
-  return suite_command.run(scripts.run_main(call.script, call.flags, program), {
-    program = program,
-    script = call.script,
-    name = manifest.record.suite.name,
-    arguments = call.flags,
-    run = function(config, tasks, data)
-      config.limits = manifest.record.limits
-      return play(config, chosen_tasks(manifest, tasks), data)
-    end,
-  })
-end
-
 ---@param home string
 ---@param manifest sbx.Manifest
 ---@param worker { number: integer, life: integer, folder: string }
@@ -136,7 +94,7 @@ function Share.run(home, manifest, worker)
     return 0
   end
 
-  return Share.load(home, manifest, function(config, all_tasks, data)
+  return load_suite(home, manifest, function(config, all_tasks, data)
     local tasks = {}
     for _, task in ipairs(all_tasks) do
       tasks[#tasks + 1] = is_needed[task.id] and task or nil

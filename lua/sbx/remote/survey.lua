@@ -79,7 +79,7 @@ end
 ---@param run sbx.RemoteRun
 ---@param number integer
 ---@param presence? sbx.Presence
----@param launch { is_recent: boolean, failures?: table }
+---@param launch { is_recent: boolean, is_under_way: boolean, failures?: table }
 ---@return sbx.RemoteState
 ---@return string? remark
 local function judge(run, number, presence, launch)
@@ -98,7 +98,7 @@ local function judge(run, number, presence, launch)
     return "failed", "cancelled"
   elseif unstarted then
     return "failed", "not started: " .. unstarted
-  elseif launch.is_recent then
+  elseif launch.is_recent or launch.is_under_way and not beat then
     return "running", "starting"
   end
   return "stale", beat and "it went without a word" or "it never started"
@@ -135,9 +135,12 @@ local function assess(run, present, lag)
     return
   end
 
+  local age = launched and launched.age or math.huge
+  local failures = json.get("table", json.decode(launched and launched.content or ""), "failures")
   local launch = {
-    is_recent = launched and launched.age < lag and lag > 0,
-    failures = json.get("table", json.decode(launched and launched.content or ""), "failures"),
+    is_recent = age < lag,
+    is_under_way = not failures and age < LONGEST_SILENCE,
+    failures = failures,
   }
   local first_in = {}
   for number = 1, run.manifest.workers do

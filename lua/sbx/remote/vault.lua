@@ -77,7 +77,8 @@ function Vault:list(id)
   end)
   local now, files = tonumber(listing:match "^[%d.]+"), {}
   for changed, size, path in listing:gmatch "\n([%d.]+) (%d+) ([%w./-]+)%f[\n]" do
-    table.insert(files, { path = path, size = math.tointeger(size), age = now - tonumber(changed) })
+    local age = math.max(now - tonumber(changed), 0)
+    table.insert(files, { path = path, size = math.tointeger(size), age = age })
   end
   table.sort(files, function(one, other)
     return one.path < other.path

@@ -23,7 +23,8 @@ local LONGEST_CAUSE = 300
 local EXIT_INTERRUPTED = 130
 
 local START = [[
-home=$(mktemp -d) && tar --extract --no-same-owner --file="$0/%s" --directory="$home" &&
+home=$(realpath "$(mktemp -d)") &&
+tar --extract --no-same-owner --file="$0/%s" --directory="$home" &&
 exec "$home/%s" remote %s mind "$home" "$0" "$1"]]
 
 ---@class sbx.Minder
@@ -63,10 +64,16 @@ function Minder:send_log(to_the_end)
   end
 end
 
----Returns when the run is cancelled.
+---Whether the same worker has been started again, as one that was long silent may be.
+---@return boolean
+function Minder:is_replaced()
+  return fs.kind(self.folder .. "/" .. layout.log_name(self.life + 1, 1)) ~= nil
+end
+
+---Returns when the run is cancelled, or this worker is replaced.
 function Minder:keep_in_touch()
   local next_beat = 0
-  while not fs.kind(self.run_folder .. "/" .. layout.CANCELLED) do
+  while not fs.kind(self.run_folder .. "/" .. layout.CANCELLED) and not self:is_replaced() do
     if core.now() >= next_beat then
       self:write(layout.BEAT, "")
       next_beat = core.now() + SECONDS_BETWEEN_BEATS
@@ -113,6 +120,24 @@ function Minder:run_trials(setup, number)
   return not result.ok and text.line(self.last_line:gsub("^sbx%-lua: ", ""), LONGEST_CAUSE) or nil
 end
 
+---A suite can end its process with any status, so success is judged by what the vault has.
+---@param manifest sbx.Manifest
+---@param number integer
+---@return string? failure
+function Minder:find_missing(manifest, number)
+  local scored, missing = {}, 0
+  for _, name in ipairs(errors.must(fs.list(self.folder))) do
+    local piece = layout.piece(name)
+    if piece and piece.trial and piece.outcome ~= "error" then
+      scored[piece.trial] = true
+    end
+  end
+  for index, trial in manifest:trials() do
+    missing = missing + (trial.worker == number and not scored[index] and 1 or 0)
+  end
+  return missing > 0 and ("it ended with %s not done"):format(text.count(missing, "trial")) or nil
+end
+
 ---@param run_folder string
 ---@return sbx.Manifest
 local function read_manifest(run_folder)
@@ -141,7 +166,11 @@ function ROLES.mind(home, run_folder, number)
 
   -- This claims the life's number.
   minder:add_to_log(("Worker %d of %d has started.\n"):format(number, manifest.workers))
-  local failure = minder:run_trials(manifest.setup, number)
+  local failure = minder:run_trials(manifest.setup, number) or minder:find_missing(manifest, number)
+  if minder:is_replaced() then
+    minder:add_to_log "It has stopped, since another has taken its place.\n"
+    return 0
+  end
   minder:add_to_log(failure and ("It failed: %s\n"):format(failure) or "It has finished.\n")
   minder:write(failure and layout.FAILED or layout.SUCCESS, failure or "")
   return 0
@@ -160,8 +189,8 @@ end
 
 ---@param home string which has the manifest too
 ---@return integer status
-function ROLES.rehearse(home)
-  return require("sbx.remote.share").load(home, read_manifest(home), function()
+function ROLES.load(home)
+  return require "sbx.remote.bundled_suite"(home, read_manifest(home), function()
     return true
   end)
 end
@@ -178,27 +207,6 @@ end
 function worker.command(id)
   local script = START:format(layout.BUNDLE, bundle.PROGRAM, worker.ACTION)
   return { "sh", "-c", script, VAULT .. "/" .. layout.of_run(id) }
-end
-
----Loads the suite from the bundle on this machine, so that what would fail every worker fails once.
----@param tree sbx.Tree
----@param manifest sbx.Manifest
----@param secrets table<string, string>
-function worker.rehearse(tree, manifest, secrets)
-  local home <close> = fs.temporary_folder()
-  local path = errors.must(fs.real_path(home.path))
-  tree:save(path)
-  fs.write(path .. "/" .. layout.MANIFEST, manifest:encode())
-  local program = errors.must(fs.real_path "/proc/self/exe")
-  local result = host.exec(
-    { program, "remote", worker.ACTION, "rehearse", path },
-    { env = secrets }
-  )
-  if not result.ok then
-    local cause = result.stderr:match "sbx%-lua: ([^\n]*)" or result.stderr
-    local mend = "--upload adds a file that the suite needs"
-    errors.usage("a worker could not load the suite (%s): %s", mend, text.line(cause, 1000))
-  end
 end
 
 return worker

@@ -7,6 +7,9 @@ local trees = require "sbx.tree"
 
 local plan = {}
 
+---Set on a worker that has only some tasks' data, where a glob may well match nothing.
+plan.data_is_excerpt = false
+
 ---@class sbx.Choice
 ---@field globs string[]
 ---@field origin? string who gave the globs; --task by default
@@ -48,8 +51,10 @@ end
 ---it, so what it gives for the same value must never change.
 ---@param value any
 ---@param visiting table<table, true>
+---@param omitted? string a pattern that is taken out of each string
 ---@return string
-local function fingerprint(value, visiting)
+local function fingerprint(value, visiting, omitted)
+  value = omitted and type(value) == "string" and value:gsub(omitted, "") or value
   if trees.is(value) then
     return value:hash()
   elseif type(value) ~= "table" or visiting[value] then
@@ -59,7 +64,8 @@ local function fingerprint(value, visiting)
   visiting[value] = true
   local members = {}
   for key, member in pairs(value) do
-    members[#members + 1] = fingerprint(key, visiting) .. fingerprint(member, visiting)
+    members[#members + 1] = fingerprint(key, visiting, omitted)
+      .. fingerprint(member, visiting, omitted)
   end
   visiting[value] = nil
   table.sort(members)
@@ -67,9 +73,10 @@ local function fingerprint(value, visiting)
 end
 
 ---@param tasks sbx.Task[]
+---@param root? string a folder that stands for / in any paths that they hold
 ---@return string
-function plan.fingerprint(tasks)
-  return fingerprint(tasks, {})
+function plan.fingerprint(tasks, root)
+  return fingerprint(tasks, {}, root and root:gsub("%p", "%%%0"))
 end
 
 ---@param suite sbx.Suite
@@ -110,7 +117,7 @@ local function matching(tasks, globs, origin)
     end
   end
   for _, glob in ipairs(globs) do
-    if not used[glob] then
+    if not used[glob] and not plan.data_is_excerpt then
       errors.usage(
         "%s '%s' matches none of the %s; ids look like '%s', and --list shows them",
         origin,

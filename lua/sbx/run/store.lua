@@ -181,11 +181,20 @@ function Store:announce_to(on_result)
   self.on_result = on_result
 end
 
----Returns once the line is on the disk.
+---Returns once the lines are on the disk.
+---@param results sbx.TrialResult[]
+function Store:add_results(results)
+  local lines = {}
+  for position, result in ipairs(results) do
+    lines[position] = json.encode(result) .. "\n"
+  end
+  local path = self.path .. "/" .. RunFolder.RESULTS
+  must(core.write_file(path, table.concat(lines), { append = true, durable = true }))
+end
+
 ---@param result sbx.TrialResult
 function Store:add_result(result)
-  local path, line = self.path .. "/" .. RunFolder.RESULTS, json.encode(result) .. "\n"
-  must(core.write_file(path, line, { append = true, durable = true }))
+  self:add_results { result }
   if self.on_result then
     self.on_result(result)
   end

@@ -48,7 +48,7 @@ describe("the upload", function()
     end
     local me <close> = account.new(files)
     local id = sync(me, { "aider-polyglot", "--data", "my data", "--task", "*/chosen" })
-    contains(names_in(bundled(me, id)), "data/python/exercises/practice/chosen/one.py")
+    contains(names_in(bundled(me, id)), "sbx-excerpt/python/exercises/practice/chosen/one.py")
     lacks(names_in(bundled(me, id)), "practice/other")
     assert.same({ ["python/chosen"] = "pass" }, me:pulled(id):outcomes())
     assert.equal("python", me:pulled(id):json("summary.json").rows[1].groups[1].group)
@@ -57,13 +57,14 @@ describe("the upload", function()
   end)
 
   it("has only the chosen records of patcheval, also for a derived suite", function()
-    local derived = 'return require("sbx").derive("patcheval", { name = "few", tasks = { "sp*" } })'
+    local derived = [[
+      return require("sbx").derive("patcheval", { name = "few", tasks = { "sp*", "memo*" } })]]
     local me <close> = account.new { ["few.lua"] = derived }
-    local id = sync(me, { "few.lua" })
+    local id = sync(me, { "few.lua", "--task=split*" })
     local data = bundled(me, id):filter(function(path)
-      return path:find "^data/sources/"
+      return path:find "excerpt/sources/"
     end)
-    assert.equal("data/sources/split-lost-cents.tar", names_in(data))
+    assert.equal("files/sbx-excerpt/sources/split-lost-cents.tar", names_in(data))
     assert.same({ ["split-lost-cents"] = "pass" }, me:pulled(id):outcomes())
   end)
 
@@ -74,16 +75,19 @@ describe("the upload", function()
         options = { list = {} },
         tasks = function(options)
           local name = require "shared" .. require "mine.helper" .. sbx.fs.read(options.list)
-          return { { id = name .. sbx.fs.read(options.data .. "/name") } }
+          name = name .. sbx.fs.read(options.data .. "/.git/HEAD")
+          return { { id = name, holds_paths = { options.data, sbx.fs.beside "mine" } } }
         end,]],
       ["suites/mine/helper.lua"] = 'return "b"',
       ["suites/shared.lua"] = 'return "a"',
       ["suites/.env"] = "KEY=private",
+      ["suites/mine/.env"] = "KEY=private",
+      ["suites/mine/runs/private/results.jsonl"] = "",
       ["recipes/Dockerfile"] = ("FROM %s\nCOPY greeting /\n"):format(support.BASE.from),
       ["recipes/greeting"] = "hello\n",
       ["recipes/private"] = "",
       ["list"] = "c",
-      ["data/name"] = "d",
+      ["data/.git/HEAD"] = "d",
       ["sbx.config.lua"] = "return { suites = { chore = { limits = { pids = 77 } } } }",
       ["agents/copier.lua"] = [[return require("sbx").agent {
         name = "copier",
@@ -107,6 +111,35 @@ describe("the upload", function()
     assert.equal(77, me:pulled(id):json("run.json").limits.pids)
     lacks(names_in(bundled(me, id)), "private")
     lacks(names_in(bundled(me, id)), ".env")
+  end)
+
+  it("keeps the links on the way to a file, and those among the uploaded", function()
+    local reads = [[tasks = function(options)
+      return { { id = sbx.fs.read "near/x" .. sbx.fs.read(options.data .. "/y") } }
+    end,]]
+    local me <close> =
+      account.new { ["quiz.lua"] = runs.quiz(reads), ["far/x"] = "x", ["blobs/1"] = "y" }
+    local links = 'ln -s "$PWD/far" near && mkdir data && ln -s ../blobs/1 data/y'
+    assert(sbx.host.exec({ "sh", "-c", links }, { cwd = me.path }).ok)
+    local id = sync(me, { "quiz.lua", "--data=data", "--upload=near/x", "--upload=blobs" })
+    assert.same({ xy = "pass" }, me:pulled(id):outcomes())
+  end)
+
+  it("leaves a flag to the agent that has one of that name", function()
+    local me <close> = account.new {
+      ["chore.lua"] = runs.chore(),
+      ["keeper.lua"] = [[return require("sbx").agent {
+        name = "keeper",
+        access = { network = true },
+        options = { keep = { default = false } },
+        work = function(turn, box)
+          box:write("/tmp/answer", turn.options.keep and "hello\n" or "")
+        end,
+      }]],
+    }
+    local id = sync(me, { "chore.lua", "--agent=keeper.lua", "--keep" })
+    assert.same({ a = "pass" }, me:pulled(id):outcomes())
+    me:await_workers()
   end)
 
   it("leaves a flag to the suite that has one of that name", function()
@@ -150,5 +183,12 @@ describe("a worker's variables", function()
       lacks(vault, secret)
       lacks(me:pulled(id):everything(), secret)
     end
+
+    sbx.fs.remove(me:files(id, 1, "success")[1])
+    me:await_workers()
+    me.env.OPENAI_BASE_URL = "http://another.invalid/v1"
+    contains(me:remote(2, { "resume", id }).stderr, "the run's endpoint is " .. URL)
+    me.env.OPENAI_BASE_URL = URL .. "?token=in-the-query"
+    contains(me:remote(0, { "resume", id, "--sync" }).stderr, "with 1 trial done")
   end)
 end)

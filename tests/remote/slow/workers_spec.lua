@@ -96,12 +96,24 @@ describe("a worker that vanishes", function()
 end)
 
 describe("a worker", function()
-  it("is stale when it has long been silent", function()
+  it("is stale when it has long been silent, and makes way for another", function()
     local me <close> = with_quiz { "held" }
     local id = me:launch { "quiz.lua" }
     me:await_try "held"
     assert(sbx.host.exec({ "touch", "-d", "-20 minutes", me:files(id, 1, "beat")[1] }).ok)
     assert.matches("stale .* silent for 20m", status(me))
+    local silent = me.service:sandboxes("worker")[1].id
+    me:remote(0, { "resume", id })
+    support.eventually(function()
+      return me.service:sandboxes("worker")[1].id ~= silent
+    end)
+    assert.matches("running +0/1", status(me))
+  end)
+
+  it("has not succeeded merely because its process exits with 0", function()
+    local quits = "grade = function() os.exit(0) end,"
+    local me <close> = account.new { ["quiz.lua"] = account.quiz({ "a" }, quits) }
+    contains(me:remote(1, { "run", "quiz.lua", "--sync" }).stderr, "with 1 trial not done")
   end)
 
   it("fails at its time-out, and keeps what it had done", function()
@@ -158,6 +170,22 @@ describe("a cancelled run", function()
     sbx.fs.write(("%s/runs/%s/cancelled"):format(me.service.vault, id), "")
     me:await_workers()
     contains(me:remote(0, { "logs", id, "--follow" }).stdout, "It failed: cancelled")
+  end)
+end)
+
+describe("a run counts as pulled", function()
+  it("only if it was over by then, and its folder is still there", function()
+    local me <close> = with_quiz { "held" }
+    local id = me:launch { "quiz.lua" }
+    me:await_try "held"
+    me:remote(0, { "pull", id })
+    me:remote(0, { "cancel", id })
+    assert.matches("failed .* cancelled", status(me))
+    me:remote(0, { "pull" })
+    assert.equal("interrupted", me:pulled(id):json("run.json").status)
+    contains(status(me), "Nothing to show")
+    sbx.fs.remove(me:pulled(id).path)
+    contains(me:remote(1, { "clobber", id }, "").stderr, "NOT PULLED")
   end)
 end)
 

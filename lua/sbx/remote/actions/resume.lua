@@ -40,7 +40,7 @@ return {
       log.line("No worker of %s has failed or gone stale.", run.id)
     else
       local order = { manifest = manifest, numbers = numbers, keep = given.keep == true }
-      order.secrets = secrets.read(manifest.setup.secrets)
+      order.secrets = secrets.gather_again(manifest)
       order.image = launch.provision(provider, manifest.setup)
       vault:remove(marks)
       if not launch.start(provider, vault, order) then

@@ -16,11 +16,11 @@ local log = require "sbx.log"
 local plan = require "sbx.run.plan"
 local platforms = require "sbx.remote.platforms"
 local record = require "sbx.run.record"
+local rehearse = require "sbx.remote.rehearsal"
 local secrets = require "sbx.remote.secrets"
 local sync = require "sbx.remote.sync"
 local text = require "sbx.text"
 local units = require "sbx.units"
-local worker = require "sbx.remote.worker"
 
 local DAY, HOUR = 86400, 3600
 
@@ -131,13 +131,15 @@ end
 local function detach(config, tasks, data, given, flags)
   refuse_what_is_local(config, flags, given)
   settle_flags(config, flags)
-  local platform, values = platforms.choose(given), secrets.gather(config, given.env, flags)
+  local platform = platforms.choose(given)
+  local values, has_secret_url = secrets.gather(config, given.env, flags)
   local manifest = Manifest.new(plan_run(config, tasks, data, given, platform))
   manifest.setup = setup_of(given, platform, values)
+  manifest.setup.has_secret_url = has_secret_url
   local tree, call = bundle.make(config, tasks, flags, given.upload)
   manifest.call = call
   local id, archive = manifest.record.id, bundle.pack(tree)
-  worker.rehearse(tree, manifest, values)
+  rehearse(tree, manifest, values)
 
   local provider = platform.open(given)
   local worker_image = launch.provision(provider, manifest.setup)
