@@ -2,6 +2,8 @@
 local sbx = require "sbx"
 local support = require "support"
 
+local IN_A_POD = os.getenv "SBX_ENGINE" == "kubernetes"
+
 local function open(options)
   options.image = options.image or support.BASE
   return sbx.sandbox(options)
@@ -15,10 +17,22 @@ local function interfaces(box)
   return names
 end
 
+-- A pod has an interface either way. tests/kubernetes shows that such a socket reaches no peer.
+local function has_network(box)
+  if not IN_A_POD then
+    return next(interfaces(box)) ~= nil
+  end
+  local script = "use Socket; socket S, AF_INET, SOCK_STREAM, 0 or die; "
+    .. "print getsockopt S, SOL_SOCKET, SO_BINDTODEVICE"
+  local device = box:exec { "perl", "-e", script }
+  assert(device.ok, device.stderr)
+  return device.stdout ~= "lo\0"
+end
+
 describe("a sandbox", function()
   it("has by default no network, no privileges and nothing of the host's", function()
     local box <close> = open {}
-    assert.same({}, interfaces(box))
+    assert.is_false(has_network(box))
     local status = box:exec({ "cat", "/proc/self/status" }).stdout
     assert.truthy(status:find "CapEff:%s*0+\nCapBnd:%s*0+\n", status)
     assert.truthy(status:find "NoNewPrivs:%s*1\nSeccomp:%s*2\n", status)
@@ -41,7 +55,7 @@ describe("a sandbox", function()
 
   it("gets a network when it asks", function()
     local box <close> = open { network = true }
-    assert.is_not_nil(next(interfaces(box)))
+    assert.is_true(has_network(box))
   end)
 
   it("gives any user a home and a working folder to write in", function()
@@ -67,15 +81,19 @@ describe("a sandbox", function()
     support.assert_contains(box:exec("head -c 2M /dev/zero > big").stderr, "No space left")
   end)
 
-  it("mounts host folders read-only unless told otherwise", function()
+  it("mounts host folders read-only unless told otherwise, or as a pod refuses them", function()
     local host <close> = support.folder { ["in/file"] = "shared", ["out/kept"] = "" }
     assert(sbx.host.exec({ "chmod", "-R", "a+rwX", host.path }).ok)
-    local box <close> = open {
-      mounts = {
-        { source = host.path .. "/in", target = "/in" },
-        { source = host.path .. "/out", target = "/out", writable = true },
-      },
+    local mounts = {
+      { source = host.path .. "/in", target = "/in" },
+      { source = host.path .. "/out", target = "/out", writable = true },
     }
+    if IN_A_POD then
+      local failure = support.raised(open, { mounts = mounts })
+      assert.equal("unsupported", failure.code)
+      return support.assert_contains(failure, "a pod cannot mount " .. host.path .. "/in")
+    end
+    local box <close> = open { mounts = mounts }
     assert.equal("read_only", select(3, box:write("/in/file", "changed")))
     assert.is_true(box:exec("cp /in/file /out/copy").ok)
     assert.equal("shared", sbx.fs.read(host.path .. "/out/copy"))

@@ -3,12 +3,63 @@ local sbx = require "sbx"
 local support = require "support"
 
 local BOMB = "bomb() { bomb | bomb & }; bomb"
+local HIDING_BOMB = "use POSIX; if (fork) { sleep 600 } while (1) { setsid; fork }"
+local IN_A_POD = os.getenv "SBX_ENGINE" == "kubernetes"
 
 local function open(limits)
   return sbx.sandbox { image = support.BASE, limits = limits }
 end
 
-describe("the pids limit", function()
+local function count_processes(box)
+  return tonumber(box:exec("set -- /proc/[0-9]*; echo $#").stdout)
+end
+
+-- A pod refuses no fork. Its guest kills every process once they are too many.
+local function pids_limit_of_a_pod()
+  it("is all for the commands", function()
+    for _, pids in ipairs { 1, 10 } do
+      local box <close> = open { pids = pids }
+      local script = "for (2 .. %d) { fork or sleep 600 } sleep %d"
+      local full = box:exec { "perl", "-e", script:format(pids, 1) }
+      assert.same({ true, false }, { full.ok, full.pids_exhausted })
+      box:kill_all()
+      local over = box:exec { "perl", "-e", script:format(pids + 1, 600) }
+      assert.same({ 9, true }, { over.signal, over.pids_exhausted })
+    end
+  end)
+
+  it("refuses a command for which there is no room, and kills nothing for that", function()
+    local box <close> = open { pids = 1 }
+    local first <close> = box:spawn { "cat" }
+    local second = box:exec { "true" }
+    assert.is_true(second.pids_exhausted)
+    support.assert_contains(second.stderr, "pids limit")
+    assert.is_true(first:wait().ok)
+  end)
+
+  for name, command in pairs {
+    ["a fork bomb"] = { "bash", "-c", BOMB .. "; while :; do :; done" },
+    ["one whose processes hide in sessions of their own"] = { "perl", "-e", HIDING_BOMB },
+  } do
+    it("clears " .. name .. " without waiting for a time-out", function()
+      local box <close> = open { pids = 64 }
+      local result = box:exec(command)
+      assert.same({ true, false }, { result.pids_exhausted, result.timed_out })
+      assert.equal(2, count_processes(box))
+    end)
+  end
+
+  it("clears a fork bomb in the background, along with every other process", function()
+    local box <close> = open { pids = 64 }
+    local bystander <close> = box:spawn { "sleep", "600" }
+    box:exec "perl -e 'fork while 1' &"
+    assert.equal(9, bystander:wait().signal)
+    local after = box:exec "echo alive"
+    assert.same({ "alive\n", false }, { after.stdout, after.pids_exhausted })
+  end)
+end
+
+local function pids_limit_of_a_cgroup()
   it("is all for the commands", function()
     for _, pids in ipairs { 1, 10 } do
       local box <close> = open { pids = pids }
@@ -24,14 +75,13 @@ describe("the pids limit", function()
     local box <close> = open { pids = 64 }
     local result = box:exec({ "bash", "-c", BOMB .. "; while :; do :; done" }, { timeout = 2 })
     assert.same({ true, true }, { result.pids_exhausted, result.timed_out })
-    assert.equal("2\n", box:exec("set -- /proc/[0-9]*; echo $#").stdout)
+    assert.equal(2, count_processes(box))
   end)
 
   it("is cleared at the time-out even when every process hides in a session of its own", function()
     local box <close> = open { pids = 64 }
-    local script = "use POSIX; if (fork) { sleep 600 } while (1) { setsid; fork }"
-    assert.is_true(box:exec({ "perl", "-e", script }, { timeout = 1 }).timed_out)
-    assert.equal("2\n", box:exec("set -- /proc/[0-9]*; echo $#").stdout)
+    assert.is_true(box:exec({ "perl", "-e", HIDING_BOMB }, { timeout = 1 }).timed_out)
+    assert.equal(2, count_processes(box))
   end)
 
   it("stops a fork bomb in the background, which kill_all then clears", function()
@@ -48,7 +98,9 @@ describe("the pids limit", function()
     local after = box:exec "echo alive"
     assert.same({ "alive\n", false }, { after.stdout, after.pids_exhausted })
   end)
-end)
+end
+
+describe("the pids limit", IN_A_POD and pids_limit_of_a_pod or pids_limit_of_a_cgroup)
 
 describe("the memory limit", function()
   it("kills the command and not the sandbox, with no swap to hide in", function()
@@ -131,7 +183,7 @@ describe("the disk limit", function()
     local box <close> = open { disk = "32m" }
     box:exec "(while :; do head -c 1M /dev/zero > /tmp/$((i += 1)); done) &"
     support.eventually(function()
-      return box:exec("set -- /proc/[0-9]*; echo $#").stdout == "2\n"
+      return count_processes(box) == 2
     end)
     assert.is_true(used_mib(box) >= 32)
   end)

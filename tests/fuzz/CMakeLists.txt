@@ -24,6 +24,7 @@ function(add_fuzzer name rounds source)
 endfunction()
 
 add_fuzzer(docker_stream 20000 docker_stream.c sbx-core)
+add_fuzzer(pod_stream 20000 pod_stream.c sbx-core)
 add_fuzzer(host_link 1000 host_link.c sbx-core PkgConfig::CMOCKA)
 
 add_fuzzer(guest 2000 guest.c checked-guest-parts)

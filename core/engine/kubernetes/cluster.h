@@ -15,6 +15,7 @@ struct cluster {
     char pods[128];      /* the path of the namespace's pods */
     double pod_wait;     /* seconds for which a pod may wait to start */
     double pod_deadline; /* seconds for which it may run */
+    size_t running;      /* pods that we are connected to */
     cJSON *images;       /* by name, the manifest's annotations of each that was found */
     sbx_engine *builder; /* the local engine, once an image had to be made */
     struct mutex opening_builder;

@@ -134,15 +134,17 @@ static cJSON *add_container(cJSON *spec, const char *name, const struct image_fa
 static void add_amounts(cJSON *amounts, uint64_t memory, double cpus)
 {
     add_bytes(amounts, "memory", memory);
-    cJSON_AddStringToObject(amounts, "cpu", path_of("%.0fm", fmax(round(cpus * 1000), 1)).text);
+    cJSON_AddStringToObject(amounts, "cpu", path_of("%.0fm", round(cpus * 1000)).text);
 }
 
 /* With all its memory reserved, a container gets no swap and is the last to be evicted. */
-static void add_resources(cJSON *container, uint64_t memory, double cpus, double reserved_cpus)
+static void add_resources(cJSON *container, const struct pod_plan *plan, uint64_t memory,
+                          double cpus, double reserved_cpus)
 {
     cJSON *resources = cJSON_AddObjectToObject(container, "resources");
-    add_amounts(cJSON_AddObjectToObject(resources, "limits"), memory, cpus);
-    add_amounts(cJSON_AddObjectToObject(resources, "requests"), memory, reserved_cpus);
+    add_amounts(cJSON_AddObjectToObject(resources, "limits"), memory, fmax(cpus, 0.001));
+    add_amounts(cJSON_AddObjectToObject(resources, "requests"), plan->reserves_nothing ? 0 : memory,
+                plan->reserves_nothing ? 0 : reserved_cpus);
 }
 
 static void add_env(cJSON *container, const char *const *settings)
@@ -199,7 +201,7 @@ static void add_containers(cJSON *spec, const struct pod_plan *plan)
     cJSON *sandbox = add_container(
         spec, SANDBOX_CONTAINER, plan->image,
         (const char *[]){GUEST_IN_POD, pids.text, network, plan->folder, NULL}, options->read_only);
-    add_resources(sandbox, limits->memory, limits->cpus, limits->cpus * RESERVED_CPU_SHARE);
+    add_resources(sandbox, plan, limits->memory, limits->cpus, limits->cpus * RESERVED_CPU_SHARE);
     add_env(sandbox, options->env);
     for (size_t i = 0; i < options->tmpfs_count; i++)
         add_tmpfs(spec, sandbox, &options->tmpfs[i]);
@@ -209,7 +211,7 @@ static void add_containers(cJSON *spec, const struct pod_plan *plan)
     const char *copied = plan->opens_folder ? plan->folder : "";
     cJSON *stream = add_container(spec, STREAM_CONTAINER, plan->image,
                                   (const char *[]){GUEST_HOLD, copied, NULL}, true);
-    add_resources(stream, STREAM_MEMORY, STREAM_CPUS, STREAM_RESERVED_CPUS);
+    add_resources(stream, plan, STREAM_MEMORY, STREAM_CPUS, STREAM_RESERVED_CPUS);
     if (plan->opens_folder) {
         add_empty_folder(spec, "work");
         add_mount(sandbox, "work", plan->folder);

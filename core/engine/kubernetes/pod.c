@@ -43,17 +43,34 @@ static bool connect_to_guest(struct pod *self, sbx_error *error)
 {
     const struct path path =
         path_of("%s/%s/exec?%s", self->cluster->pods, self->instance.name, EXEC_QUERY);
-    return (stream_open(&self->stream, self->cluster, path.text, error) &&
-            read_greeting(self, error)) ||
-           fail_while(error, "cannot connect to its pod");
+    return stream_open(&self->stream, self->cluster, path.text, error) &&
+           read_greeting(self, error);
 }
 
-static struct pod *launch(struct cluster *cluster, struct pod_plan plan, sbx_error *error)
+static bool bring_up(struct pod *self, const cJSON *definition, sbx_error *error)
+{
+    double deadline = now() + self->cluster->pod_wait;
+    if (!create(self->cluster, definition, deadline, error))
+        return (error->code == SBX_TOO_MANY || error->code == SBX_NOT_FOUND) &&
+               fail(error, SBX_ENGINE, "%s", error->message);
+    if (!pod_await_running(self, deadline, error))
+        return false;
+    if (!connect_to_guest(self, error))
+        return error->code != SBX_CANCELLED &&
+               fail(error, SBX_ENGINE, "cannot connect to its pod: %s", error->message);
+    self->is_running = true;
+    self->cluster->running++;
+    return true;
+}
+
+static struct pod *launch_as_planned(struct cluster *cluster, struct pod_plan plan,
+                                     sbx_error *error)
 {
     struct pod *self = allocate(sizeof *self, error);
     if (!self)
         return NULL;
     self->cluster = cluster;
+    self->reserves_nothing = plan.reserves_nothing;
     snprintf(self->instance.name, sizeof self->instance.name, POD_PREFIX "%s", random_uuid().text);
     plan.name = self->instance.name;
     scoped_json cJSON *definition = pod_definition(cluster, &plan, error);
@@ -61,15 +78,20 @@ static struct pod *launch(struct cluster *cluster, struct pod_plan plan, sbx_err
         free(self);
         return NULL;
     }
-    double deadline = now() + cluster->pod_wait;
-    if (create(cluster, definition, deadline, error) && pod_await_running(self, deadline, error) &&
-        connect_to_guest(self, error))
+    if (bring_up(self, definition, error))
         return self;
-    if (error->code != SBX_CANCELLED && error->code != SBX_NO_ENGINE)
-        error->code = SBX_ENGINE;
     sbx_error swept_later;
     pod_remove(&self->instance, &swept_later);
     return NULL;
+}
+
+static struct pod *launch(struct cluster *cluster, struct pod_plan plan, sbx_error *error)
+{
+    struct pod *pod = launch_as_planned(cluster, plan, error);
+    if (pod || error->code != SBX_TOO_MANY)
+        return pod;
+    plan.reserves_nothing = true;
+    return launch_as_planned(cluster, plan, error);
 }
 
 static bool is_in_memory(const char *folder, const sbx_sandbox_options *options)
@@ -127,6 +149,7 @@ bool pod_remove(struct instance *instance, sbx_error *error)
 {
     struct pod *self = (struct pod *)instance;
     stream_close(&self->stream);
+    self->cluster->running -= self->is_running;
     bool removed = remove_pod(self->cluster, instance->name, error);
     free(self);
     return removed;

@@ -16,6 +16,7 @@ struct pod_plan {
     const sbx_sandbox_options *options;
     const char *folder; /* the working folder if the user may be unable to make it, or "" */
     bool opens_folder;  /* it is a volume that any user can write, with a copy of the image's */
+    bool reserves_nothing;
 };
 
 /* NULL for what a pod cannot be. */
@@ -27,6 +28,8 @@ struct pod {
     struct stream stream;
     unsigned unenforced; /* of enum limit */
     bool has_folder;
+    bool reserves_nothing;
+    bool is_running;
 };
 
 /* Starts it, whatever it can enforce. */
@@ -39,7 +42,10 @@ bool pod_read(struct instance *instance, struct buffer *into, sbx_error *error);
 bool pod_write(struct instance *instance, sbx_bytes bytes, sbx_error *error);
 bool pod_remove(struct instance *instance, sbx_error *error);
 
-/* Fails with the reason once it is clear that the pod will not run, or at the deadline. */
+/*
+ * Fails with the reason once it is clear that the pod will not run, or at the deadline. The code is
+ * SBX_TOO_MANY if it should be tried again with nothing reserved.
+ */
 bool pod_await_running(struct pod *pod, double deadline, sbx_error *error);
 void pod_explain_death(struct instance *instance, struct death *death);
 

@@ -86,8 +86,10 @@ static bool launch(struct proxy *proxy, sbx_loop *loop, int folder, sbx_error *e
     proxy->pid =
         program_start(&program, (int[]){nothing, said[1], proxy->complaints, folder}, 4, error);
     close_fd(&said[1]);
+    proxy->output = take_fd(&said[0]);
     /* It prints one line, once it listens. */
-    if (proxy->pid < 0 || !loop_wait_fd(loop, said[0], EV_READ, now() + SECONDS_FOR_KUBECTL, error))
+    if (proxy->pid < 0 ||
+        !loop_wait_fd(loop, proxy->output, EV_READ, now() + SECONDS_FOR_KUBECTL, error))
         return false;
     proxy->socket = openat(folder, SOCKET_NAME, O_PATH | O_CLOEXEC);
     return proxy->socket >= 0 || fail(error, SBX_NO_ENGINE, "kubectl proxy did not start%s",
@@ -96,7 +98,8 @@ static bool launch(struct proxy *proxy, sbx_loop *loop, int folder, sbx_error *e
 
 bool proxy_start(struct proxy *proxy, sbx_loop *loop, sbx_error *error)
 {
-    *proxy = (struct proxy){.pid = -1, .socket = -1, .complaints = file_in_memory(bytes_of(""))};
+    *proxy = (struct proxy){
+        .pid = -1, .socket = -1, .output = -1, .complaints = file_in_memory(bytes_of(""))};
     const char *temporary = getenv("TMPDIR");
     struct path path = path_of("%s/sbx-lua.XXXXXX", temporary && *temporary ? temporary : "/tmp");
     if (proxy->complaints < 0 || !mkdtemp(path.text))
@@ -120,5 +123,6 @@ void proxy_stop(struct proxy *proxy, sbx_loop *loop)
         program_stop(loop, proxy->pid);
     proxy->pid = 0;
     close_fd(&proxy->socket);
+    close_fd(&proxy->output);
     close_fd(&proxy->complaints);
 }

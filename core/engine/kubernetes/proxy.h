@@ -21,6 +21,7 @@ bool context_find(sbx_loop *loop, struct context *context, sbx_error *error);
 struct proxy {
     pid_t pid;
     int socket;     /* its file, which has no name any more, so that only we can reach it */
+    int output;     /* its stdout, kept open so that it can always write */
     int complaints; /* its stderr */
     char socket_path[32];
     struct http_route route;

@@ -5,6 +5,7 @@
 
 /* The kubelet tries a failed pull again after 10 seconds, and then after 20. */
 #define SECONDS_OF_FAILED_PULLS 40
+#define SECONDS_TO_FIND_ROOM 10
 #define SECONDS_TO_HEAR_OF_DEATH 20
 
 static const char *const containers[] = {SANDBOX_CONTAINER, STREAM_CONTAINER};
@@ -95,6 +96,13 @@ static struct path obstacle_in(const cJSON *record)
                                   : path_of("no node has reported on it");
 }
 
+/* In a full cluster, every trial might hold its workspace and wait for room for its grader. */
+static bool may_wait_for_ever(const struct pod *pod, const char *obstacle, double waited)
+{
+    return pod->cluster->running > 0 && !pod->reserves_nothing && waited > SECONDS_TO_FIND_ROOM &&
+           starts_with(obstacle, "Unschedulable") && strstr(obstacle, "Insufficient");
+}
+
 bool pod_await_running(struct pod *pod, double deadline, sbx_error *error)
 {
     struct path failed_pull = {""};
@@ -107,6 +115,8 @@ bool pod_await_running(struct pod *pod, double deadline, sbx_error *error)
             state_of(record, STREAM_CONTAINER, "running"))
             return true;
         const struct path obstacle = obstacle_in(record);
+        if (may_wait_for_ever(pod, obstacle.text, now() - began))
+            return fail(error, SBX_TOO_MANY, "%s", obstacle.text);
         bool cannot_pull = starts_with(obstacle.text, "ErrImagePull") ||
                            starts_with(obstacle.text, "ImagePullBackOff");
         if (cannot_pull && !*failed_pull.text) {
