@@ -31,7 +31,7 @@ static inline size_t inventory_count(const struct buffer *inventory)
 
 static inline const struct item *inventory_at(const struct buffer *inventory, size_t position)
 {
-    return (const struct item *)(const void *)buffer_text(inventory) + position;
+    return (const struct item *)(const void *)(inventory->memory + inventory->start) + position;
 }
 
 /* With the run, the pid and the standing that its labels give. */

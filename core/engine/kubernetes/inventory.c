@@ -57,10 +57,10 @@ static void add_pod(const struct owner *self, const cJSON *pod, struct buffer *i
 {
     const cJSON *metadata = json_field(pod, "metadata");
     const cJSON *labels = json_field(metadata, "labels");
-    const char *name = json_text(metadata, "name");
+    const char *name = cJSON_GetStringValue(json_field(metadata, "name"));
     char *owner = cJSON_GetStringValue(json_field(labels, LABEL_OWNER));
     char *separator = owner ? strchr(owner, OWNER_SEPARATOR) : NULL;
-    if (!starts_with(name, POD_PREFIX) || !separator)
+    if (!name || !starts_with(name, POD_PREFIX) || !separator)
         return;
     *separator = '@';
     struct item item = item_of(KIND_SANDBOX, name, self, labels);

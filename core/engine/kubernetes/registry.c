@@ -15,29 +15,29 @@ static bool is_repository_path(const char *path)
            path[strlen(path) - 1] != '/' && !strstr(path, "//") && !strstr(path, "..");
 }
 
-bool registry_parse(struct registry *self, const char *given, sbx_error *error)
+bool registry_parse(struct registry *registry, const char *given, sbx_error *error)
 {
-    self->is_plain = starts_with(given, "http://");
+    registry->is_plain = starts_with(given, "http://");
     const char *name =
-        self->is_plain || starts_with(given, "https://") ? strchr(given, '/') + 2 : given;
+        registry->is_plain || starts_with(given, "https://") ? strchr(given, '/') + 2 : given;
     if (strchr(name, '@'))
         return fail(error, SBX_INVALID,
                     "the registry's name takes no login and no digest; use `docker login`");
     size_t host = strspn(name, LOWER_CASE_AND_DIGITS ".:-[]");
     const char *path = name[host] ? name + host : DEFAULT_PATH;
-    int length = snprintf(self->name, sizeof self->name, "%.*s%s", (int)host, name, path);
+    int length = snprintf(registry->name, sizeof registry->name, "%.*s%s", (int)host, name, path);
     /* Any other first part would be taken for a user of Docker Hub's. */
-    bool has_host = strcspn(name, ".:") < host || starts_with(self->name, "localhost/");
-    if (!has_host || !is_repository_path(path) || (size_t)length >= sizeof self->name)
+    bool has_host = strcspn(name, ".:") < host || starts_with(registry->name, "localhost/");
+    if (!has_host || !is_repository_path(path) || (size_t)length >= sizeof registry->name)
         return fail(error, SBX_INVALID,
                     "the registry must be HOST[:PORT]/PATH in lower case, such as "
                     "registry.example.com/team/sbx, and not '%.300s'",
                     given);
     if (starts_with(name, "docker.io/"))
-        snprintf(self->origin, sizeof self->origin, "https://registry-1.docker.io");
+        snprintf(registry->origin, sizeof registry->origin, "https://registry-1.docker.io");
     else
-        snprintf(self->origin, sizeof self->origin, "http%s://%.*s", self->is_plain ? "" : "s",
-                 (int)host, name);
+        snprintf(registry->origin, sizeof registry->origin, "http%s://%.*s",
+                 registry->is_plain ? "" : "s", (int)host, name);
     return true;
 }
 
@@ -68,16 +68,17 @@ static void exchange_free(struct exchange *exchange)
     buffer_free(&exchange->reply);
 }
 
-static struct path url_of(const struct registry *self, const char *kind, const char *reference)
+static struct path url_of(const struct registry *registry, const char *kind, const char *reference)
 {
-    return path_of("%s/v2%s/%s/%s", self->origin, strchr(self->name, '/'), kind, reference);
+    return path_of("%s/v2%s/%s/%s", registry->origin, strchr(registry->name, '/'), kind, reference);
 }
 
-static bool send_once(struct registry *self, struct exchange *exchange, sbx_error *error)
+static bool send_once(struct registry *registry, struct exchange *exchange, sbx_error *error)
 {
     /* An upload may be sent on to another host, which has no business with our login. */
-    bool is_ours = starts_with(exchange->url.text, path_of("%s/", self->origin).text);
-    const char *pass = is_ours && buffer_size(&self->pass) ? buffer_text(&self->pass) : NULL;
+    bool is_ours = starts_with(exchange->url.text, path_of("%s/", registry->origin).text);
+    const char *pass =
+        is_ours && buffer_size(&registry->pass) ? buffer_text(&registry->pass) : NULL;
     const struct http_request request = {
         .method = exchange->method,
         .url = exchange->url.text,
@@ -88,17 +89,17 @@ static bool send_once(struct registry *self, struct exchange *exchange, sbx_erro
         .timeout = SECONDS_FOR_A_CALL,
     };
     exchange_free(exchange);
-    scoped_http struct http_call *call = http_open(self->http, &request, error);
+    scoped_http struct http_call *call = http_open(registry->http, &request, error);
     if (!call || !http_read_all(call, MAX_REPLY, &exchange->reply, error))
         return error->code != SBX_CANCELLED &&
-               fail(error, SBX_NETWORK, "no answer from the registry at %s: %s", self->origin,
+               fail(error, SBX_NETWORK, "no answer from the registry at %s: %s", registry->origin,
                     error->message);
     exchange->status = http_status(call);
     buffer_append(&exchange->headers, bytes_of(http_headers(call)));
     return true;
 }
 
-static bool explain_refusal(const struct registry *self, const struct exchange *exchange,
+static bool explain_refusal(const struct registry *registry, const struct exchange *exchange,
                             sbx_error *error)
 {
     scoped_json cJSON *refusal = cJSON_Parse(buffer_text(&exchange->reply));
@@ -106,8 +107,8 @@ static bool explain_refusal(const struct registry *self, const struct exchange *
         json_text(cJSON_GetArrayItem(json_field(refusal, "errors"), 0), "message");
     bool wants_login = exchange->status == 401 || exchange->status == 403;
     return fail(error, exchange->status == 404 ? SBX_NOT_FOUND : SBX_ENGINE,
-                "the registry %s answers a %s with HTTP %d%s%.300s%s", self->name, exchange->method,
-                exchange->status, *message ? ": " : "", message,
+                "the registry %s answers a %s with HTTP %d%s%.300s%s", registry->name,
+                exchange->method, exchange->status, *message ? ": " : "", message,
                 wants_login ? " (run `docker login`)" : "");
 }
 
@@ -119,15 +120,15 @@ static struct path header_in(const struct exchange *exchange, const char *name)
     return path_of("%.*s", (int)strcspn(value, "\r\n"), value);
 }
 
-static bool send_call(struct registry *self, struct exchange *exchange, sbx_error *error)
+static bool send_call(struct registry *registry, struct exchange *exchange, sbx_error *error)
 {
-    if (!send_once(self, exchange, error))
+    if (!send_once(registry, exchange, error))
         return false;
     if (exchange->status == 401 &&
-        !(login_answer(self, header_in(exchange, "WWW-Authenticate").text, error) &&
-          send_once(self, exchange, error)))
+        !(login_answer(registry, header_in(exchange, "WWW-Authenticate").text, error) &&
+          send_once(registry, exchange, error)))
         return false;
-    return exchange->status < 300 || explain_refusal(self, exchange, error);
+    return exchange->status < 300 || explain_refusal(registry, exchange, error);
 }
 
 static bool parse_reply(const struct exchange *exchange, cJSON **json, sbx_error *error)
@@ -139,68 +140,70 @@ static bool parse_reply(const struct exchange *exchange, cJSON **json, sbx_error
 
 /* Manifests and blobs */
 
-bool registry_get_manifest(struct registry *self, const char *reference, cJSON **manifest,
+bool registry_get_manifest(struct registry *registry, const char *reference, cJSON **manifest,
                            struct digest *digest, sbx_error *error)
 {
-    scoped_exchange struct exchange get = {"GET", url_of(self, "manifests", reference),
+    scoped_exchange struct exchange get = {"GET", url_of(registry, "manifests", reference),
                                            "Accept: " MANIFEST_TYPE};
-    if (!send_call(self, &get, error))
+    if (!send_call(registry, &get, error))
         return false;
     *digest = digest_of(buffer_bytes(&get.reply));
     return !manifest || parse_reply(&get, manifest, error);
 }
 
-bool registry_put_manifest(struct registry *self, const char *tag, const cJSON *manifest,
+bool registry_put_manifest(struct registry *registry, const char *tag, const cJSON *manifest,
                            struct digest *digest, sbx_error *error)
 {
     scoped_buffer struct buffer text = {0};
     json_print(manifest, &text);
     *digest = digest_of(buffer_bytes(&text));
-    scoped_exchange struct exchange put = {"PUT", url_of(self, "manifests", tag),
+    scoped_exchange struct exchange put = {"PUT", url_of(registry, "manifests", tag),
                                            "Content-Type: " MANIFEST_TYPE, buffer_bytes(&text)};
-    return buffer_check(&text, error) && send_call(self, &put, error);
+    return buffer_check(&text, error) && send_call(registry, &put, error);
 }
 
-bool registry_delete_manifest(struct registry *self, const struct digest *digest, sbx_error *error)
+bool registry_delete_manifest(struct registry *registry, const struct digest *digest,
+                              sbx_error *error)
 {
-    scoped_exchange struct exchange delete = {"DELETE", url_of(self, "manifests", digest->text)};
-    return send_call(self, &delete, error);
+    scoped_exchange struct exchange delete = {"DELETE",
+                                              url_of(registry, "manifests", digest->text)};
+    return send_call(registry, &delete, error);
 }
 
-bool registry_get_config(struct registry *self, const cJSON *manifest, cJSON **config,
+bool registry_get_config(struct registry *registry, const cJSON *manifest, cJSON **config,
                          sbx_error *error)
 {
     const char *digest = json_text(json_field(manifest, "config"), "digest");
-    scoped_exchange struct exchange get = {"GET", url_of(self, "blobs", digest)};
-    return send_call(self, &get, error) &&
+    scoped_exchange struct exchange get = {"GET", url_of(registry, "blobs", digest)};
+    return send_call(registry, &get, error) &&
            (equal(digest_of(buffer_bytes(&get.reply)).text, digest) ||
             fail(error, SBX_ENGINE, "%s does not match its digest", get.url.text)) &&
            parse_reply(&get, config, error);
 }
 
-static bool upload(struct registry *self, const struct digest *digest, sbx_bytes content,
+static bool upload(struct registry *registry, const struct digest *digest, sbx_bytes content,
                    sbx_error *error)
 {
-    scoped_exchange struct exchange begin = {"POST", url_of(self, "blobs", "uploads/")};
-    if (!send_call(self, &begin, error))
+    scoped_exchange struct exchange begin = {"POST", url_of(registry, "blobs", "uploads/")};
+    if (!send_call(registry, &begin, error))
         return false;
     const struct path place = header_in(&begin, "Location");
     scoped_exchange struct exchange put = {
         "PUT",
-        path_of("%s%s%cdigest=%s", *place.text == '/' ? self->origin : "", place.text,
+        path_of("%s%s%cdigest=%s", *place.text == '/' ? registry->origin : "", place.text,
                 strchr(place.text, '?') ? '&' : '?', digest->text),
         "Content-Type: application/octet-stream", content};
-    return send_call(self, &put, error);
+    return send_call(registry, &put, error);
 }
 
-bool registry_put_blob(struct registry *self, const char *media_type, sbx_bytes content,
+bool registry_put_blob(struct registry *registry, const char *media_type, sbx_bytes content,
                        cJSON *descriptor, sbx_error *error)
 {
     const struct digest digest = digest_of(content);
     cJSON_AddStringToObject(descriptor, "mediaType", media_type);
     cJSON_AddStringToObject(descriptor, "digest", digest.text);
     cJSON_AddNumberToObject(descriptor, "size", (double)content.size);
-    scoped_exchange struct exchange look = {"HEAD", url_of(self, "blobs", digest.text)};
-    return send_call(self, &look, error) ||
-           (error->code == SBX_NOT_FOUND && upload(self, &digest, content, error));
+    scoped_exchange struct exchange look = {"HEAD", url_of(registry, "blobs", digest.text)};
+    return send_call(registry, &look, error) ||
+           (error->code == SBX_NOT_FOUND && upload(registry, &digest, content, error));
 }

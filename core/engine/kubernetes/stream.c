@@ -64,34 +64,34 @@ void unframe(struct unframer *state, struct buffer *out)
 }
 
 /* A refusal's reason may come a moment after its headers. */
-static bool read_refusal(struct stream *self, int status, sbx_error *error)
+static bool read_refusal(struct stream *stream, int status, sbx_error *error)
 {
-    struct buffer *body = &self->output.raw;
+    struct buffer *body = &stream->output.raw;
     while (!strchr(buffer_text(body), '}') && buffer_size(body) < MAX_REPLY_HEAD)
-        if (!connection_read(&self->connection, body, now() + 1, error))
+        if (!connection_read(&stream->connection, body, now() + 1, error))
             break;
     return cluster_explain_refusal(status, buffer_text(body), error);
 }
 
-static bool read_reply_head(struct stream *self, sbx_error *error)
+static bool read_reply_head(struct stream *stream, sbx_error *error)
 {
-    struct buffer *raw = &self->output.raw;
+    struct buffer *raw = &stream->output.raw;
     double deadline = now() + API_TIMEOUT;
     const char *end;
     while (!(end = strstr(buffer_text(raw), "\r\n\r\n"))) {
         if (buffer_size(raw) > MAX_REPLY_HEAD)
             return fail(error, SBX_ENGINE, "the reply is not HTTP");
-        if (!connection_read(&self->connection, raw, deadline, error))
+        if (!connection_read(&stream->connection, raw, deadline, error))
             return false;
     }
     const char *head = buffer_text(raw);
     int status = (int)strtol(head + strcspn(head, " "), NULL, 10);
     buffer_consume(raw, (size_t)(end + 4 - head));
-    return status == 101 || read_refusal(self, status, error);
+    return status == 101 || read_refusal(stream, status, error);
 }
 
 /* The key and the masks guard against caches on the way, and TLS hides the way from here on. */
-bool stream_open(struct stream *self, struct cluster *cluster, const char *path, sbx_error *error)
+bool stream_open(struct stream *stream, struct cluster *cluster, const char *path, sbx_error *error)
 {
     const struct path request =
         path_of("GET %s HTTP/1.1\r\nHost: " PROXY_HOST "\r\n"
@@ -99,21 +99,21 @@ bool stream_open(struct stream *self, struct cluster *cluster, const char *path,
                 "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: c2J4LWx1YSBzYW5kYm94Lg==\r\n"
                 "Sec-WebSocket-Protocol: v4.channel.k8s.io\r\n\r\n",
                 path);
-    return connection_open(&self->connection, cluster->http, PROXY_ORIGIN, &cluster->proxy.route,
+    return connection_open(&stream->connection, cluster->http, PROXY_ORIGIN, &cluster->proxy.route,
                            error) &&
-           connection_write(&self->connection, bytes_of(request.text), error) &&
-           read_reply_head(self, error);
+           connection_write(&stream->connection, bytes_of(request.text), error) &&
+           read_reply_head(stream, error);
 }
 
-bool stream_read(struct stream *self, struct buffer *into, double deadline, sbx_error *error)
+bool stream_read(struct stream *stream, struct buffer *into, double deadline, sbx_error *error)
 {
     for (size_t before = buffer_size(into);;) {
-        unframe(&self->output, into);
+        unframe(&stream->output, into);
         if (buffer_size(into) > before || into->failed)
             return buffer_check(into, error);
-        if (self->output.has_ended)
+        if (stream->output.has_ended)
             return fail(error, SBX_NETWORK, "the stream has ended");
-        if (!connection_read(&self->connection, &self->output.raw, deadline, error))
+        if (!connection_read(&stream->connection, &stream->output.raw, deadline, error))
             return false;
     }
 }
@@ -133,7 +133,7 @@ static void add_frame(struct buffer *frames, sbx_bytes input)
     buffer_append(frames, input);
 }
 
-bool stream_write(struct stream *self, sbx_bytes bytes, sbx_error *error)
+bool stream_write(struct stream *stream, sbx_bytes bytes, sbx_error *error)
 {
     scoped_buffer struct buffer frames = {0};
     for (size_t size; (size = smaller(bytes.size, MOST_IN_A_FRAME)) > 0;) {
@@ -141,12 +141,12 @@ bool stream_write(struct stream *self, sbx_bytes bytes, sbx_error *error)
         bytes = bytes_after(bytes, size);
     }
     return buffer_check(&frames, error) &&
-           connection_write(&self->connection, buffer_bytes(&frames), error);
+           connection_write(&stream->connection, buffer_bytes(&frames), error);
 }
 
-void stream_close(struct stream *self)
+void stream_close(struct stream *stream)
 {
-    connection_close(&self->connection);
-    buffer_free(&self->output.raw);
-    buffer_free(&self->output.complaints);
+    connection_close(&stream->connection);
+    buffer_free(&stream->output.raw);
+    buffer_free(&stream->output.complaints);
 }
