@@ -10,7 +10,7 @@ local units = require "sbx.units"
 
 ---@class sbx.PodHelper: sbx.Helper
 ---@field private job string
----@field private pod string
+---@field package pod string
 ---@field private turn sbx.Mutex
 local Helper = {}
 Helper.__index = Helper
