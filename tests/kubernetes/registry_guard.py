@@ -1,7 +1,8 @@
 """An HTTP proxy on loopback that lets only those with a login through to the test registry.
 
 Usage: registry_guard.py HOST:PORT basic|bearer. It prints its port. The login is ada:secret, and
-the identity token is "identity". A token is good for the one scope that it was asked for.
+the identity token is "identity". A token is good for the one scope that it was asked for. It refuses
+each guest's manifest once, as a registry may while another pushes the same.
 """
 import base64
 import http.client
@@ -12,6 +13,7 @@ import urllib.parse
 
 registry, scheme = sys.argv[1:]
 LOGIN = "Basic " + base64.b64encode(b"ada:secret").decode()
+refused = set()
 
 
 class Guard(http.server.BaseHTTPRequestHandler):
@@ -59,6 +61,9 @@ class Guard(http.server.BaseHTTPRequestHandler):
             return self.give_token(url.query or body.decode())
         if challenge := self.challenge(url):
             return self.answer(401, {"WWW-Authenticate": challenge})
+        if self.command == "PUT" and "/manifests/guest-" in url.path and url.path not in refused:
+            refused.add(url.path)
+            return self.answer(400)
         dropped = ("authorization", "transfer-encoding", "content-length", "accept")
         headers = {name: self.headers[name] for name in self.headers if name.lower() not in dropped}
         headers["Accept"] = ", ".join(self.headers.get_all("Accept", []))

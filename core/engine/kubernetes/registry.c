@@ -5,6 +5,8 @@
 
 #define MAX_REPLY (16 * MIB)
 #define SECONDS_FOR_A_CALL 300
+#define REPEATS 3
+#define SECONDS_BEFORE_A_REPEAT 0.3
 
 #define LOWER_CASE_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
 #define DEFAULT_PATH "/sbx-lua"
@@ -120,6 +122,13 @@ static struct path header_in(const struct exchange *exchange, const char *name)
     return path_of("%.*s", (int)strcspn(value, "\r\n"), value);
 }
 
+/* A registry that keeps plain files can see one half written, while another pushes the same. */
+static bool may_pass(const struct exchange *exchange)
+{
+    bool is_upload = strstr(exchange->url.text, "/blobs/uploads/") != NULL;
+    return !is_upload && (exchange->status == 400 || exchange->status >= 500);
+}
+
 static bool send_call(struct registry *registry, struct exchange *exchange, sbx_error *error)
 {
     if (!send_once(registry, exchange, error))
@@ -128,6 +137,10 @@ static bool send_call(struct registry *registry, struct exchange *exchange, sbx_
         !(login_answer(registry, header_in(exchange, "WWW-Authenticate").text, error) &&
           send_once(registry, exchange, error)))
         return false;
+    for (int repeat = 0; repeat < REPEATS && may_pass(exchange); repeat++)
+        if (!loop_sleep(registry->loop, SECONDS_BEFORE_A_REPEAT, error) ||
+            !send_once(registry, exchange, error))
+            return false;
     return exchange->status < 300 || explain_refusal(registry, exchange, error);
 }
 
