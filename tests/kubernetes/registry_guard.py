@@ -1,8 +1,8 @@
 """An HTTP proxy on loopback that lets only those with a login through to the test registry.
 
 Usage: registry_guard.py HOST:PORT basic|bearer. It prints its port. The login is ada:secret, and
-the identity token is "identity". A token is good for the one scope that it was asked for. It refuses
-each guest's manifest once, as a registry may while another pushes the same.
+the identity token is "identity". A token is good for the one scope that it was asked for.
+It refuses each guest's manifest once, as a registry may while another pushes the same.
 """
 import base64
 import http.client
