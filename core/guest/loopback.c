@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/ioctl.h>
@@ -12,6 +13,9 @@
 #include <sys/wait.h>
 
 #define LOOPBACK_INDEX 1
+
+/* Nothing answers for an address elsewhere, so connecting fails after 7 seconds and not 127. */
+#define SYN_RETRIES 2
 
 /* IPv6 is refused because bind(2) to a link-local address moves a socket to another device. */
 static const struct sock_filter rules[] = {
@@ -50,6 +54,11 @@ static bool silence(int fd)
            set_option(fd, SO_LOCK_FILTER, 1);
 }
 
+static bool shorten_connecting(int fd)
+{
+    return setsockopt(fd, IPPROTO_TCP, TCP_SYNCNT, &(int){SYN_RETRIES}, sizeof(int)) == 0;
+}
+
 /* -1 with errno set. */
 static int make_socket(int type, int protocol)
 {
@@ -58,8 +67,8 @@ static int make_socket(int type, int protocol)
     bool is_udp = kind == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP);
     errno = EPROTONOSUPPORT;
     scoped_fd int fd = is_tcp || is_udp ? socket(AF_INET, type | SOCK_CLOEXEC, protocol) : -1;
-    bool confined =
-        fd >= 0 && set_option(fd, SO_BINDTOIFINDEX, LOOPBACK_INDEX) && (is_tcp || silence(fd));
+    bool confined = fd >= 0 && set_option(fd, SO_BINDTOIFINDEX, LOOPBACK_INDEX) &&
+                    (is_tcp ? shorten_connecting(fd) : silence(fd));
     return confined ? take_fd(&fd) : -1;
 }
 

@@ -22,9 +22,9 @@ local function has_network(box)
   if not IN_A_POD then
     return next(interfaces(box)) ~= nil
   end
-  local script = "use Socket; socket S, AF_INET, SOCK_STREAM, 0 or die; "
-    .. "print getsockopt S, SOL_SOCKET, SO_BINDTODEVICE"
-  local device = box:exec { "perl", "-e", script }
+  local SO_BINDTODEVICE = 25
+  local script = "socket S, AF_INET, SOCK_STREAM, 0; print getsockopt(S, SOL_SOCKET, shift) // die"
+  local device = box:exec { "perl", "-MSocket", "-e", script, SO_BINDTODEVICE }
   assert(device.ok, device.stderr)
   return device.stdout ~= "lo\0"
 end

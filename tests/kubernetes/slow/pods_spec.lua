@@ -199,7 +199,7 @@ describe("the kubernetes engine", function()
     refused:assert_refused("cannot enforce a pids or network limit", "--allow-unenforced")
     local allowed <close> = runs.of(runs.chore(), { "--allow-unenforced" }, { env = env })
     assert.same({ a = "pass" }, allowed:outcomes())
-    assert.same({ "network", "pids" }, { table.unpack(allowed:json("run.json").unenforced_limits) })
+    assert.same({ "pids", "network" }, { table.unpack(allowed:json("run.json").unenforced_limits) })
   end)
 
   it("runs the shipped git-surgery, whose reference passes and whose idle agent fails", function()
