@@ -117,7 +117,10 @@ end
 ---@return sbx.Image
 function images.obtain_loaded(recipe)
   local stored, bases
-  if recipe.from then
+  if recipe.made_from then
+    local message = ("the image %s has gone since the run was launched"):format(recipe.from)
+    stored, bases = errors.must(store.obtain(recipe.from), message, "no_image"), recipe.made_from
+  elseif recipe.from then
     local resolved
     stored, resolved = base.resolve(recipe.from)
     bases = { resolved }

@@ -18,7 +18,8 @@ local recipes = {}
 
 ---@class sbx.LoadedRecipe
 ---@field fingerprint string the same for recipes of the same content
----@field from? string or else all of the rest
+---@field from? string or else `title` and all that follows it
+---@field made_from? sbx.Base[] if `from` is no base, but an image of ours that has been made
 ---@field title? string
 ---@field source? string
 ---@field context? sbx.Tree

@@ -11,6 +11,7 @@ local text = require "sbx.text"
 ---@field workers integer
 ---@field setup sbx.WorkerSetup
 ---@field call sbx.BundledCall
+---@field lent? sbx.LentImages
 local Manifest = {}
 Manifest.__index = Manifest
 

@@ -100,7 +100,7 @@ function Share.run(home, manifest, worker)
       tasks[#tasks + 1] = is_needed[task.id] and task or nil
     end
     config.share, config.out = setmetatable(share, Share), home .. "/out"
-    config.jobs = config.jobs or manifest.record.jobs
+    config.jobs, config.lent = config.jobs or manifest.record.jobs, manifest.lent
     function config.report(_, _, summary)
       local erred = summary:count "error"
       if erred > 0 then

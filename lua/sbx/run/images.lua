@@ -45,6 +45,11 @@ end
 ---@param task sbx.Task
 ---@return sbx.LoadedRecipe
 function RunImages:recipe_of(task)
+  local lent = self.config.lent
+  if lent then
+    local name = lent.names[task.id]
+    return { from = name, fingerprint = name, made_from = lent.bases[name] }
+  end
   local image = self.config.suite.image
     or errors.misuse("the suite has no image; give it one, such as image = { from = … }")
   return self.shared or recipes.load(image(task, self.config.options), self.config.folder)

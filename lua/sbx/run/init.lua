@@ -42,6 +42,7 @@ local run = {}
 ---@field command? sbx.RecordedCommand
 ---@field report? fun(config: sbx.RunConfig, path: string, ...) in place of the closing table
 ---@field share? sbx.Share the part of a detached run that this worker has
+---@field lent? sbx.LentImages the tasks' images, if the launch of that run has made them
 ---@field resumed? { store: sbx.Store, folder: sbx.RunFolder } the run to go on with
 
 ---@alias sbx.RunStatus "running"|"finished"|"stopped"|"interrupted"|"failed"

@@ -46,6 +46,29 @@ describe("a detached run on Kubernetes", function()
     user:await_empty()
   end)
 
+  it("makes the images of tasks and agents at the launch, and no worker works them out", function()
+    local user <close> = tenant.new {
+      ["suite.lua"] = runs.chore [[image = function()
+        assert(not os.getenv "SBX_REMOTE_RUN", "this takes a download")
+        return { dockerfile = ("FROM %s\nUSER 1000"):format(BASE.from) }
+      end,]],
+      ["agent.lua"] = support.with_preamble [[return sbx.agent {
+        name = "copier",
+        access = { network = true },
+        install = {
+          dockerfile = "FROM scratch\nCOPY answer /opt/copier/",
+          context = sbx.tree { answer = "hello\n" },
+          folder = "/opt/copier",
+        },
+        work = function(_, box) box:exec "cp /opt/copier/answer /tmp" end,
+      }]],
+    }
+    local id = user:remote(0, { "run", "suite.lua", "--agent=agent.lua", "--sync" }).stdout
+    local run = user:pulled(id:match "%S+")
+    assert.same({ a = "pass" }, run:outcomes())
+    assert.equal(support.BASE.from, run:json("run.json").images[1].bases[1].requested)
+  end)
+
   it("keeps a worker, which alone has the secret and few rights, until cancel", function()
     local secret = "s3cret $(HOME) $$ 'é\"\n" .. sbx.uuid()
     local user <close> = tenant.new {

@@ -146,7 +146,7 @@ local function detach(config, tasks, data, given, flags)
   if platform.LENDS_IMAGES then
     engine.close()
     engine.configure { engine = platform.ENGINE, registry = given.registry, ephemeral = false }
-    lend_images(config, tasks)
+    manifest.lent = lend_images(config, tasks)
   end
   log.line(
     "%s: %s with the %s agent, for %s; uploading %s",
