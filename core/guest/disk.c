@@ -92,6 +92,8 @@ bool disk_admit(uint64_t size, sbx_error *error)
 {
     if (size <= disk.limit && most_used() > disk.limit - size)
         measure();
+    /* The free space need not show it, if others are deleting. */
+    disk.growth += smaller(size, disk.limit);
     return (size <= disk.limit && disk.used <= disk.limit - size) ||
            fail(error, SBX_DISK_FULL, "the sandbox's disk limit of %" PRIu64 " bytes is reached",
                 disk.limit);

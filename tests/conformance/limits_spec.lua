@@ -176,7 +176,9 @@ describe("the disk limit", function()
   it("covers the image's volumes", function()
     local image = { dockerfile = ("FROM %s\nVOLUME /data"):format(support.BASE.from) }
     local box <close> = sbx.sandbox { image = image, limits = { disk = "8m" } }
-    assert.is_true(box:exec("for i in 1 2 3; do head -c 4M /dev/zero > /data/$i; done").disk_full)
+    -- Others' deletions can hide the growth until the guest's next full measurement.
+    local script = "for i in 1 2 3; do head -c 4M /dev/zero > /data/$i; done; sleep 60"
+    assert.is_true(box:exec(script).disk_full)
   end)
 
   it("stops a writer in the background", function()
