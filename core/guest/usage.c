@@ -19,21 +19,45 @@
 #define SECONDS_OF_PREPARATION 60
 
 static double began;
-static struct buffer volume_paths; /* each ended by a NUL */
+static struct buffer volumes; /* their descriptors, so that no command can hide one */
 static const char *included = "";
 
 /* The file system that is being measured. */
 static dev_t device;
 static bool on_overlay;
 
-void usage_init(const char *volumes)
+static const int *volume_fds(size_t *count)
+{
+    *count = buffer_size(&volumes) / sizeof(int);
+    return (const void *)buffer_text(&volumes);
+}
+
+/* An engine may leave a volume as an ordinary folder, which is counted with the one above it. */
+static void add_volume(const char *path)
+{
+    scoped_fd int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct stat here, other;
+    if (fstat(fd, &here) != 0 || (fstatat(fd, "..", &other, 0) == 0 && here.st_dev == other.st_dev))
+        return;
+    size_t count;
+    for (const int *known = volume_fds(&count); count-- > 0;)
+        if (fstat(known[count], &other) == 0 && here.st_dev == other.st_dev &&
+            here.st_ino == other.st_ino)
+            return;
+    buffer_append(&volumes, (sbx_bytes){(const char *)&(int){take_fd(&fd)}, sizeof(int)});
+}
+
+void usage_init(const char *paths)
 {
     struct timespec time;
     clock_gettime(CLOCK_REALTIME_COARSE, &time);
     began = seconds_of(time);
-    buffer_clear(&volume_paths);
-    for (const char *end; (end = strchr(volumes, '\n')); volumes = end + 1)
-        buffer_printf(&volume_paths, "%.*s%c", (int)(end - volumes), volumes, '\0');
+    char path[PATH_MAX];
+    for (const char *end; (end = strchr(paths, '\n')); paths = end + 1) {
+        snprintf(path, sizeof path, "%.*s", (int)(end - paths), paths);
+        add_volume(path);
+    }
+    add_volume(included);
 }
 
 void usage_include(const char *folder)
@@ -139,24 +163,15 @@ static uint64_t measure_mount(const char *path, struct nameless *files)
     return measure_folder(AT_FDCWD, path, root.st_mode, 0);
 }
 
-/* An engine may leave a volume as an ordinary folder, which is counted with the one above it. */
-static uint64_t measure_volume(const char *path, struct nameless *files)
-{
-    char parent[PATH_MAX];
-    snprintf(parent, sizeof parent, "%s/..", path);
-    struct stat here, above;
-    bool is_mount =
-        stat(path, &here) == 0 && stat(parent, &above) == 0 && here.st_dev != above.st_dev;
-    return is_mount ? measure_mount(path, files) : 0;
-}
-
 uint64_t usage_measure(void)
 {
     struct nameless files = {0};
     uint64_t total = measure_mount("/", &files);
-    const char *end = buffer_text(&volume_paths) + buffer_size(&volume_paths);
-    for (const char *path = buffer_text(&volume_paths); path < end; path += strlen(path) + 1)
-        total += equal(path, included) ? 0 : measure_volume(path, &files);
-    total += measure_volume(included, &files);
+    size_t count;
+    for (const int *fds = volume_fds(&count); count-- > 0;) {
+        char path[32];
+        snprintf(path, sizeof path, "/proc/self/fd/%d/", fds[count]);
+        total += measure_mount(path, &files);
+    }
     return total + files.total;
 }

@@ -3,10 +3,10 @@
 
 #include <stdint.h>
 
-/* Whatever changes after this call is the sandbox's own. `volumes` is as in struct setup. */
-void usage_init(const char *volumes);
+/* Whatever changes after this call is the sandbox's own. `paths` are struct setup's volumes. */
+void usage_init(const char *paths);
 
-/* One more folder that may be a volume. The text must last. */
+/* One more folder that may be a volume, for usage_init. The text must last until then. */
 void usage_include(const char *folder);
 
 uint64_t usage_measure(void);

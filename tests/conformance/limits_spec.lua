@@ -181,6 +181,16 @@ describe("the disk limit", function()
     assert.is_true(box:exec(script).disk_full)
   end)
 
+  it("covers a volume that is locked, or in a folder that is", function()
+    local steps = "RUN mkdir -p /outer/data && chown -R 1000 /outer\nVOLUME /outer/data\nUSER 1000"
+    local image = { dockerfile = ("FROM %s\n%s"):format(support.BASE.from, steps) }
+    local box <close> = sbx.sandbox { image = image, limits = { disk = "8m" } }
+    local result = box:exec [[
+      mkdir /outer/data/a && cd /outer/data/a && chmod 0 /outer/data /outer || exit
+      for i in 1 2 3; do head -c 4M /dev/zero > $i; done; sleep 20]]
+    assert.is_true(result.disk_full, result.stderr)
+  end)
+
   it("stops a writer in the background", function()
     local box <close> = open { disk = "32m" }
     box:exec "(while :; do head -c 1M /dev/zero > /tmp/$((i += 1)); done) &"
