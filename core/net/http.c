@@ -29,6 +29,13 @@ int http_status(const struct http_call *call)
     return (int)status;
 }
 
+const char *http_url(const struct http_call *call)
+{
+    const char *url = "";
+    curl_easy_getinfo(call->transfer.curl, CURLINFO_EFFECTIVE_URL, &url);
+    return url;
+}
+
 const char *http_headers(const struct http_call *call)
 {
     return buffer_text(&call->headers);

@@ -28,6 +28,9 @@ struct http_call *http_open(struct http_client *client, const struct http_reques
                             sbx_error *error);
 int http_status(const struct http_call *call);
 
+/* Where the reply came from, after any redirects. */
+const char *http_url(const struct http_call *call);
+
 /* The reply's header lines, as they came. */
 const char *http_headers(const struct http_call *call);
 

@@ -1,7 +1,8 @@
 """An HTTP proxy on loopback that lets only those with a login through to the test registry.
 
-Usage: registry_guard.py HOST:PORT basic|bearer. It prints its port. The login is ada:secret, and
-the identity token is "identity". A token is good for the one scope that it was asked for.
+Usage: registry_guard.py HOST:PORT basic|bearer|redirect. It prints its port. The login is
+ada:secret, and the identity token is "identity". A token is good for the one scope that it was
+asked for. With redirect it plays another host too, and prints the logins that this is shown.
 It refuses each guest's manifest once, as a registry may while another pushes the same.
 """
 import base64
@@ -13,6 +14,7 @@ import urllib.parse
 
 registry, scheme = sys.argv[1:]
 LOGIN = "Basic " + base64.b64encode(b"ada:secret").decode()
+ELSEWHERE = "elsewhere.invalid"
 refused = set()
 
 
@@ -55,6 +57,11 @@ class Guard(http.server.BaseHTTPRequestHandler):
 
     def serve(self):
         url, body = urllib.parse.urlsplit(self.path), self.read_body()
+        if url.netloc == ELSEWHERE:
+            print("elsewhere got", self.headers["Authorization"], flush=True)
+            return self.answer(401, {"WWW-Authenticate": f'Bearer realm="http://{ELSEWHERE}/"'})
+        if scheme == "redirect":
+            return self.answer(307, {"Location": f"http://{ELSEWHERE}{url.path}"})
         if url.netloc != registry:
             return self.answer(403)
         if url.path == "/token":

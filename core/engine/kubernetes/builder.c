@@ -8,18 +8,20 @@
 
 #include <stdlib.h>
 
+/* As PUSH exits. */
 #define STATUS_NOT_PUSHED 99
-#define AS_TEXT(number) #number
-#define TEXT_OF(name) AS_TEXT(name)
 
-/* Each call has an empty storage, so its bases are the registry's and nothing stays behind. */
+/*
+ * Each call has an empty storage, so its bases are the registry's and nothing stays behind. The
+ * login is in memory, in a mount that goes with the script however that ends.
+ */
 #define BEGIN                                                                                      \
     "buildah() { command buildah --root \"$TMPDIR/storage\" --runroot \"$TMPDIR/run\""             \
     " --storage-driver overlay --storage-opt overlay.skip_mount_home=true \"$@\"; }\n"             \
-    "trap 'rm -f \"$TMPDIR/login\"' EXIT\n"                                                        \
-    "(umask 77; printf %s \"$SBX_LOGIN\" > login); unset SBX_LOGIN\n"                              \
+    "mkdir keys; mount -t tmpfs -o mode=700 keys keys\n"                                           \
+    "printf %s \"$SBX_LOGIN\" > keys/login; unset SBX_LOGIN\n"                                     \
     "printf '[[registry]]\\nlocation = \"%s\"\\ninsecure = %s\\n' \"$1\" \"$2\" > registries\n"    \
-    "ours='--authfile=login --registries-conf=registries' repository=$1; shift 2\n"
+    "ours='--authfile=keys/login --registries-conf=registries' repository=$1; shift 2\n"
 
 /*
  * Prints the manifest's digest, the users and the groups, each after a NUL. The tag is only a way
@@ -27,19 +29,16 @@
  */
 #define PUSH                                                                                       \
     "buildah push $ours --quiet --format oci --digestfile digest \"$image\""                       \
-    " \"docker://$repository:incoming\" || exit " TEXT_OF(                                         \
-        STATUS_NOT_PUSHED) "\n"                                                                    \
-                           "container=$(buildah from --pull-never \"$image\")\n"                   \
-                           "root=$(realpath \"$(buildah mount \"$container\")\")\n"                \
-                           "printf '\\0'; cat digest\n"                                            \
-                           "for file in \"$root/etc/passwd\" \"$root/etc/group\"; do\n"            \
-                           "  printf '\\0'\n"                                                      \
-                           "  [ -f \"$file\" ] && [ \"$(realpath \"$file\")\" = \"$file\" ] || "   \
-                           "continue\n"                                                            \
-                           "  head -c 1M \"$file\" | cut -d: -f1,3 | LC_ALL=C grep -ax "           \
-                           "'[!-~]*:[0-9][0-9]*' || true\n"                                        \
-                           "done\n"                                                                \
-                           "buildah rm \"$container\" > /dev/null"
+    " \"docker://$repository:incoming\" || exit 99\n"                                              \
+    "container=$(buildah from --pull-never \"$image\")\n"                                          \
+    "root=$(realpath \"$(buildah mount \"$container\")\")\n"                                       \
+    "printf '\\0'; cat digest\n"                                                                   \
+    "for file in \"$root/etc/passwd\" \"$root/etc/group\"; do\n"                                   \
+    "  printf '\\0'\n"                                                                             \
+    "  [ -f \"$file\" ] && [ \"$(realpath \"$file\")\" = \"$file\" ] || continue\n"                \
+    "  head -c 1M \"$file\" | cut -d: -f1,3 | LC_ALL=C grep -ax '[!-~]*:[0-9][0-9]*' || true\n"    \
+    "done\n"                                                                                       \
+    "buildah rm \"$container\" > /dev/null; umount keys"
 
 static const char pull_script[] = BEGIN "image=$(buildah pull --quiet \"$1\")\n" PUSH;
 

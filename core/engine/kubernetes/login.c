@@ -105,10 +105,9 @@ bool login_print(struct registry *registry, struct buffer *into, sbx_error *erro
     scoped_json cJSON *file = cJSON_CreateObject();
     cJSON *logins = cJSON_AddObjectToObject(file, "auths");
     if (*json_text(login, "username") || *identity) {
-        const struct path host = path_of("%.*s", (int)strcspn(registry->name, "/"), registry->name);
         scoped_buffer struct buffer pair = {0};
         append_name_and_password(login, &pair);
-        cJSON *entry = cJSON_AddObjectToObject(logins, host.text);
+        cJSON *entry = cJSON_AddObjectToObject(logins, json_text(login, "serveraddress"));
         cJSON_AddStringToObject(entry, "auth", buffer_text(&pair));
         cJSON_AddStringToObject(entry, "identitytoken", identity);
     }

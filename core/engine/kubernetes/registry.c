@@ -60,6 +60,7 @@ struct exchange {
     const char *header; /* optional */
     sbx_bytes body;
     int status;
+    bool is_from_registry; /* and not from a host that it sent us on to */
     struct buffer headers;
     struct buffer reply;
 };
@@ -75,12 +76,16 @@ static struct path url_of(const struct registry *registry, const char *kind, con
     return path_of("%s/v2%s/%s/%s", registry->origin, strchr(registry->name, '/'), kind, reference);
 }
 
+/* A call may be sent on to another host, which has no business with our login. */
+static bool is_ours(const struct registry *registry, const char *url)
+{
+    return starts_with(url, path_of("%s/", registry->origin).text);
+}
+
 static bool send_once(struct registry *registry, struct exchange *exchange, sbx_error *error)
 {
-    /* An upload may be sent on to another host, which has no business with our login. */
-    bool is_ours = starts_with(exchange->url.text, path_of("%s/", registry->origin).text);
-    const char *pass =
-        is_ours && buffer_size(&registry->pass) ? buffer_text(&registry->pass) : NULL;
+    bool shows_pass = is_ours(registry, exchange->url.text) && buffer_size(&registry->pass);
+    const char *pass = shows_pass ? buffer_text(&registry->pass) : NULL;
     const struct http_request request = {
         .method = exchange->method,
         .url = exchange->url.text,
@@ -97,6 +102,7 @@ static bool send_once(struct registry *registry, struct exchange *exchange, sbx_
                fail(error, SBX_NETWORK, "no answer from the registry at %s: %s", registry->origin,
                     error->message);
     exchange->status = http_status(call);
+    exchange->is_from_registry = is_ours(registry, http_url(call));
     buffer_append(&exchange->headers, bytes_of(http_headers(call)));
     return true;
 }
@@ -133,7 +139,7 @@ static bool send_call(struct registry *registry, struct exchange *exchange, sbx_
 {
     if (!send_once(registry, exchange, error))
         return false;
-    if (exchange->status == 401 &&
+    if (exchange->status == 401 && exchange->is_from_registry &&
         !(login_answer(registry, header_in(exchange, "WWW-Authenticate").text, error) &&
           send_once(registry, exchange, error)))
         return false;

@@ -110,6 +110,30 @@ describe("an image", function()
     assert.same({}, { table.unpack(sbx.fs.list(cache.path .. "/sbx-lua/local/work")) })
   end)
 
+  it("leaves no login on the disk when its build is killed", function()
+    local home <close> = support.folder {
+      ["config.json"] = sbx.json.encode {
+        auths = { [pods.REGISTRY] = { auth = "YWRhOnNlY3JldA==" } },
+      },
+      ["build.lua"] = support.with_preamble(
+        ('sbx.image { dockerfile = "FROM scratch\\nENV A=%s" }'):format(sbx.uuid())
+      ),
+      buildah = "#!/bin/sh\n[ -e registries ] && touch begun && exec sleep 600\n",
+    }
+    assert(sbx.host.exec({ "chmod", "+x", home.path .. "/buildah" }).ok)
+    local env = { XDG_CACHE_HOME = home.path .. "/cache", DOCKER_CONFIG = home.path }
+    env.PATH = home.path .. ":" .. os.getenv "PATH"
+    local build <close> = support.background(
+      { support.PROGRAM, "build.lua" },
+      { cwd = home.path, env = env }
+    )
+    support.eventually(function()
+      return sbx.host.exec({ "find", env.XDG_CACHE_HOME, "-name", "begun" }).stdout ~= ""
+    end)
+    build:signal "KILL"
+    assert.equal(1, sbx.host.exec({ "grep", "-rq", "YWRhOnNlY3JldA", env.XDG_CACHE_HOME }).code)
+  end)
+
   it("can be built again under its name, and removed, while its twin stays", function()
     local handle, name, twin = engine.session().handle, "note:" .. sbx.uuid(), "note:" .. sbx.uuid()
     local references = {}
@@ -150,7 +174,9 @@ describe("a registry that wants a login", function()
       io.write(#sbx.sandbox({ image = image }):read "/note")]]
     local proxy = "http://127.0.0.1:" .. guard:await "port (%d+)"
     local env = { http_proxy = proxy, no_proxy = "", NO_PROXY = "", DOCKER_CONFIG = config.path }
-    return support.script(source, { env = env })
+    local result = support.script(source, { env = env })
+    guard:signal "TERM"
+    return result, select(2, guard:wait())
   end
 
   for name, case in pairs {
@@ -163,6 +189,13 @@ describe("a registry that wants a login", function()
       assert.equal("36", result.stdout, result.stderr)
     end)
   end
+
+  it("cannot have the login sent to a host that it redirects to", function()
+    local result, seen = build_behind_guard("redirect", PASSWORD)
+    contains(result.stderr, "HTTP 401")
+    contains(seen, "elsewhere got None")
+    support.assert_lacks(seen, "Basic")
+  end)
 
   it("has the user told to log in", function()
     for _, scheme in ipairs { "basic", "bearer" } do
