@@ -21,9 +21,21 @@
 static const struct sock_filter rules[] = {
     IF_EQUAL(SYS_io_uring_setup, 1), /* a ring makes sockets with no system call */
     REFUSE(ENOSYS),
+
+    IF_EQUAL(SYS_setsockopt, 9), /* the kernel would announce a group that is joined */
+    LOAD_ARGUMENT(1),
+    IF_EQUAL(IPPROTO_IP, 6), /* or else it is allowed */
+    LOAD_ARGUMENT(2),
+    IF_OTHER(IP_ADD_MEMBERSHIP, 3), /* or else it is refused, as are the next three */
+    IF_OTHER(IP_ADD_SOURCE_MEMBERSHIP, 2),
+    IF_OTHER(MCAST_JOIN_GROUP, 1),
+    IF_EQUAL(MCAST_JOIN_SOURCE_GROUP, 1),
+    REFUSE(ENODEV),
+    ALLOW,
+
     IF_EQUAL(SYS_socket, 3),
     LOAD_ARGUMENT(0),
-    IF_EQUAL(AF_INET, 4),
+    IF_EQUAL(AF_INET, 4), /* or else its family is judged below, as a pair's is */
     ASK_GUEST,
     IF_OTHER(SYS_socketpair, 1),
     ALLOW,

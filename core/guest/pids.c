@@ -49,8 +49,8 @@ static bool protect_threads(unsigned last)
         IF_EQUAL(PRIO_USER, 1),
         REFUSE(EPERM),
         LOAD_ARGUMENT(1),
-        BPF_STMT(BPF_JMP | BPF_JA, 7),
-        IF_OTHER(SYS_prlimit64, 5),
+        BPF_STMT(BPF_JMP | BPF_JA, 7), /* to where the target is judged */
+        IF_OTHER(SYS_prlimit64, 5),    /* or else its target is loaded, as with the next four */
         IF_OTHER(SYS_sched_setaffinity, 4),
         IF_OTHER(SYS_sched_setattr, 3),
         IF_OTHER(SYS_sched_setparam, 2),

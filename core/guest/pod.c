@@ -77,7 +77,7 @@ static int copy_entry(const char *path, const struct stat *status, int kind, str
     ssize_t count;
     while ((count = sendfile(to, from, NULL, GIB)) > 0)
         continue;
-    return (int)count;
+    return count < 0 ? -1 : futimens(to, (struct timespec[]){status->st_atim, status->st_mtim});
 }
 
 static void copy_folder(const char *folder)

@@ -9,6 +9,8 @@
 
 #define LABEL_REMOTE_RUN "sbx.remote-run"
 
+#define LARGEST_PAGE (64 * KIB)
+
 /* A sandbox mostly waits, for a model or for its grader, so it reserves this part of its CPU. */
 #define RESERVED_CPU_SHARE 0.1
 
@@ -185,7 +187,8 @@ static void add_tmpfs(cJSON *spec, cJSON *sandbox, const sbx_tmpfs *tmpfs)
     const struct path name = path_of("tmpfs-%d", cJSON_GetArraySize(json_field(spec, "volumes")));
     cJSON *folder = add_empty_folder(spec, name.text);
     cJSON_AddStringToObject(folder, "medium", "Memory");
-    add_bytes(folder, "sizeLimit", tmpfs->size);
+    /* The kernel rounds it up to pages, and the kubelet evicts a pod that uses the difference. */
+    add_bytes(folder, "sizeLimit", (tmpfs->size + LARGEST_PAGE - 1) / LARGEST_PAGE * LARGEST_PAGE);
     add_mount(sandbox, name.text, tmpfs->path);
 }
 

@@ -114,6 +114,16 @@ describe("a pod with no network", function()
     )
   end)
 
+  it("joins no multicast group, which the kernel would announce", function()
+    local join = perl [[socket S, AF_INET, SOCK_DGRAM, 0;
+      $group = inet_aton("239.1.2.3") . inet_aton($ARGV[0]);
+      print setsockopt(S, 0, 35, $group) ? "joined" : $!]]
+    for box, expected in pairs { [closed] = "No such device", [peer] = "joined" } do
+      join[5] = address_of(box)
+      assert.equal(expected, box:exec(join).stdout)
+    end
+  end)
+
   it("is told when it has no descriptor left for a socket", function()
     local script = "1 while socket $sockets[$count++], AF_INET, SOCK_STREAM, 0; print $!"
     local result = closed:exec { "prlimit", "--nofile=50", table.unpack(perl(script)) }

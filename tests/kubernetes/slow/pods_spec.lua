@@ -74,6 +74,17 @@ describe("a sandbox's pod", function()
     assert.equal(0, #namespace:pods())
   end)
 
+  it("has a tmpfs of whole pages, so that filling it is no cause for eviction", function()
+    local box <close> = open { tmpfs = { ["/small"] = "1001k" } }
+    assert.equal("1Mi", pods.record(box.name).spec.volumes[1].emptyDir.sizeLimit)
+  end)
+
+  it("keeps the times of the files in a working folder that it copies", function()
+    local stat = "stat -c %Y /etc/apt/apt.conf.d/*"
+    local plain <close>, copied <close> = open {}, open { user = 4321, cwd = "/etc/apt" }
+    assert.equal(plain:exec(stat).stdout, copied:exec(stat).stdout)
+  end)
+
   it("is refused for a user that its image lacks", function()
     contains(support.raised(open, { user = "ada" }), "the image has no user 'ada'")
   end)
