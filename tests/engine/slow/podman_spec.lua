@@ -51,9 +51,11 @@ describe("Podman", function()
       }
       assert.is_true(box:exec("head -c 40M /dev/zero > /ram/file").ok)
       assert.is_true(box:exec("rm /ram/file").ok)
-      local argv = { table.unpack(command) }
+      local argv = { "docker", table.unpack(command) }
       table.insert(argv, box.name)
-      docker.run(table.unpack(argv))
+      -- Podman may remove the container before it has answered for having stopped it.
+      local ending = sbx.host.exec(argv)
+      assert(ending.ok or ending.stderr:find "no such container", ending.stderr)
       local failure = support.raised(box.exec, box, "true")
       assert.same({ "sandbox_lost", "infrastructure" }, { failure.code, failure.blame })
     end)

@@ -81,8 +81,9 @@ describe("a sandbox's pod", function()
 
   it("keeps the times of the files in a working folder that it copies", function()
     local stat = "stat -c %Y /etc/apt/apt.conf.d/*"
-    local plain <close>, copied <close> = open {}, open { user = 4321, cwd = "/etc/apt" }
-    assert.equal(plain:exec(stat).stdout, copied:exec(stat).stdout)
+    local plain <close> = open {}
+    local copied <close> = open { user = 4321, cwd = "/etc/apt" }
+    assert.equal(plain:exec(stat).stdout:match "^%d[%d\n]*$", copied:exec(stat).stdout)
   end)
 
   it("is refused for a user that its image lacks", function()
