@@ -7,8 +7,10 @@ sbx.configure { engine = "local" }
 local HERE = "tests/local/slow/machine"
 
 -- Each user's cache gets the base image as the host has it, since unpacking it there takes long.
+-- If systemd found /.dockerenv, it would ignore the kernel's command line.
 local ASSEMBLE = [[
   cp -a "$SYSTEM" root
+  rm -f root/.dockerenv
   mkdir -p root/project/build
   cp -r "$ROOT/tests" root/project
   cp "$PROGRAM" root/project/build
@@ -60,8 +62,8 @@ describe("the local engine under cgroup v2", function()
     local qemu = "qemu-system-x86_64 -m 2G -nographic -no-reboot -nic none -kernel kernel"
       .. ' -initrd initrd -drive file=disk,format=raw,if=virtio,cache=unsafe -append "$0"'
     local machine = sbx.host.exec(
-      { "sh", "-c", "exec " .. qemu, boot },
-      { cwd = scratch.path, timeout = "30m" }
+      { "sh", "-c", "exec timeout 30m " .. qemu, boot },
+      { cwd = scratch.path, timeout = "31m" }
     )
     local results = {}
     for line in machine.stdout:gmatch "result: ([%w ]+)" do
