@@ -6,14 +6,15 @@ BUILD_PACKAGES=(gcc libc6-dev make cmake pkg-config liblua5.4-dev libcurl4-opens
 RUN_PACKAGES=(curl ca-certificates git mmdebstrap debian-archive-keyring uidmap)
 LOCAL_ENGINE_PACKAGES=(bubblewrap buildah slirp4netns)
 TEST_PACKAGES=("${RUN_PACKAGES[@]}" "${LOCAL_ENGINE_PACKAGES[@]}"
-    lua5.4 lua-busted groff-base libcmocka-dev python3 openssl python3-fusepy python3-jsonschema)
+    lua5.4 lua-busted groff-base libcmocka-dev python3 openssl python3-fusepy python3-jsonschema
+    procps)
 PACKAGING_PACKAGES=(dpkg-dev file luarocks)
 REPORT_TEST_PACKAGES=(chromium fonts-dejavu-core python3-scipy)
 LINT_PACKAGES=(clang-format clang-tidy lua-check shellcheck flake8)
 FUZZ_PACKAGES=(clang libclang-rt-dev llvm)
 ENGINE_PACKAGES=(docker.io iptables)
 PODMAN_PACKAGES=(podman runc)
-CLUSTER_PACKAGES=(containernetworking-plugins iproute2 procps)
+CLUSTER_PACKAGES=(containernetworking-plugins iproute2)
 KUBERNETES_VERSION=1.34.3
 STYLUA_VERSION=2.5.2
 LUA_LANGUAGE_SERVER_VERSION=3.17.1

@@ -75,7 +75,8 @@ static _Noreturn void become(const struct program *program, const int *fds, int 
         failed = program->prepare(program->context);
     int cause = errno;
     /* This comes late, since a change of credentials forgets it. */
-    prctl(PR_SET_PDEATHSIG, program->dies_hard ? SIGKILL : SIGTERM);
+    if (program->fate != FATE_ENDS_BY_ITSELF)
+        prctl(PR_SET_PDEATHSIG, program->fate == FATE_KILLED ? SIGKILL : SIGTERM);
     place_descriptors(fds, count);
     if (!failed)
         execvp(program->argv[0], (char *const *)program->argv);

@@ -7,13 +7,20 @@
 #define PROGRAM_OUTPUT_KEPT (16 * MIB)
 #define scoped_result __attribute__((cleanup(program_result_free)))
 
+/* What becomes of a program when the host dies. */
+enum fate {
+    FATE_TERMINATED,
+    FATE_KILLED,
+    FATE_ENDS_BY_ITSELF
+};
+
 struct program {
     const char *const *argv;
     const char *const *env; /* "NAME=value" sets, "NAME" removes; over the host's environment */
     const char *cwd;
     sbx_bytes input;
     double timeout;
-    bool dies_hard; /* gets SIGKILL and not SIGTERM when the host dies */
+    enum fate fate;
     /* Optional. Runs in the new process, and returns NULL or, with errno set, what failed. */
     const char *(*prepare)(const void *context);
     const void *context;

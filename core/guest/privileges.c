@@ -31,6 +31,6 @@ void privileges_drop(const char *uid, const char *gid)
         setgid((gid_t)strtoul(gid, NULL, 10)) != 0 || setuid((uid_t)strtoul(uid, NULL, 10)) != 0 ||
         !give_up_capabilities())
         give_up("cannot become the user %s:%s: %s", uid, gid, strerror(errno));
-    /* A change of user forgets this. */
+    /* It goes with bubblewrap. A change of user would forget this. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }

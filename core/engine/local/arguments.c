@@ -18,7 +18,7 @@ static void add_isolation(struct buffer *arguments)
     /* The guest becomes the sandbox's user with these, and drops them, before it hears a word. */
     add(arguments, "--cap-drop", "ALL", "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID",
         "--cap-add", "CAP_SETPCAP", "--seccomp", number(FD_FILTER));
-    add(arguments, "--as-pid-1", "--die-with-parent", "--new-session", "--chdir", "/");
+    add(arguments, "--as-pid-1", "--new-session", "--chdir", "/");
     add(arguments, "--info-fd", number(FD_INFO), "--block-fd", number(FD_GO));
 }
 

@@ -52,7 +52,7 @@ static bool run_script(struct local *local, const char *script, const struct pro
         .cwd = work.text,
         .input = given->input,
         .timeout = IMAGE_TIMEOUT,
-        .dies_hard = true,
+        .fate = FATE_KILLED,
     };
     return buffer_check(&whole, error) && buffer_check(&argv, error) && buffer_check(&env, error) &&
            make_folders(work.text, error) &&

@@ -5,7 +5,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define SECONDS_TO_EMPTY 30
 
@@ -123,11 +125,26 @@ bool cgroups_saw_oom_kill(const struct cgroups *cgroups, const char *name)
     return kills && !starts_with(kills, "oom_kill 0");
 }
 
+/* A process of another pid namespace is listed as 0. */
+static void kill_members(const char *cgroup)
+{
+    scoped_buffer struct buffer members = {0};
+    sbx_error none_left;
+    file_read(path_of("%s/cgroup.procs", cgroup).text, MIB, &members, &none_left);
+    size_t searched = 0;
+    for (sbx_bytes line; buffer_take_line(&members, &searched, &line);) {
+        pid_t pid = (pid_t)strtol(line.data, NULL, 10);
+        if (pid > 0)
+            kill(pid, SIGKILL);
+    }
+}
+
 static bool remove_when_empty(sbx_loop *loop, const char *cgroup, sbx_error *error)
 {
     for (double started = now(); rmdir(cgroup) != 0 && errno != ENOENT;) {
         if (errno != EBUSY || now() - started > SECONDS_TO_EMPTY)
             return fail(error, SBX_LEFTOVERS, "the cgroup %s: %s", cgroup, strerror(errno));
+        kill_members(cgroup);
         loop_sleep(loop, fmin(0.0005 + (now() - started) / 4, 0.5), error);
     }
     return true;

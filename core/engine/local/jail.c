@@ -41,6 +41,20 @@ static bool connect_network(struct jail *self, int info, sbx_error *error)
     return inside == 0 || (self->network = network_connect(loop, inside, error)) > 0;
 }
 
+/* Its second end reads too, so that writing there cannot fail when the host has died. */
+static bool open_unbreakable_pipe(int ends[2])
+{
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    scoped_fd int write_only = ends[1];
+    ends[1] = open(path_of("/proc/self/fd/%d", write_only).text, O_RDWR | O_CLOEXEC);
+    return ends[1] >= 0;
+}
+
+/*
+ * If bubblewrap dies just after its fork, the child waits for it for ever. So the host's death
+ * must not touch it, and it ends when the guest does, at the end of the stream.
+ */
 static bool launch(struct jail *self, const struct jail_plan *plan, sbx_error *error)
 {
     scoped_buffer struct buffer words = {0};
@@ -55,7 +69,7 @@ static bool launch(struct jail *self, const struct jail_plan *plan, sbx_error *e
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, stream) != 0 ||
         pipe2(complaints, O_CLOEXEC | O_NONBLOCK) != 0 || pipe2(go, O_CLOEXEC) != 0)
         return fail_errno(error, "cannot start bubblewrap");
-    if (plan->options->network ? pipe2(info, O_CLOEXEC) != 0
+    if (plan->options->network ? !open_unbreakable_pipe(info)
                                : (info[1] = file_in_memory(bytes_of(""))) < 0)
         return fail_errno(error, "cannot start bubblewrap");
 
@@ -66,7 +80,7 @@ static bool launch(struct jail *self, const struct jail_plan *plan, sbx_error *e
     const struct program program = {
         .argv = (const char *[]){"bwrap", "--args", "3", guest, ids[0].text, ids[1].text, NULL},
         .cwd = folder.text,
-        .dies_hard = true,
+        .fate = FATE_ENDS_BY_ITSELF,
         .prepare = jail_prelude,
         .context = plan,
     };

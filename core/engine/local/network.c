@@ -21,7 +21,7 @@ pid_t network_connect(sbx_loop *loop, pid_t inside, sbx_error *error)
         .argv =
             (const char *[]){"slirp4netns", "--configure", "--mtu=65520", "--disable-host-loopback",
                              "--enable-seccomp", "--ready-fd=3", target.text, "eth0", NULL},
-        .dies_hard = true,
+        .fate = FATE_KILLED,
     };
     pid_t pid = program_start(&program, (int[]){said, said, said, ready[1]}, 4, error);
     close_fd(&ready[1]);
