@@ -63,7 +63,15 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-static _Noreturn void become(const struct program *program, const int *fds, int count)
+/* No signal would come from a host that has died already. */
+static void die_with(pid_t host, int signal_number)
+{
+    prctl(PR_SET_PDEATHSIG, signal_number);
+    if (getppid() != host)
+        _exit(128 + signal_number);
+}
+
+static _Noreturn void become(const struct program *program, pid_t host, const int *fds, int count)
 {
     setsid();
     reset_signals();
@@ -76,7 +84,7 @@ static _Noreturn void become(const struct program *program, const int *fds, int 
     int cause = errno;
     /* This comes late, since a change of credentials forgets it. */
     if (program->fate != FATE_ENDS_BY_ITSELF)
-        prctl(PR_SET_PDEATHSIG, program->fate == FATE_KILLED ? SIGKILL : SIGTERM);
+        die_with(host, program->fate == FATE_KILLED ? SIGKILL : SIGTERM);
     place_descriptors(fds, count);
     if (!failed)
         execvp(program->argv[0], (char *const *)program->argv);
@@ -87,9 +95,10 @@ static _Noreturn void become(const struct program *program, const int *fds, int 
 
 pid_t program_start(const struct program *program, const int *fds, int count, sbx_error *error)
 {
+    pid_t host = getpid();
     pid_t pid = fork();
     if (pid == 0)
-        become(program, fds, count);
+        become(program, host, fds, count);
     if (pid < 0)
         error_set_errno(error, "cannot start %s", program->argv[0]);
     return pid;
