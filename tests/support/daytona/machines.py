@@ -32,12 +32,13 @@ def mount_volume(*arguments):
 
 
 class Namespaces:
-    """This machine's programs, read-only, with a /tmp and a /run of the sandbox's own.
+    """This machine's programs, read-only, with a /tmp, a /run and a /var of the sandbox's own.
 
     The tests' engine answers at Docker's usual socket, so the cache that locks it is shared too.
+    This machine's /var could not be bound while an engine's mounts come and go in it.
     """
 
-    OWN = {"dev", "proc", "run", "tmp", "vault"}
+    OWN = {"dev", "proc", "run", "tmp", "var", "vault"}
     NO_ENGINE = "#!/bin/sh\necho 'this sandbox cannot run an engine'\nexit 1\n"
     mounts, mounting = {}, threading.Lock()
 
@@ -59,6 +60,7 @@ class Namespaces:
         (folder / "bin/dockerd").write_text(self.NO_ENGINE)
         (folder / "bin/dockerd").chmod(0o755)
         argv = ["bwrap", "--unshare-pid", "--dev", "/dev", "--proc", "/proc", "--dir", "/run/home"]
+        argv += ["--symlink", "/run", "/var/run"]
         for entry in Path("/").iterdir():
             if entry.is_symlink():
                 argv += ["--symlink", os.readlink(entry), entry]
