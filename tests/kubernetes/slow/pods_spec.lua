@@ -76,7 +76,7 @@ describe("a sandbox's pod", function()
 
   it("has a tmpfs of whole pages, so that filling it is no cause for eviction", function()
     local box <close> = open { tmpfs = { ["/small"] = "1001k" } }
-    assert.equal("1Mi", pods.record(box.name).spec.volumes[1].emptyDir.sizeLimit)
+    assert.equal("1048576", pods.record(box.name).spec.volumes[1].emptyDir.sizeLimit)
   end)
 
   it("keeps the times of the files in a working folder that it copies", function()
