@@ -3,6 +3,7 @@ local check = require "sbx.check"
 local core = require "sbx.core"
 local errors = require "sbx.errors"
 local fs = require "sbx.fs"
+local text = require "sbx.text"
 
 local script = {}
 
@@ -123,6 +124,19 @@ function script.hash(path, run_folder)
   table.sort(inherited)
   local own = core.sha256(fs.read(path) or "") .. (assets and assets:hash() or "")
   return core.sha256(own .. table.concat(inherited))
+end
+
+---NAME.hashes, beside NAME.lua, may list the versions that score alike, one a line.
+---@param path string
+---@param old string the hash of a suite, or of one of its Dockerfiles
+---@param new string
+---@return boolean
+function script.score_alike(path, old, new)
+  local listed = "\n" .. text.clean(fs.read(path:gsub("%.lua$", "") .. ".hashes") or "")
+  local function is_listed(hash)
+    return listed:find("\n" .. hash, 1, true) ~= nil
+  end
+  return old == new or is_listed(old) and is_listed(new)
 end
 
 return script

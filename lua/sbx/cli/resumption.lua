@@ -98,15 +98,6 @@ function Resumption:path_in(name)
   end
 end
 
----NAME.hashes, beside NAME.lua, may list the versions of a suite that score alike, one a line.
----@param script string
----@param hash string
----@return boolean
-local function is_listed(script, hash)
-  local listed = "\n" .. text.clean(fs.read(script:gsub("%.lua$", "") .. ".hashes") or "")
-  return listed:find("\n" .. hash, 1, true) ~= nil
-end
-
 ---@private
 ---@param suite sbx.Suite
 ---@param script string
@@ -116,7 +107,7 @@ function Resumption:check_suite(suite, script)
     differences.refuse(path, { differences.change("the suite", was.name, suite.name) })
   end
   local old, new = was.hash:sub(1, HASH_SHOWN), scripts.hash(script, path):sub(1, HASH_SHOWN)
-  if old ~= new and not (is_listed(script, old) and is_listed(script, new)) then
+  if not scripts.score_alike(script, old, new) then
     local what = ("the suite has changed (%s, or the folder of that name): its hash"):format(script)
     differences.refuse(path, { differences.change(what, old, new) })
   end

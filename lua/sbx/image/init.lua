@@ -89,27 +89,32 @@ end
 ---@return sbx.Instruction[] instructions which name the images that its bases came to
 ---@return sbx.Base[]
 ---@return string[] identity
+---@return table<string, string> dockerfiles
 local function resolve_bases(recipe)
   local instructions, bases, identity = dockerfile.parse(recipe.source), {}, { recipe.fingerprint }
+  local files = recipe.file and { [recipe.file.path] = recipe.file.hash } or {}
   dockerfile.replace_images(instructions, recipe.args, function(requested)
     local image, resolved = base.resolve(requested)
     image.underlies = image.underlies or not recipe.bases_are_held
     bases[#bases + 1], identity[#identity + 1] = resolved, image.id
     table.move(image.bases, 1, #image.bases, #bases + 1, bases)
+    for file, hash in pairs(image.dockerfiles) do
+      files[file] = hash
+    end
     return image.name
   end)
-  return instructions, bases, identity
+  return instructions, bases, identity, files
 end
 
 ---@param recipe sbx.LoadedRecipe
 ---@return sbx.Image
 local function obtain_built(recipe)
-  local instructions, bases, identity = resolve_bases(recipe)
+  local instructions, bases, identity, files = resolve_bases(recipe)
   local name = "sbx-lua/image:" .. core.sha256(json.encode(identity)):sub(1, 32)
   local image = assert(store.obtain(name, function(handle)
     build(handle, name, recipe, instructions)
   end))
-  image.bases = bases
+  image.bases, image.dockerfiles = bases, files
   return image
 end
 
@@ -129,6 +134,7 @@ function images.obtain_loaded(recipe)
     bases = stored.bases
   end
   local image = { name = stored.name, id = stored.id, bases = bases, handle = stored.handle }
+  image.dockerfiles = stored.dockerfiles
   return setmetatable(image, store.Image)
 end
 

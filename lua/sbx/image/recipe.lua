@@ -22,6 +22,7 @@ local recipes = {}
 ---@field made_from? sbx.Base[] if `from` is no base, but an image of ours that has been made
 ---@field title? string
 ---@field source? string
+---@field file? { path: string, hash: string } the Dockerfile, unless it was given as text
 ---@field context? sbx.Tree
 ---@field args? table<string, string>
 ---@field bases_are_held? boolean by the caller, who lets go of them after this image
@@ -115,6 +116,20 @@ local function load_args(settings, source)
   return args
 end
 
+---@param path string
+---@return string? source
+---@return string? message
+function recipes.read_dockerfile(path)
+  return fs.read(path, { max_bytes = "1m" })
+end
+
+---Runs are resumed by it, so what it gives for the same source must never change.
+---@param source string
+---@return string
+function recipes.dockerfile_hash(source)
+  return core.sha256(text.clean(source)):sub(1, 16)
+end
+
 ---@param given sbx.Recipe
 ---@param folder string where relative paths start; a context's start at its Dockerfile
 ---@return sbx.LoadedRecipe
@@ -124,11 +139,12 @@ function recipes.load(given, folder)
     return { from = recipe.from, fingerprint = recipe.from }
   end
 
-  local source, title = recipe.dockerfile, "a Dockerfile"
+  local source, title, file = recipe.dockerfile, "a Dockerfile", nil
   if is_path(source) then
     title = inside(source, folder)
-    local saved, message = fs.read(title, { max_bytes = "1m" })
+    local saved, message = recipes.read_dockerfile(title)
     source = saved or errors.misuse("cannot read the Dockerfile: %s", message)
+    file = { path = fs.real_path(title) or title, hash = recipes.dockerfile_hash(source) }
     folder = title:match("^(.*)/") or "."
     title = title:match("[^/]*$")
   end
@@ -139,6 +155,7 @@ function recipes.load(given, folder)
     fingerprint = core.sha256(json.encode { core.sha256(source), context:hash(), args }),
     title = title,
     source = source,
+    file = file,
     context = context,
     args = args,
   }

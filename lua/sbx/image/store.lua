@@ -16,7 +16,8 @@ local store = {}
 ---@field name string
 ---@field id string
 ---@field bases sbx.Base[]
----@field handle sbx.core.Image private to the runtime, as is the next
+---@field handle sbx.core.Image private to the runtime, as are the next
+---@field dockerfiles table<string, string> hashes by real path, with those of its bases
 ---@field underlies? boolean other images may yet be built on it
 store.Image = { __name = "sbx.Image" }
 
@@ -40,9 +41,8 @@ function store.obtain(name, make)
     return nil
   end
   handle = errors.must(handle, message, code, blame)
-  local image =
-    setmetatable({ name = name, id = handle:id(), bases = {}, handle = handle }, store.Image)
-  table.insert(session.images, image)
+  local image = { name = name, id = handle:id(), bases = {}, dockerfiles = {}, handle = handle }
+  table.insert(session.images, setmetatable(image, store.Image))
   return image
 end
 

@@ -138,6 +138,7 @@ function Regrading:grade(case)
   local old, folder = case.result, self.ledger:clear_folder(case.job, self.config.agent.name)
   local state = { config = self.config, job = case.job, store = self.store, images = self.images }
   state.folder, state.boxes, state.gauges, state.turns = folder, {}, {}, json.array()
+  state.dockerfiles = {}
   local new = json.decode(json.encode(old))
   new.regraded = { folder = folder, original = original_of(old) }
   turns.grade(state, case.history, new)

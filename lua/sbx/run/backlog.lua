@@ -1,5 +1,6 @@
 -- What a resumed run has still to do.
 local RunFolder = require "sbx.run.folder"
+local dockerfiles = require "sbx.run.dockerfiles"
 
 local backlog = {}
 
@@ -16,8 +17,9 @@ end
 ---@param summary sbx.Summary
 ---@return sbx.Job[]
 ---@return sbx.ResultsEnding
+---@return table<string, string> relied_on the hashes of the finished trials' Dockerfiles
 function backlog.of(jobs, folder, summary)
-  local open, tries = {}, {}
+  local open, tries, relied_on = {}, {}, {}
   for _, job in ipairs(jobs) do
     open[key_of(job)] = job
   end
@@ -32,6 +34,7 @@ function backlog.of(jobs, folder, summary)
       job.last_error = result
     else
       summary:add(result)
+      dockerfiles.gather(relied_on, result)
       open[key] = nil
     end
   end)
@@ -45,7 +48,7 @@ function backlog.of(jobs, folder, summary)
   table.sort(left, function(one, other)
     return rank[one] < rank[other]
   end)
-  return left, ending
+  return left, ending, relied_on
 end
 
 return backlog

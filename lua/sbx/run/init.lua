@@ -9,6 +9,7 @@ local capacity = require "sbx.run.capacity"
 local closing = require "sbx.run.closing"
 local differences = require "sbx.run.differences"
 local discovery = require "sbx.model.discovery"
+local dockerfiles = require "sbx.run.dockerfiles"
 local engine = require "sbx.engine"
 local errors = require "sbx.errors"
 local log = require "sbx.log"
@@ -143,7 +144,9 @@ function run.suite(config, tasks, data)
   local summary, ending = Summary.new(config, jobs), nil
   if resumed then
     differences.refuse(resumed.folder.path, differences.of_records(resumed.folder.record, run_json))
-    jobs, ending = backlog.of(jobs, resumed.folder, summary)
+    local relied_on
+    jobs, ending, relied_on = backlog.of(jobs, resumed.folder, summary)
+    differences.refuse(resumed.folder.path, dockerfiles.changes(relied_on, config.script))
   elseif config.out then
     Store.check_free(config.out)
   end

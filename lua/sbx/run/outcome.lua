@@ -9,6 +9,7 @@ local Trial = require "sbx.run.trial"
 local answer_keys = require "sbx.run.answer_keys"
 local concurrent = require "sbx.concurrent"
 local core = require "sbx.core"
+local dockerfiles = require "sbx.run.dockerfiles"
 local errors = require "sbx.errors"
 local json = require "sbx.json"
 local suites = require "sbx.suite"
@@ -28,6 +29,7 @@ local outcome = {}
 ---@field conversation? sbx.Conversation
 ---@field boxes sbx.Sandbox[]
 ---@field gauges sbx.Gauge[]
+---@field dockerfiles table<string, string> of its sandboxes: hashes by real path
 ---@field turns { score?: number, reason?: string }[]
 ---@field grading_seconds number
 ---@field agent_started? boolean
@@ -56,6 +58,7 @@ local outcome = {}
 ---@field workspace? string
 ---@field seconds { total: number, agent: number, grading: number }
 ---@field resources? table<sbx.Role, sbx.Consumption>
+---@field dockerfiles? table<string, string>
 ---@field details table
 ---@field folder string
 ---@field finished_at string
@@ -88,6 +91,7 @@ local function begin(config, job, store, images)
     conversation = meter and Conversation.new(meter, trajectory),
     boxes = {},
     gauges = {},
+    dockerfiles = {},
     turns = json.array(),
     grading_seconds = 0,
   }
@@ -143,6 +147,7 @@ local function unjudged_result(state, seconds)
       grading = to_milliseconds(state.grading_seconds),
     },
     resources = Gauge.totals(state.gauges),
+    dockerfiles = dockerfiles.for_result(state.dockerfiles, state.config.script),
     details = {},
     folder = state.folder,
     finished_at = os.date("!%Y-%m-%dT%H:%M:%SZ") --[[@as string]],

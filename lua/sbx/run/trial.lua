@@ -106,6 +106,9 @@ local function open(trial, role, options, on_exec)
   local box = sandbox.open_watched(options, watcher)
   table.insert(trial.state.boxes, box)
   table.insert(trial.state.gauges, gauge)
+  for file, hash in pairs(options.image.dockerfiles) do
+    trial.state.dockerfiles[file] = hash
+  end
   return box
 end
 
