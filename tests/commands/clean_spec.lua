@@ -174,7 +174,7 @@ for engine, its_own_cases in pairs { docker = only_on_docker, ["local"] = only_o
       assert_refused(site, "is still running", "clean", "--run", live.id)
       assert_refused(site, "no run 'zz'", "clean", "--run", "zz")
       assert_refused(site, "--run must be", "clean", "--run", "")
-      assert_refused(site, "--run names a run", "clean", live.id)
+      assert_refused(site, "too many for: sbx-lua clean [--run ID]", "clean", live.id)
       assert_refused(site, "no engine called 'x'", "ps", "--engine", "x")
     end)
 

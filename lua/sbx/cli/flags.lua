@@ -253,8 +253,15 @@ function flags.parse(suite, command, arguments, use)
   return built_in, own_values(suite, parsed, taken)
 end
 
+---@class sbx.CommandSyntax
+---@field usage string
+---@field description string
+---@field most_words? number how many it takes that are not flags; none by default
+---@field needs_word? string what to say if it gets none
+---@field [integer] sbx.Flag
+
 ---Parses the flags of a command that runs no suite. For --help it prints that, and gives nil.
----@param command { usage: string, description: string, [integer]: sbx.Flag }
+---@param command sbx.CommandSyntax
 ---@param arguments string[]
 ---@return table? given by name, with '_' for '-'; and as a list, the words that are not flags
 function flags.parse_command(command, arguments)
@@ -268,6 +275,12 @@ function flags.parse_command(command, arguments)
     return print(parser:get_help())
   end
   local given = parsed.strays
+  if #given > (command.most_words or 0) then
+    local stray = text.line(given[#given], 60)
+    errors.usage("'%s' is one word too many for: sbx-lua %s", stray, command.usage)
+  elseif #given == 0 and command.needs_word then
+    errors.usage("%s", command.needs_word)
+  end
   for _, flag in ipairs(command) do
     local key, value = built_in_value(flag, parsed)
     given[key] = value

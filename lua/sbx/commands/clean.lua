@@ -6,7 +6,7 @@ local log = require "sbx.log"
 local text = require "sbx.text"
 
 local COMMAND = {
-  usage = "clean",
+  usage = "clean [--run ID] [flags]",
   description = "Removes what dead runs left. It never touches a live run, or another host's.",
   { "--run ID", "Only what that run left. The start of its id will do." },
   { "--images", "Also the cached images that no run is using, and the build logs." },
@@ -73,8 +73,6 @@ return function(arguments)
   local given = flags.parse_command(COMMAND, arguments)
   if not given then
     return 0
-  elseif given[1] then
-    errors.usage("clean takes only flags, not '%s'; --run names a run", given[1])
   end
   local inventory <close> = Inventory.take(given.engine)
   local chosen = {}

@@ -1,5 +1,4 @@
 -- sbx-lua doctor: looks at what a run needs, changes nothing, and says how to mend what is amiss.
-local errors = require "sbx.errors"
 local flags = require "sbx.cli.flags"
 local text = require "sbx.text"
 
@@ -37,8 +36,6 @@ return function(arguments)
   local given = flags.parse_command(COMMAND, arguments)
   if not given then
     return 0
-  elseif given[1] then
-    errors.usage("'%s' is not a flag (--help lists the flags)", text.line(given[1], 60))
   end
   local counts = { ok = 0, note = 0, warn = 0, FAIL = 0 }
   local function report(finding)

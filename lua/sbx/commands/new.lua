@@ -11,6 +11,8 @@ local COMMAND = {
   usage = "new NAME",
   description = "Writes a small working suite: NAME.lua, and NAME/Dockerfile for its image. "
     .. "NAME may start with a folder. Nothing is overwritten.",
+  most_words = 1,
+  needs_word = "give one name, as in: sbx-lua new my-suite",
 }
 
 local SUITE = [=[
@@ -107,8 +109,6 @@ return function(arguments, program)
   local given = flags.parse_command(COMMAND, arguments)
   if not given then
     return 0
-  elseif #given ~= 1 then
-    errors.usage "give one name, as in: sbx-lua new my-suite"
   end
   local path = given[1]:gsub("%.lua$", "")
   local name = check.value(path:match "[^/]*$", suites.NAME, "the suite's name", errors.usage)

@@ -1,6 +1,5 @@
 -- sbx-lua ps: our runs, sandboxes and images, and whether their owners live.
 local Inventory = require "sbx.inventory"
-local errors = require "sbx.errors"
 local flags = require "sbx.cli.flags"
 local text = require "sbx.text"
 local units = require "sbx.units"
@@ -105,8 +104,6 @@ return function(arguments)
   local given = flags.parse_command(COMMAND, arguments)
   if not given then
     return 0
-  elseif given[1] then
-    errors.usage("ps takes only flags, not '%s'", given[1])
   end
   local inventory <close> = Inventory.take(given.engine)
   local runs, counts = runs_of(inventory.items), { sandbox = 0, image = 0 }

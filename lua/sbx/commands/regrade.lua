@@ -16,6 +16,8 @@ local setup = require "sbx.regrade.setup"
 local COMMAND = {
   usage = "regrade RUN [flags]",
   description = "Grades a run's submissions again with today's suite, and keeps the old results.",
+  most_words = 1,
+  needs_word = "name one run folder, as in: sbx-lua regrade runs/NAME",
   { "--suite SCRIPT", "Where the suite is now, if it has moved." },
   { "--data SOURCE", "Where its data is now." },
   { "-j --jobs N", "Trials at once.", check.integer(1) },
@@ -56,8 +58,6 @@ return function(arguments, program)
   local given = flags.parse_command(COMMAND, arguments)
   if not given then
     return 0
-  elseif #given ~= 1 then
-    errors.usage "name one run folder, as in: sbx-lua regrade runs/NAME"
   end
   -- A first look, so that no lock is left in a folder that holds no run.
   RunFolder.open(given[1])

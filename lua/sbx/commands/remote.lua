@@ -10,7 +10,8 @@ local text = require "sbx.text"
 
 ---@class sbx.RemoteAction
 ---@field flags sbx.Flag[]
----@field ids? { least: integer, most?: integer } how many runs it names
+---@field most_ids? number how many runs it can name; none by default
+---@field needs_id? boolean
 ---@field takes_suite? boolean
 ---@field run fun(given: table, program: string, suite: sbx.Suite, call: sbx.Call): boolean
 
@@ -30,7 +31,7 @@ local ACTIONS = {
 local DESCRIPTION = "Runs a suite on Kubernetes or Daytona, where it goes on without this machine."
 local TAKES_RUN_FLAGS = " It also takes the flags that `sbx-lua SUITE --help` lists."
 
----@return table command for flags.parse_command
+---@return sbx.CommandSyntax
 local function overview()
   local lines = { DESCRIPTION, "" }
   for _, entry in ipairs(ACTIONS) do
@@ -42,7 +43,7 @@ end
 
 ---@param name string
 ---@return sbx.RemoteAction
----@return table command for flags.parse_command
+---@return sbx.CommandSyntax
 local function find(name)
   local known = {}
   for _, entry in ipairs(ACTIONS) do
@@ -56,6 +57,9 @@ local function find(name)
   table.move(action.flags, 1, #action.flags, #command + 1, command)
   command.usage = ("remote %s [flags]"):format(entry[1])
   command.description = entry[2] .. (action.takes_suite and TAKES_RUN_FLAGS or "")
+  command.most_words = action.most_ids
+  command.needs_word = action.needs_id
+    and ("remote %s takes a run's id; `remote status` lists them"):format(name)
   return action, command
 end
 
@@ -100,14 +104,8 @@ return function(words, program)
     arguments = take_flags(call, suite, command)
   end
   local given = flags.parse_command(command, arguments)
-  local ids = action.ids or { least = 0, most = 0 }
   if not given then
     return 0
-  elseif #given < ids.least then
-    errors.usage("remote %s takes a run's id; `remote status` lists them", name)
-  elseif #given > (ids.most or #given) then
-    local stray = text.line(given[#given], 60)
-    errors.usage("'%s' is one word too many for: sbx-lua %s", stray, command.usage)
   end
   return action.run(given, program, suite, call) and 0 or 1
 end

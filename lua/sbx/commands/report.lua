@@ -15,6 +15,8 @@ local FORMAT_OF_ENDING =
 local COMMAND = {
   usage = "report RUN... [flags]",
   description = "Scores runs, and compares their models on the tasks that they have in common.",
+  most_words = math.huge,
+  needs_word = "name a run folder, as in: sbx-lua report runs/NAME",
   {
     "--format NAME",
     "table, json, csv, markdown or html. Default: by the ending of --out, or table.",
@@ -77,8 +79,6 @@ return function(arguments)
   local given = flags.parse_command(COMMAND, arguments)
   if not given then
     return 0
-  elseif not given[1] then
-    errors.usage "name a run folder, as in: sbx-lua report runs/NAME"
   elseif given.out then
     check_destination(given.out)
   end

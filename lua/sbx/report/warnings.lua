@@ -7,11 +7,6 @@ local text = require "sbx.text"
 
 local warnings = {}
 
-local NOT_A_MODEL = {
-  oracle = "this scores the suite's reference solutions, not a model",
-  noop = "this scores doing nothing, not a model",
-}
-
 local COUNTS = {
   { "error", "%s ended in an error, which the score leaves out" },
   { "unfinished", "no result yet for %s" },
@@ -76,7 +71,8 @@ function warnings.of_entrant(entrant, row)
   local function add(warning)
     found[#found + 1] = warning and ("%s: %s."):format(entrant.name, warning)
   end
-  add(NOT_A_MODEL[entrant.record.agent.name])
+  local scored = scoreboard.NOT_A_MODEL[entrant.record.agent.name]
+  add(scored and "this scores " .. scored)
   add(of_shards(entrant))
   for _, run in ipairs(entrant.runs) do
     local status, cause = run.record.status, json.get("string", run.record, "stop_cause")

@@ -6,11 +6,6 @@ local text = require "sbx.text"
 
 local closing = {}
 
-local NOT_A_MODEL = {
-  oracle = "This is the oracle agent: it scores the suite's reference solutions, not a model.",
-  noop = "This is the noop agent: it scores doing nothing, not a model.",
-}
-
 local UNFINISHED = {
   running = "The run is still going on; this covers its finished trials.",
   interrupted = "The run was interrupted; this covers its finished trials.",
@@ -68,7 +63,9 @@ end
 ---@param status sbx.RunStatus
 function closing.print(config, path, summary, status)
   local lines = { "", scoreboard.render(summary) }
-  lines[#lines + 1] = NOT_A_MODEL[config.agent.name]
+  local agent = config.agent.name
+  local scored = scoreboard.NOT_A_MODEL[agent]
+  lines[#lines + 1] = scored and ("This is the %s agent: it scores %s."):format(agent, scored)
   for _, remark in ipairs(REMARKS) do
     local count = summary:count(remark[1])
     lines[#lines + 1] = count > 0 and remark[2]:format(text.count(count, "trial")) or nil

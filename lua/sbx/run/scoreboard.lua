@@ -5,6 +5,12 @@ local units = require "sbx.units"
 
 local scoreboard = {}
 
+---What these agents' scores are of.
+scoreboard.NOT_A_MODEL = {
+  oracle = "the suite's reference solutions, not a model",
+  noop = "doing nothing, not a model",
+}
+
 ---@param share any
 ---@return string
 function scoreboard.percent(share)

@@ -5,7 +5,8 @@ local survey = require "sbx.remote.survey"
 
 ---@type sbx.RemoteAction
 return {
-  ids = { least = 1 },
+  most_ids = math.huge,
+  needs_id = true,
   flags = {},
   run = function(given)
     local provider = platforms.open(given)

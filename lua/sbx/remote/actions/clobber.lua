@@ -43,7 +43,7 @@ end
 
 ---@type sbx.RemoteAction
 return {
-  ids = { least = 0 },
+  most_ids = math.huge,
   flags = { { "--all", "Every run that is over." }, { "--force", "Do not ask first." } },
   run = function(given)
     if (given.all == true) == (given[1] ~= nil) then

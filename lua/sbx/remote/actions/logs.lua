@@ -7,7 +7,8 @@ local text = require "sbx.text"
 
 ---@type sbx.RemoteAction
 return {
-  ids = { least = 1, most = 1 },
+  most_ids = 1,
+  needs_id = true,
   flags = {
     { "--worker N", "Only that worker's.", check.integer(1) },
     { "-f --follow", "Go on printing until it is over." },

@@ -7,7 +7,7 @@ local survey = require "sbx.remote.survey"
 
 ---@type sbx.RemoteAction
 return {
-  ids = { least = 0 },
+  most_ids = math.huge,
   flags = {
     { "--all", "Every run in the vault, also those that are going on or have been pulled." },
     { "--out DIR", "The folder, for one ID. Default: where it went before, or runs/ID." },

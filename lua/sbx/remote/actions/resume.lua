@@ -26,7 +26,8 @@ end
 
 ---@type sbx.RemoteAction
 return {
-  ids = { least = 1, most = 1 },
+  most_ids = 1,
+  needs_id = true,
   flags = {
     { "--sync", "Print the log as it comes, wait, and pull the results." },
     { "--keep", "Leave each worker until its time to live is up." },

@@ -73,7 +73,7 @@ end
 
 ---@type sbx.RemoteAction
 return {
-  ids = { least = 0 },
+  most_ids = math.huge,
   flags = {
     { "--running", "Only the runs that are going on." },
     { "--complete", "Only those that are over, however they ended." },
