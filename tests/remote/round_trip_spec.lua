@@ -19,7 +19,7 @@ describe("a detached run", function()
   end)
 
   it("has a readable id, and shows its progress", function()
-    assert.matches("^quiz%-%d+%-%d+%-%x%x%x%x$", id)
+    assert.matches("^quiz%-%d+%-%d+%-%x%x%x%x%x%x%x%x$", id)
     support.eventually(function()
       return me:files(id, 2, "success")[1]
     end)

@@ -30,12 +30,13 @@ local LONGEST_SLUG = 24
 ---@field size? integer
 ---@field worker? integer
 
+---Object storage cannot refuse a name that is taken, so runs of one minute must differ by chance.
 ---@param suite string
 ---@param unique string
 ---@return string id which is fit to be a DNS label
 function layout.new_id(suite, unique)
   local slug = suite:lower():gsub("%W+", "-"):sub(1, LONGEST_SLUG):gsub("%-$", "")
-  return ("%s-%s-%s"):format(slug, os.date "%Y%m%d-%H%M", unique:sub(1, 4))
+  return ("%s-%s-%s"):format(slug, os.date "%Y%m%d-%H%M", unique:sub(1, 8))
 end
 
 ---@param name string
