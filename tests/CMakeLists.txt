@@ -35,6 +35,9 @@ function(add_spec name spec interpreter engine)
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
   if(spec MATCHES "/slow/")
     set_tests_properties(${name} PROPERTIES TIMEOUT 7200 LABELS slow)
+  elseif(name MATCHES "^(agents|engine|suites)/")
+    # A new machine has no timings, and would leave these long ones to run alone at the end.
+    set_tests_properties(${name} PROPERTIES COST 60)
   endif()
 endfunction()
 

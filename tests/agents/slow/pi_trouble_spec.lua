@@ -13,6 +13,21 @@ local function pi(...)
 end
 
 describe("pi", function()
+  it("aborts when its steps are used up", function()
+    local endpoint <close> = model.serve { model.runs "true" }
+    local run <close> = pi(endpoint, { "--max-steps=2" })
+    assert_outcome("fail: steps", run)
+    assert.equal(2, #endpoint:requests())
+    contains(trials.file(run, "agent.log"), '"agent_settled"')
+  end)
+
+  it("asks again after a dropped stream, and is graded when its context is full", function()
+    local endpoint <close> = model.serve { model.drops "Half a thought", SOLVE, trials.OVERFLOW }
+    local run <close> = pi(endpoint)
+    assert_outcome("pass: context", run)
+    lacks(trials.sent(endpoint, 2), "Half")
+  end)
+
   it("aborts when the time is up, and its work is graded", function()
     local endpoint <close> = model.serve { model.runs(trials.SOLVE .. "; sleep 600") }
     local run <close> = pi(endpoint, { "--time=20s" })
