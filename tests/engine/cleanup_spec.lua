@@ -182,9 +182,13 @@ describe("containers", function()
         { match = "^DELETE /containers", status = 500, body = '{"message": "device is busy"}' },
       },
     }
-    local source = "sbx.parallel({ 1, 2 }, 2, function() pcall(open) end)"
-    local result = support.script(marked(source), { env = proxy.env })
-    local left = docker.containers(label)
+    -- The script lists them, since any other run may sweep them once it has exited.
+    local source = [[
+      sbx.parallel({ 1, 2 }, 2, function() pcall(open) end)
+      package.path = "tests/?.lua;tests/?/init.lua;" .. package.path
+      io.write(sbx.json.encode(require("support.docker").containers(%q)))]]
+    local result = support.script(marked(source:format(label)), { env = proxy.env })
+    local left = assert(sbx.json.decode(result.stdout), result.stderr)
     assert.same({ 1, 2 }, { result.code, #left })
     assert.equal(1, select(2, result.stderr:gsub("sbx%-lua: ", "")))
     for _, name in ipairs(left) do
