@@ -17,11 +17,15 @@ check_types() {
         --logpath "$scratch/log" --metapath "$scratch/meta"
 }
 
-lint() {
-    mkdir -p build/lint
+lint_c() {
     quietly cmake -S . -B build/lint -DSBX_TESTS=ON
     say clang-format
     sources '*.[ch]' | xargs -0 clang-format --dry-run --Werror
+    say clang-tidy
+    sources '*.c' | quietly xargs -0 -n 8 -P "$(nproc)" clang-tidy --quiet -p build/lint
+}
+
+lint_scripts() {
     say StyLua
     sources '*.lua' | xargs -0 stylua --check
     say luacheck
@@ -33,6 +37,9 @@ lint() {
     sources '*.py' | xargs -0 flake8
     say lua-language-server
     quietly check_types
-    say clang-tidy
-    sources '*.c' | quietly xargs -0 -n 8 -P "$(nproc)" clang-tidy --quiet -p build/lint
+}
+
+lint() {
+    mkdir -p build/lint
+    side_by_side lint_c lint_scripts
 }
