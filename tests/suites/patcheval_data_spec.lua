@@ -1,6 +1,6 @@
 -- Reading patcheval's datasets, from a folder and from a hub.
 local data = require "patcheval.data"
-local fixtures = require "suites.fixtures.patcheval"
+local fixtures = require "suites.patcheval.fixtures"
 local sbx = require "sbx"
 local support = require "support"
 

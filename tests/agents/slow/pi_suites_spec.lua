@@ -1,6 +1,6 @@
 -- The real Pi, laid over each agent suite's own image.
 local model = require "support.model"
-local patcheval = require "suites.fixtures.patcheval"
+local patcheval = require "suites.patcheval.fixtures"
 local runs = require "runtime.runs"
 local solutions = require "suites.git_surgery.solutions"
 local support = require "support"

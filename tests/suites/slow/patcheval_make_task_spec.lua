@@ -1,6 +1,6 @@
 -- Making patcheval tasks from a repository's commits.
 local data = require "patcheval.data"
-local fixtures = require "suites.fixtures.patcheval"
+local fixtures = require "suites.patcheval.fixtures"
 local git = require "patcheval.git"
 local history = require "patcheval.maker.history"
 local sbx = require "sbx"

@@ -1,7 +1,7 @@
 -- The images of patcheval's tasks.
 local data = require "patcheval.data"
 local docker = require "support.docker"
-local fixtures = require "suites.fixtures.patcheval"
+local fixtures = require "suites.patcheval.fixtures"
 local image = require "patcheval.image"
 local patches = require "patcheval.patch"
 local sbx = require "sbx"
