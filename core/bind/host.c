@@ -73,6 +73,21 @@ static int write_file(lua_State *L)
     return return_status(L, ok, &error);
 }
 
+/* replace_tail(path, kept, bytes): the file keeps its first `kept` bytes, and then ends in these. */
+static int replace_tail(lua_State *L)
+{
+    sbx_error error;
+    const char *path = check_text(L, 1);
+    off_t kept = (off_t)luaL_checkinteger(L, 2);
+    sbx_bytes tail = check_bytes(L, 3);
+    int fd = file_open_regular(path, O_WRONLY, &error);
+    bool ok = fd >= 0 && ((lseek(fd, kept, SEEK_SET) == kept && file_write_all(fd, tail) &&
+                           ftruncate(fd, kept + (off_t)tail.size) == 0) ||
+                          fail_errno(&error, "cannot write %s", path));
+    close_fd(&fd);
+    return return_status(L, ok, &error);
+}
+
 static int truncate_file(lua_State *L)
 {
     const char *path = check_text(L, 1);
@@ -266,6 +281,7 @@ const luaL_Reg host_functions[] = {
     {"real_path", real_path},
     {"read_file", read_file},
     {"write_file", write_file},
+    {"replace_tail", replace_tail},
     {"truncate_file", truncate_file},
     {"enter_folder", enter_folder},
     {"list_folder", list_folder},

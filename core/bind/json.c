@@ -1,4 +1,4 @@
-/* JSON text to Lua values. lua/sbx/json.lua prepares the text, and does the encoding. */
+/* The loops over JSON's bytes. lua/sbx/json.lua prepares the text, and walks the values to encode. */
 #include "bind/bind.h"
 
 #include <cjson/cJSON.h>
@@ -17,9 +17,15 @@ enum {
 /* The closing quote of the string that opens at `at`, or the end. */
 static size_t end_of_string(sbx_bytes text, size_t at)
 {
-    for (at++; at < text.size && text.data[at] != '"'; at++)
-        at += text.data[at] == '\\';
-    return at;
+    for (const char *quote; (quote = memchr(text.data + at + 1, '"', text.size - at - 1));) {
+        size_t backslashes = 0;
+        at = (size_t)(quote - text.data);
+        while (text.data[at - backslashes - 1] == '\\')
+            backslashes++;
+        if (backslashes % 2 == 0)
+            return at;
+    }
+    return text.size;
 }
 
 /* Returns the depth, and the number of values with an empty container counted twice. */
@@ -41,6 +47,92 @@ static int measure_json(lua_State *L)
     lua_pushinteger(L, deepest);
     lua_pushinteger(L, values);
     return 2;
+}
+
+/* The bytes from a position that counts from 1, as Lua's do. */
+static sbx_bytes check_bytes_from(lua_State *L, int index)
+{
+    sbx_bytes text = check_bytes(L, index);
+    lua_Integer from = luaL_checkinteger(L, index + 1);
+    luaL_argcheck(L, from >= 1 && (size_t)from <= text.size, index + 1, "out of range");
+    return bytes_after(text, (size_t)from - 1);
+}
+
+/*
+ * split_json(text, from): the positions of the bracket at `from`, of the commas between its members
+ * and of the bracket that closes it. Nothing if none does. The members themselves are not checked.
+ */
+static int split_json(lua_State *L)
+{
+    sbx_bytes text = check_bytes_from(L, TEXT);
+    lua_Integer from = lua_tointeger(L, TEXT + 1);
+    lua_Integer depth = 0;
+    lua_Integer found = 0;
+    lua_newtable(L);
+    for (size_t at = 0; at < text.size; at++) {
+        char next = text.data[at];
+        depth += (next == '[' || next == '{') - (next == ']' || next == '}');
+        if (at == 0 || depth == 0 || (depth == 1 && next == ',')) {
+            lua_pushinteger(L, from + (lua_Integer)at);
+            lua_rawseti(L, -2, ++found);
+        }
+        if (depth <= 0)
+            return 1;
+        if (next == '"')
+            at = end_of_string(text, at);
+    }
+    return 0;
+}
+
+/* shared_prefix(one, from, other, from): for how many bytes the two texts agree from there. */
+static int shared_prefix(lua_State *L)
+{
+    sbx_bytes one = check_bytes_from(L, 1);
+    sbx_bytes other = check_bytes_from(L, 3);
+    size_t size = smaller(one.size, other.size);
+    size_t same = 0;
+    while (size - same >= KIB && memcmp(one.data + same, other.data + same, KIB) == 0)
+        same += KIB;
+    while (same < size && one.data[same] == other.data[same])
+        same++;
+    lua_pushinteger(L, (lua_Integer)same);
+    return 1;
+}
+
+static void add_escape(luaL_Buffer *quoted, unsigned char byte)
+{
+    static const char short_forms[] = {
+        ['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't'};
+    static const char digits[] = "0123456789abcdef";
+    luaL_addchar(quoted, '\\');
+    if (short_forms[byte]) {
+        luaL_addchar(quoted, short_forms[byte]);
+        return;
+    }
+    luaL_addstring(quoted, "u00");
+    luaL_addchar(quoted, digits[byte >> 4]);
+    luaL_addchar(quoted, digits[byte & 0xF]);
+}
+
+static int quote_json(lua_State *L)
+{
+    sbx_bytes text = check_bytes(L, TEXT);
+    size_t copied = 0;
+    luaL_Buffer quoted;
+    luaL_buffinit(L, &quoted);
+    luaL_addchar(&quoted, '"');
+    for (size_t at = 0; at < text.size; at++) {
+        unsigned char byte = (unsigned char)text.data[at];
+        if (byte >= ' ' && byte != '"' && byte != '\\')
+            continue;
+        luaL_addlstring(&quoted, text.data + copied, at - copied);
+        add_escape(&quoted, byte);
+        copied = at + 1;
+    }
+    luaL_addlstring(&quoted, text.data + copied, text.size - copied);
+    luaL_addchar(&quoted, '"');
+    luaL_pushresult(&quoted);
+    return 1;
 }
 
 static void push_string(lua_State *L, const char *text)
@@ -123,4 +215,7 @@ static int parse_json(lua_State *L)
     return 2;
 }
 
-const luaL_Reg json_functions[] = {{"measure_json", measure_json}, {"parse_json", parse_json}, {0}};
+const luaL_Reg json_functions[] = {
+    {"measure_json", measure_json},   {"parse_json", parse_json}, {"quote_json", quote_json},
+    {"shared_prefix", shared_prefix}, {"split_json", split_json}, {0},
+};

@@ -158,7 +158,11 @@ bool transfer_start(struct transfer *transfer, sbx_error *error)
 
 bool transfer_fail(const struct transfer *transfer, CURLcode result, sbx_error *error)
 {
-    bool bad_url = result == CURLE_URL_MALFORMAT || result == CURLE_UNSUPPORTED_PROTOCOL;
+    /* libcurl also calls an answer that is not HTTP an unsupported protocol. */
+    long sent = 0;
+    curl_easy_getinfo(transfer->curl, CURLINFO_REQUEST_SIZE, &sent);
+    bool bad_url =
+        sent == 0 && (result == CURLE_URL_MALFORMAT || result == CURLE_UNSUPPORTED_PROTOCOL);
     return fail(error, bad_url ? SBX_INVALID : SBX_NETWORK, "%s",
                 *transfer->cause ? transfer->cause : curl_easy_strerror(result));
 }

@@ -11,6 +11,7 @@ local MAX_BYTES = 512 << 20
 local MAX_VALUES = 20000000
 
 local Array = { __name = "sbx.json.array" }
+local Raw = { __name = "sbx.json.raw" }
 
 ---Stands for null, which a Lua table cannot hold as nil.
 json.null = setmetatable({}, {
@@ -31,15 +32,23 @@ function json.array(list)
   return setmetatable(list or {}, Array)
 end
 
-local ESCAPES = { ['"'] = '\\"', ["\\"] = "\\\\", ["\n"] = "\\n", ["\r"] = "\\r", ["\t"] = "\\t" }
-for byte = 0, 31 do
-  ESCAPES[string.char(byte)] = ESCAPES[string.char(byte)] or ("\\u%04x"):format(byte)
+---@param value any
+---@return boolean
+function json.is_array(value)
+  return getmetatable(value) == Array
+end
+
+---Stands for a value that is encoded already.
+---@param source string
+---@return table
+function json.raw(source)
+  return setmetatable({ source = source }, Raw)
 end
 
 ---@param bytes string
 ---@return string
 local function quote(bytes)
-  return '"' .. text.valid(bytes):gsub('[\0-\31"\\]', ESCAPES) .. '"'
+  return core.quote_json(text.valid(bytes))
 end
 
 ---The fewest digits that read back as the same number.
@@ -88,6 +97,8 @@ local function encode(value, indent, depth)
     return tostring(value)
   elseif type(value) ~= "table" then
     errors.misuse("JSON has no way to write a %s", type(value))
+  elseif getmetatable(value) == Raw then
+    return value.source
   elseif depth > MAX_DEPTH then
     errors.misuse("the table holds itself, or is nested more than %d deep", MAX_DEPTH)
   end
@@ -125,9 +136,24 @@ local function guard_escape(backslashes, hex)
   return #hex < 4 and backslashes .. "?" or nil
 end
 
+---cJSON refuses half a surrogate pair, but lets its three bytes through.
+---@param backslashes string
+---@param hex string
+---@return string?
+local function unescape_surrogate(backslashes, hex)
+  if #backslashes % 2 == 1 then
+    return backslashes:sub(2) .. utf8.char(tonumber(hex, 16))
+  end
+end
+
+---@class sbx.JsonReading
+---@field depth? integer this and `values` replace the usual limits
+---@field values? integer
+---@field surrogates? boolean take half a pair, for text.join_surrogates to mend
+
 ---Found before parsing, since a parsed value takes far more room than its text.
 ---@param source string
----@param most { depth?: integer, values?: integer }
+---@param most sbx.JsonReading
 ---@return string?
 local function excess_of(source, most)
   if #source > MAX_BYTES then
@@ -140,7 +166,7 @@ local function excess_of(source, most)
     or nil
 end
 
----@param most { depth?: integer, values?: integer } in place of the usual limits
+---@param most sbx.JsonReading
 ---@param source string
 ---@return any value nil if the text is not JSON
 ---@return string? message
@@ -157,6 +183,10 @@ function json.decode_within(most, source)
   local value, position = nil, prepared:find("\0", 1, true)
   if not position then
     value, position = core.parse_json(prepared, json.null, Array)
+    if position and most.surrogates then
+      prepared = prepared:gsub("%f[\\](\\+)u([dD][89a-fA-F]%x%x)", unescape_surrogate)
+      value, position = core.parse_json(prepared, json.null, Array)
+    end
   end
   if not position then
     return value

@@ -5,6 +5,9 @@ local text = {}
 ---@param bytes string
 ---@return string
 function text.valid(bytes)
+  if utf8.len(bytes) then
+    return bytes
+  end
   local parts, from = {}, 1
   while true do
     local _, bad = utf8.len(bytes, from)
@@ -17,6 +20,20 @@ function text.valid(bytes)
     parts[#parts + 1] = bytes:sub(from, bad - 1) .. ("\u{FFFD}"):rep(last - bad + 1)
     from = last + 1
   end
+end
+
+---Makes one character of the two halves of a UTF-16 pair, and U+FFFD of a half that is alone.
+---@param pieces string
+---@return string
+function text.join_surrogates(pieces)
+  if not pieces:find("\xED", 1, true) then
+    return pieces
+  end
+  local joined = pieces:gsub("\xED[\xA0-\xAF].\xED[\xB0-\xBF].", function(pair)
+    local high, low = utf8.codepoint(pair, 1, -1, true)
+    return utf8.char(0x10000 + (high - 0xD800 << 10) + (low - 0xDC00))
+  end)
+  return (joined:gsub("\xED[\xA0-\xBF].", "\u{FFFD}"))
 end
 
 ---Drops a byte-order mark, and turns CRLF into LF.

@@ -166,6 +166,17 @@ function Store:append(name, bytes)
   must(core.write_file(self.path .. "/" .. name, bytes, { append = true }))
 end
 
+---Writes over the end of a file, so that one that grows need not be written whole again.
+---@param name string
+---@param kept integer how many of its bytes stay
+---@param bytes string
+function Store:replace_tail(name, kept, bytes)
+  if kept == 0 then
+    return self:write(name, bytes)
+  end
+  must(core.replace_tail(self.path .. "/" .. name, kept, bytes))
+end
+
 ---Makes results.jsonl end in a whole line, and takes away the summary, which is about to be stale.
 ---@param ending sbx.ResultsEnding
 function Store:reopen(ending)
