@@ -25,6 +25,10 @@ return sbx.suite {
     test_timeout = { help = "How long the tests may take.", type = "duration", default = "3m" },
   },
 
+  asks_for = function(options)
+    return options.protocol == "aider" and "reply" or "work"
+  end,
+
   repairs = function(options)
     return options.protocol == "aider" and 1 or 0
   end,

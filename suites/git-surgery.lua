@@ -10,6 +10,7 @@ return sbx.suite {
   description = "Ten repairs of git repositories. --seed changes their histories.",
   image = { dockerfile = "../dockerfiles/git-surgery.Dockerfile" },
   limits = { pids = 256, memory = "2g", cpus = 2, time = "15m" },
+  asks_for = "work",
 
   options = {
     test_timeout = {

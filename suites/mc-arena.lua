@@ -12,6 +12,7 @@ return sbx.suite {
   name = "mc-arena",
   description = "Minecraft builds from a brief, checked for validity and for their geometry.",
   limits = { pids = 64, memory = "512m", cpus = 1, time = "15m" },
+  asks_for = "reply",
 
   options = {
     image = { help = "A ready image with uv and Python 3.11 or later, in place of building one." },

@@ -21,6 +21,7 @@ return sbx.suite {
   name = "patcheval",
   description = "Bug fixes in Python projects. --data names a folder or hf:OWNER/NAME@REV.",
   limits = { pids = 256, memory = "2g", cpus = 2, time = "15m" },
+  asks_for = "work",
   answer_keys = { "git%s+fsck", "git%s+reflog", "git%s+log.*%-%-all", "hidden_test" },
 
   tasks = function(options)

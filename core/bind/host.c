@@ -73,7 +73,8 @@ static int write_file(lua_State *L)
     return return_status(L, ok, &error);
 }
 
-/* replace_tail(path, kept, bytes): the file keeps its first `kept` bytes, and then ends in these. */
+/* replace_tail(path, kept, bytes): the file keeps its first `kept` bytes, and then ends in these.
+ */
 static int replace_tail(lua_State *L)
 {
     sbx_error error;

@@ -1,4 +1,5 @@
-/* The loops over JSON's bytes. lua/sbx/json.lua prepares the text, and walks the values to encode. */
+/* The loops over JSON's bytes. lua/sbx/json.lua prepares the text, and walks the values to encode.
+ */
 #include "bind/bind.h"
 
 #include <cjson/cJSON.h>

@@ -94,6 +94,19 @@ function check.fields(given, rules, name, raise)
   return checked
 end
 
+---Refuses arguments past those that a call takes, but for the count that comes with a gsub's text.
+---@param call string
+---@param ... any what is left of them
+function check.no_more(call, ...)
+  for position = 1, select("#", ...) do
+    local extra = select(position, ...)
+    local is_count = select("#", ...) == 1 and math.type(extra) == "integer"
+    if extra ~= nil and not is_count then
+      errors.misuse("%s was given an argument that it does not take: %s", call, show(extra))
+    end
+  end
+end
+
 ---@param expected string
 ---@param convert fun(value: any): any gives nil or false for a value that will not do
 ---@return sbx.Rule

@@ -23,11 +23,12 @@ local derive = {}
 ---@field image? sbx.Recipe|fun(recipe: sbx.Recipe, task: table, options: table): sbx.Recipe
 ---@field verdict? sbx.VerdictChange
 ---@field repairs? integer|fun(options: table): integer
+---@field judge? boolean|string
 ---@field group_by? string
 ---@field answer_keys? string[]
 ---@field metrics? fun(row: sbx.SummaryRow, options: table): table<string, number>?
 
-local REPLACED = { "name", "description", "repairs", "group_by", "answer_keys", "metrics" }
+local REPLACED = { "name", "description", "repairs", "judge", "group_by", "answer_keys", "metrics" }
 
 local globs = check.rule("a list of globs", function(value)
   return check.list(check.name)(value) and value[1] and value

@@ -42,6 +42,7 @@ local sbx = {
     valid = text.valid,
     clip = text.clip,
     clean = text.clean,
+    ending = require("sbx.command").describe_ending,
     without_passwords = text.without_passwords,
     matches = core.match_glob,
   },

@@ -128,15 +128,22 @@ end
 
 ---NAME.hashes, beside NAME.lua, may list the versions that score alike, one a line.
 ---@param path string
----@param old string the hash of a suite, or of one of its Dockerfiles
+---@param hash string or its start: of a suite, of one of its Dockerfiles, or of an agent
+---@return string[] hashes all that it lists, if that is among them
+function script.versions_like(path, hash)
+  local listed, versions = text.clean(fs.read(path:gsub("%.lua$", "") .. ".hashes") or ""), {}
+  for version in ("\n" .. listed):gmatch "\n(%x+)" do
+    table.insert(versions, version)
+  end
+  return ("\n" .. listed):find("\n" .. hash, 1, true) and versions or {}
+end
+
+---@param path string
+---@param old string
 ---@param new string
 ---@return boolean
 function script.score_alike(path, old, new)
-  local listed = "\n" .. text.clean(fs.read(path:gsub("%.lua$", "") .. ".hashes") or "")
-  local function is_listed(hash)
-    return listed:find("\n" .. hash, 1, true) ~= nil
-  end
-  return old == new or is_listed(old) and is_listed(new)
+  return old == new or #script.versions_like(path, old) > 0 and #script.versions_like(path, new) > 0
 end
 
 return script

@@ -37,6 +37,8 @@ suites.declared_by = {}
 ---@field hash? string by default a hash of the tasks themselves
 ---@field [string] any
 
+---@alias sbx.Ask "work"|"reply"|"conversation"
+
 ---@alias sbx.Submission string|sbx.Tree
 
 ---@class sbx.Suite
@@ -46,6 +48,8 @@ suites.declared_by = {}
 ---@field limits? sbx.Limits
 ---@field options? table<string, sbx.Option>
 ---@field repairs? integer|fun(options: table): integer where --repairs is not given
+---@field asks_for? sbx.Ask|fun(options: table): sbx.Ask so that an unfit agent is refused early
+---@field judge? boolean|string whether `grade` asks a judge model, or the default one's name
 ---@field group_by? string the field of a task that names its row in the summary
 ---@field answer_keys? string[] Lua patterns of commands that reach for the answer
 ---@field metrics? fun(row: sbx.SummaryRow, options: table): table<string, number>?
@@ -56,6 +60,7 @@ suites.declared_by = {}
 local Suite = { __name = "sbx.Suite" }
 
 local REPAIRS = check.integer(0, 1000)
+local ASK = check.one_of { "work", "reply", "conversation" }
 
 suites.NAME = check.rule("a name of letters, digits, '.', '_' and '-'", function(name)
   return type(name) == "string" and #name <= 100 and name:match("^%w[%w._-]*$")
@@ -68,6 +73,8 @@ suites.FIELDS = {
   limits = check.table,
   options = check.table,
   repairs = check.any_of("a count, or a function of the options", REPAIRS, check.callback),
+  asks_for = check.any_of("work, reply or conversation, or a function", ASK, check.callback),
+  judge = check.any_of("true, or a model's name", check.boolean, check.name),
   group_by = check.name,
   answer_keys = check.list(check.name),
   metrics = check.callback,
@@ -195,6 +202,17 @@ function suites.default_repairs(suite, options)
     return check.value(repairs(options), REPAIRS, "what the suite's repairs returns")
   end
   return repairs
+end
+
+---@param suite sbx.Suite
+---@param options table
+---@return sbx.Ask?
+function suites.asks_for(suite, options)
+  local asked = suite.asks_for
+  if type(asked) == "function" then
+    return check.value(asked(options), ASK, "what the suite's asks_for returns")
+  end
+  return asked
 end
 
 ---@param given any

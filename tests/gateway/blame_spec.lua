@@ -92,16 +92,18 @@ describe("a request that the endpoint refuses", function()
       '{"type":"error","error":{"message":"prompt is too long: 9 tokens > 8 maximum"}}'
     local endpoint <close> = probe.serve {
       compacts = { OVERFLOW, HI },
-      overflows = { OVERFLOW },
+      overflows = { HI, OVERFLOW },
+      never_fits = { OVERFLOW },
       overflows_messages = { HI, model.responds(400, too_long) },
       never_answered = { BAD_FIELD },
       once_answered = { HI, BAD_FIELD },
-      quoted = { HI, model.responds(400, "Unknown field: insufficient_quota") },
+      quoted = { HI, model.responds(400, "Bad image: insufficient_quota") },
       blames_the_endpoint = { HI },
     }
     local run <close> = probe.run(endpoint, {
       compacts = "stream one; stream two && solve",
-      overflows = "solve; stream it",
+      overflows = "solve; stream one; stream two",
+      never_fits = "stream it",
       overflows_messages = "ask one messages; ask two messages",
       never_answered = "ask it",
       once_answered = "ask one; ask two",
@@ -111,6 +113,7 @@ describe("a request that the endpoint refuses", function()
     assert.same({
       compacts = "pass",
       overflows = "pass: context",
+      never_fits = "error: context_window",
       overflows_messages = "fail: context",
       never_answered = "error: provider_refused",
       once_answered = "fail: refused",

@@ -61,7 +61,7 @@ describe("an agent that gives up at a refusal", function()
     }, { "--retries=0", "--trial-retries=0" })
     assert.same({
       quoted = "fail: refused",
-      broken_call = "fail: refused",
+      broken_call = "fail: bad_tool_call",
       model_gone = "error: provider_refused",
       echoed = "error: provider_unavailable",
       never_asked = "error: agent_failed",

@@ -116,7 +116,8 @@ describe("a reply", function()
   it("leaves no unanswered call in the history when no tool was offered", function()
     local endpoint <close> = model.serve { model.runs "ls", RIGHT }
     local _ <close> = ask(endpoint, { "--repairs=1" })
-    assert.same({ role = "assistant", content = "" }, endpoint:requests()[2].body.messages[2])
+    local sent = endpoint:requests()[2].body.messages[2]
+    assert.same({ role = "assistant", content = "(nothing)" }, sent)
   end)
 
   it("that outlasts the clock is a fail, and is not asked for again", function()
@@ -130,10 +131,10 @@ describe("a reply", function()
 
   it("that overflows the context is a fail", function()
     local refusal = model.responds(400, '{"error":{"code":"context_length_exceeded"}}')
-    local endpoint <close> = model.serve { refusal }
-    local run <close> = ask(endpoint)
+    local endpoint <close> = model.serve { model.says "b", refusal }
+    local run <close> = ask(endpoint, { "--repairs=1" })
     assert.same({ a = "fail: context" }, run:outcomes())
-    assert.same({ 0, 1 }, { run.code, #endpoint:requests() })
+    assert.same({ 0, 2 }, { run.code, #endpoint:requests() })
     contains(run.stderr, "context_length_exceeded")
   end)
 end)

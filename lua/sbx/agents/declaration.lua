@@ -28,6 +28,9 @@ local declaration = {}
 ---@field version? string
 ---@field install? sbx.Install
 ---@field access? sbx.Access
+---@field apis? sbx.Api[] those that its program speaks; any by default
+---@field gateway? boolean false if only the host calls the model, and nothing in the sandbox
+---@field needs_model? boolean by default, only one with an `install` does
 ---@field options? table<string, sbx.Option>
 ---@field command? string|string[]|fun(turn: sbx.Turn): string|string[]
 ---@field prompt? "stdin"|"argument"|"file"
@@ -56,6 +59,9 @@ local AGENT = {
   version = check.name,
   install = check.table,
   access = check.table,
+  apis = check.list(check.one_of { "chat", "responses", "messages" }),
+  gateway = check.boolean,
+  needs_model = check.boolean,
   options = check.table,
   prepare = check.callback,
   work = check.callback,
@@ -110,10 +116,12 @@ end
 function declaration.new(given)
   local agent = check.fields(given, AGENT, "sbx.agent")
   check.value(agent.name, AGENT.name, "sbx.agent: name")
-  if (agent.command == nil) == (agent.work == nil) then
+  if agent.command and agent.work or not (agent.command or agent.work or agent.reply) then
     errors.misuse "sbx.agent: give either command or work"
+  elseif agent.apis and not agent.apis[1] then
+    errors.misuse "sbx.agent: apis must name at least one"
   end
-  for name in pairs(agent.work and OF_PROGRAM or {}) do
+  for name in pairs(not agent.command and OF_PROGRAM or {}) do
     if agent[name] then
       errors.misuse("sbx.agent: %s goes with command, not with work", name)
     end
@@ -124,7 +132,10 @@ function declaration.new(given)
   if agent.command then
     agent.work, agent.abort = program.worker(agent), agent.abort or program.abort
   end
-  agent.uses_model, agent.is_declared = true, true
+  if agent.needs_model == nil then
+    agent.needs_model = agent.install ~= nil
+  end
+  agent.uses_model, agent.gateway = true, agent.gateway ~= false
   return setmetatable(agent, Agent)
 end
 

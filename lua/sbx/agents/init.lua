@@ -29,7 +29,9 @@ local agents = {}
 ---@field name string
 ---@field uses_model? boolean
 ---@field uses_reference? boolean
----@field is_declared? boolean by sbx.agent, and so a user of the gateway
+---@field needs_model? boolean
+---@field gateway? boolean whether its sandbox gets one
+---@field apis? sbx.Api[]
 ---@field script? string the file that it came from
 ---@field version? string
 ---@field install? sbx.Install
@@ -37,12 +39,12 @@ local agents = {}
 ---@field access? sbx.Access
 ---@field options? table<string, sbx.Option>
 ---@field prepare? fun(setting: sbx.AgentSetting)
----@field work fun(turn: sbx.Turn, box: sbx.Sandbox): string?
+---@field work? fun(turn: sbx.Turn, box: sbx.Sandbox): string?
 ---@field abort? fun(turn: sbx.Turn)
 ---@field reply? fun(turn: sbx.Turn): string, string?
 
 ---@type table<string, sbx.Agent>
-local BUILT_IN = { bash = require "sbx.agents.bash" }
+local BUILT_IN = {}
 
 ---Applies the suite's reference solution, to show that the task can be solved.
 BUILT_IN.oracle = {
@@ -91,6 +93,12 @@ local function find_file(name)
     or errors.usage("--agent: there is no agent called '%s'; %s", name, check.suggest(name, known))
 end
 
+---@param path string
+---@return boolean
+local function is_shipped(path)
+  return fs.real_path(script.folder(path)) == fs.real_path(core.agent_folder)
+end
+
 ---@param name string a built-in or shipped agent's, or a file's
 ---@return sbx.Agent
 function agents.find(name)
@@ -98,10 +106,14 @@ function agents.find(name)
     return BUILT_IN[name]
   end
   local path = find_file(name)
+  local search_path = package.path
   local agent = script.run(path)
+  if name == "bash" then
+    package.path = search_path -- The user never asked for its neighbours to hide a suite's modules.
+  end
   if not declaration.is(agent) then
     errors.usage("%s must return sbx.agent { … }", path)
-  elseif BUILT_IN[agent.name] then
+  elseif BUILT_IN[agent.name] or agent.name == "bash" and not is_shipped(path) then
     errors.usage("%s calls its agent '%s', and that name is taken", path, agent.name)
   end
   agent.script = path

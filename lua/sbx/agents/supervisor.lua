@@ -9,17 +9,51 @@ local SECONDS_TO_ABORT = 5
 local SECONDS_BETWEEN_LOOKS = 0.5
 
 ---@param turn sbx.Turn
-local function await_stop(turn)
+---@return boolean?
+local function is_cancelled(turn)
   local cancel_file = ("%s/%s/cancel"):format(turn.trial.store.path, turn.trial.folder)
+  if fs.kind(cancel_file) then
+    fs.remove(cancel_file)
+    turn:cancel()
+  end
+  return turn.cancelled
+end
+
+---When time runs out in a call that is silent, only its end shows whether the model or the provider
+---has used the time. No work is done meanwhile.
+---@param turn sbx.Turn
+---@param meter sbx.Meter
+local function await_call(turn, meter)
+  local box = turn.box
+  if box then
+    box:pause()
+  end
+  while
+    not turn.stopped
+    and turn:remaining() <= 0
+    and meter:is_calling()
+    and not is_cancelled(turn)
+  do
+    errors.must(turn.changed:wait(SECONDS_BETWEEN_LOOKS))
+  end
+  if box then
+    box:resume()
+  end
+end
+
+---@param turn sbx.Turn
+local function await_stop(turn)
+  local meter = turn.trial.meter
   while not turn.stopped do
     turn.transcript:save()
-    if fs.kind(cancel_file) then
-      fs.remove(cancel_file)
-      turn:cancel()
-    elseif turn:remaining() <= 0 then
-      turn:stop "time"
-    else
+    if is_cancelled(turn) then
+      return
+    elseif turn:remaining() > 0 then
       errors.must(turn.changed:wait(math.min(turn:remaining(), SECONDS_BETWEEN_LOOKS)))
+    elseif meter and meter:is_calling() then
+      await_call(turn, meter)
+    else
+      turn:stop "time"
     end
   end
 end
@@ -47,10 +81,10 @@ end
 ---@param turn sbx.Turn
 local function begin(agent, turn)
   local trial = turn.trial
-  if agent.is_declared and turn.box and trial.meter and not turn.served then
+  if agent.gateway and turn.box and trial.meter and not turn.served then
     turn:open_gateway()
   end
-  if agent.is_declared then
+  if agent.gateway or not trial.meter then
     trial.trajectory:add_stand_in(turn.prompt)
   end
   if not trial.meter then
@@ -117,7 +151,7 @@ function supervisor.check_model_was_asked(turn)
   if
     gateway
     and had_its_chance
-    and not trial.meter.prompt
+    and not trial.meter.was_asked
     and not trial.config.agent.access.network
   then
     blame_agent(turn, "never reached the model")

@@ -1,10 +1,12 @@
 -- What an agent is handed for one assignment: the first turn, and then each repair.
+local Conversation = require "sbx.model.conversation"
 local Gateway = require "sbx.gateway"
 local Transcript = require "sbx.agents.transcript"
 local access = require "sbx.agents.access"
 local check = require "sbx.check"
 local commands = require "sbx.command"
 local core = require "sbx.core"
+local discovery = require "sbx.model.discovery"
 local errors = require "sbx.errors"
 local text = require "sbx.text"
 
@@ -18,17 +20,20 @@ local text = require "sbx.text"
 ---@field state table for the agent's own use
 ---@field gateway? sbx.GatewayAddress
 ---@field max_tokens? integer
+---@field tool_mode "native"|"fenced"
+---@field command_timeout number
+---@field stopped? string the reason, once the work has been cut off
 ---@field assignment sbx.Assignment
 ---@field trial sbx.TrialState
 ---@field box? sbx.Sandbox
 ---@field served? sbx.Gateway
 ---@field transcript sbx.Transcript
 ---@field processes sbx.Process[]
----@field stopped? string the reason
 ---@field cancelled? boolean
----@field changed sbx.core.Condition signalled for those two
+---@field changed sbx.core.Condition signalled when it is stopped
 ---@field private forwarded table<string, string>
 ---@field private home? string
+---@field private talk? sbx.Conversation of turn:ask
 local Turn = { __name = "sbx.Turn" }
 Turn.__index = Turn
 
@@ -40,8 +45,8 @@ local MAX_STDERR = 1 << 20
 ---@return sbx.Turn
 function Turn.new(trial, assignment, box)
   local config, job = trial.config, trial.job
-  local model = config.model
-  local facts = model and model.facts and model.facts[job.model] or {} ---@type sbx.ModelFacts
+  local model = trial.meter and trial.meter.model
+  local facts = model and discovery.facts(model) or {} ---@type sbx.ModelFacts
   return setmetatable({
     prompt = assignment.prompt,
     task_prompt = assignment.prompt,
@@ -49,9 +54,13 @@ function Turn.new(trial, assignment, box)
     attempt = job.attempt,
     options = config.agent.options or {},
     state = {},
-    model = job.model,
+    tool_mode = config.agent.tool_mode,
+    command_timeout = config.agent.command_timeout,
+    model = model and model.id or job.model,
+    api = facts.api,
+    provider = facts.provider,
     context_window = facts.context_window,
-    max_tokens = model and math.tointeger(model.sampling.max_tokens),
+    max_tokens = model and (math.tointeger(model.sampling.max_tokens) or model.max_output),
     server = facts.server,
     assignment = assignment,
     trial = trial,
@@ -89,11 +98,13 @@ end
 ---@param command string|string[]
 ---@param options? sbx.ExecOptions
 ---@return sbx.Process
-function Turn:spawn(command, options)
+function Turn:spawn(command, options, ...)
+  check.no_more("turn:spawn", ...)
   commands.request(command, options, "turn:spawn")
   local gateway, complete = self.gateway, { max_output = MAX_STDERR }
   local env = {
     SBX_MODEL = self.model,
+    SBX_API = self.api,
     OPENAI_BASE_URL = gateway and gateway.url,
     OPENAI_API_BASE = gateway and gateway.url,
     OPENAI_API_KEY = gateway and gateway.key,
@@ -128,7 +139,8 @@ end
 ---@param path string
 ---@param content string
 ---@return true?, string? message, string? code
-function Turn:write(path, content)
+function Turn:write(path, content, ...)
+  check.no_more("turn:write", ...)
   return self:workspace("turn:write"):write(self:path(path), content)
 end
 
@@ -138,18 +150,28 @@ function Turn:log(line)
   self.transcript:add(tostring(line))
 end
 
----Calls the model from the host, in one conversation that lasts for the trial.
+---Begins a conversation with the model, which the host holds.
+---@param options? sbx.ConversationOptions
+---@return sbx.Conversation
+function Turn:conversation(options, ...)
+  check.no_more("turn:conversation", ...)
+  local meter = self.trial.meter
+    or errors.usage(
+      "the %s agent needs a model: give --model and --base-url",
+      self.trial.config.agent.name
+    )
+  return Conversation.new(meter, options, "turn:conversation")
+end
+
+---Asks the model, in one conversation that lasts for the trial.
 ---@param prompt string
 ---@return string? reply
 ---@return string? cut_off why there is none, or why it is cut short
-function Turn:ask(prompt)
-  local talk = self.trial.conversation or errors.misuse "turn:ask needs --model and --base-url"
-  talk:say("user", check.value(prompt, check.string, "turn:ask: the prompt"))
-  local reply, cut_off = talk:listen()
-  if not reply then
-    return nil, cut_off
-  end
-  return reply.content, reply.finish_reason == "length" and "reply_size" or nil
+function Turn:ask(prompt, ...)
+  check.no_more("turn:ask", ...)
+  check.value(prompt, check.string, "turn:ask: the prompt")
+  self.talk = self.talk or self:conversation()
+  return self.talk:ask(prompt)
 end
 
 ---@return number seconds

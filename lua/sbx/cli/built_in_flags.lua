@@ -1,7 +1,9 @@
 -- The flags that every suite has, in the groups that --help shows.
 local check = require "sbx.check"
+local errors = require "sbx.errors"
 local json = require "sbx.json"
 local limits = require "sbx.limits"
+local providers = require "sbx.model.providers"
 
 ---@class sbx.Flag
 ---@field [1] string its names, and then what its value is called if it takes one
@@ -34,8 +36,25 @@ local price = check.rule("[MODEL=]IN,OUT[,CACHED[,CACHE_WRITE]], in dollars", fu
     words[#words + 1] = word
   end
   local rates = #words >= 2 and #words <= 4 and check.list(check.number(0, 1e6))(words)
-  return rates and { model = model, rates = rates }
+  return rates
+    and {
+      model = model,
+      input = rates[1],
+      output = rates[2],
+      cached = rates[3],
+      cache_write = rates[4],
+    }
 end)
+
+---Whatever is not in this form may be the header's value, which no message may quote.
+---@type sbx.Rule
+local function header(value)
+  local name, variable = value:match "^([%w_-]+)=([%a_][%w_]*)$"
+  if not name then
+    errors.usage "--header takes NAME=VARIABLE: a header, and the variable that holds its value"
+  end
+  return { name = name, variable = variable }
+end
 
 local json_object = check.rule("a JSON object", function(value)
   local object = value:find("^%s*{") and json.decode(value)
@@ -43,7 +62,7 @@ local json_object = check.rule("a JSON object", function(value)
   return pcall(json.encode, object) and object
 end)
 
----@type { title: string, of_agents?: boolean, [integer]: sbx.Flag }[]
+---@type { title: string, of_agents?: boolean, of_judges?: boolean, [integer]: sbx.Flag }[]
 return {
   {
     title = "Tasks",
@@ -61,12 +80,17 @@ return {
     of_agents = true,
     {
       "--agent NAME",
-      "bash (the default with a model), oracle (without one), noop, pi, codex, mini-swe-agent, "
-        .. "command or FILE.lua. With --help, it adds the agent's own flags.",
+      "bash (the default with a model), oracle (without one), noop, claude-code, codex, "
+        .. "mini-swe-agent, opencode, pi, command or FILE.lua. "
+        .. "With --help, it adds the agent's own flags.",
     },
     { "--model NAME", "A model to score.", repeats = true },
-    { "--base-url URL", "An OpenAI-compatible endpoint; also OPENAI_BASE_URL." },
-    { "--api-key-env NAME", "The variable that holds the key.", default = "OPENAI_API_KEY" },
+    {
+      "--api NAME",
+      "chat, responses, messages, or auto to choose by the provider.",
+      check.one_of { "auto", "chat", "responses", "messages" },
+      default = "auto",
+    },
     { "--temperature T", "Sent with each request, if given.", check.number(0, 100) },
     { "--top-p P", "Likewise.", check.number(0, 1) },
     { "--reasoning-effort LEVEL", "Likewise." },
@@ -76,10 +100,9 @@ return {
     { "--max-trial-tokens N", "The most tokens in a trial, in and out.", count },
     { "--max-trial-cost DOLLARS", "The most that a trial may cost.", check.number(1e-9, 1e9) },
     {
-      "--price PRICES",
-      "[MODEL=]IN,OUT[,CACHED[,CACHE_WRITE]]: dollars for a million tokens.",
-      price,
-      repeats = true,
+      "--max-repeats N",
+      "End work that gets one output from one call N times in a row.",
+      check.integer(2),
     },
     { "--context-window N", "In tokens, where the endpoint does not tell.", count },
     { "--command-timeout TIME", "For each command of the agent.", check.duration, default = 120 },
@@ -88,6 +111,34 @@ return {
       "fenced suits models with no tool calls.",
       tool_mode,
       default = "native",
+    },
+  },
+  {
+    title = "Endpoint",
+    of_agents = true,
+    of_judges = true,
+    { "--base-url URL", "Where the models are served; also OPENAI_BASE_URL." },
+    {
+      "--api-key-env NAME",
+      "The variable that holds the key. Default: the provider's usual one, or OPENAI_API_KEY.",
+    },
+    {
+      "--header NAME=VARIABLE",
+      "Send this header, with that variable's value.",
+      header,
+      repeats = true,
+    },
+    {
+      "--provider NAME",
+      ("Who is behind a proxy: one of %s."):format(table.concat(providers.NAMES, ", ")),
+      check.one_of(providers.NAMES),
+    },
+    { "--judge-model NAME", "For a suite that has a model grade the work." },
+    {
+      "--price PRICES",
+      "[MODEL=]IN,OUT[,CACHED[,CACHE_WRITE]]: dollars for a million tokens.",
+      price,
+      repeats = true,
     },
     { "--retries N", "Of a call that the provider fails.", check.integer(0), default = 6 },
     {

@@ -3,7 +3,9 @@ local check = require "sbx.check"
 local engine = require "sbx.engine"
 local errors = require "sbx.errors"
 local fs = require "sbx.fs"
+local json = require "sbx.json"
 local limits = require "sbx.limits"
+local providers = require "sbx.model.providers"
 local text = require "sbx.text"
 
 local config_file = {}
@@ -14,10 +16,42 @@ local NAME = config_file.NAME
 local MOST_INSTRUCTIONS = 1000000
 local MOST_KIB = 32 << 10
 local EXAMPLE = 'return { suites = { ["my-suite"] = { limits = { memory = "4g" } } } }'
-local FIELDS = { suites = check.table, base_images = engine.image_map }
+local FIELDS = { suites = check.table, models = check.table, base_images = engine.image_map }
+
+---@class sbx.ModelEntry
+---@field id? string what the endpoint calls it, if not by the entry's name
+---@field base_url? string
+---@field api_key_env? string
+---@field headers? table<string, string> the variable that holds each
+---@field provider? string
+---@field api? sbx.Api|"auto"
+---@field context_window? integer
+---@field price? { input: number, output: number, cached?: number, cache_write?: number }
+---@field sampling? table
+
+local MODEL = {
+  id = check.name,
+  base_url = check.name,
+  api_key_env = check.name,
+  headers = check.table,
+  provider = check.one_of(providers.NAMES),
+  api = check.one_of { "auto", "chat", "responses", "messages" },
+  context_window = check.integer(1),
+  price = check.table,
+  sampling = check.rule("a table of a request's fields", function(sampling)
+    return type(sampling) == "table"
+      and sampling[1] == nil
+      and pcall(json.encode, sampling)
+      and sampling
+  end),
+}
+
+local RATE = check.number(0, 1e6)
+local PRICE = { input = RATE, output = RATE, cached = RATE, cache_write = RATE }
 
 ---@class sbx.ConfigFile
 ---@field suites table<string, { limits: sbx.Limits }>
+---@field models table<string, sbx.ModelEntry>
 ---@field base_images table<string, string>
 
 ---A hook for every instruction, since a few that double a string would fill the memory.
@@ -59,6 +93,29 @@ local function evaluate(source)
   return value
 end
 
+---@param name any
+---@param given any
+---@return sbx.ModelEntry
+local function check_model(name, given)
+  if type(name) ~= "string" then
+    errors.usage('%s: models must look like { ["name"] = { base_url = … } }', NAME)
+  end
+  local where = ("%s: models.%s"):format(NAME, name)
+  local entry = check.fields(given, MODEL, where, errors.usage)
+  if entry.price then
+    entry.price = check.fields(entry.price, PRICE, where .. ".price", errors.usage)
+    for _, rate in ipairs { "input", "output" } do
+      check.value(entry.price[rate], RATE, ("%s.price: %s"):format(where, rate), errors.usage)
+    end
+  end
+  for header, variable in pairs(entry.headers or {}) do
+    if type(header) ~= "string" or not header:find "^[%w_-]+$" or not check.name(variable) then
+      errors.usage('%s.headers must look like { ["api-key"] = "NAME_OF_A_VARIABLE" }', where)
+    end
+  end
+  return entry
+end
+
 ---@return sbx.ConfigFile
 function config_file.load()
   local source, message, code = fs.read(NAME, { max_bytes = "1m" })
@@ -78,7 +135,11 @@ function config_file.load()
     suites[name] =
       { limits = check.fields(fields.limits, limits.OF_SUITE, where .. ".limits", errors.usage) }
   end
-  return { suites = suites, base_images = config.base_images or {} }
+  local models = {}
+  for name, entry in pairs(config.models or {}) do
+    models[name] = check_model(name, entry)
+  end
+  return { suites = suites, models = models, base_images = config.base_images or {} }
 end
 
 return config_file

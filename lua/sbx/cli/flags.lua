@@ -30,13 +30,28 @@ function flags.names_of(flag)
   return long, (long:sub(3):gsub("-", "_"))
 end
 
+---One of a run's flags, for another command to take too.
+---@param long string
+---@return sbx.Flag
+function flags.built_in(long)
+  for _, group in ipairs(BUILT_IN) do
+    for _, flag in ipairs(group) do
+      if flags.names_of(flag) == long then
+        return flag
+      end
+    end
+  end
+  error("there is no flag " .. long)
+end
+
 ---@param name string
 ---@param option sbx.Option
 ---@return sbx.Flag
 local function flag_of_option(name, option)
   local usage, help = suites.flag_for(name), { option.help }
   if option.type ~= "boolean" then
-    usage = usage .. " " .. (VALUE_NAMES[option.type] or name:upper())
+    local value = VALUE_NAMES[option.type] or option.names_files and "PATH" or name:upper()
+    usage = usage .. " " .. value
   end
   if option.choices then
     table.insert(help, ("One of %s."):format(table.concat(option.choices, ", ")))
@@ -118,15 +133,17 @@ local function declare_own(parser, owner, taken)
 end
 
 ---The built-in flags that a use of a suite offers, with its own defaults.
+---@param suite sbx.Suite
 ---@param use? sbx.SuiteUse
 ---@return { title: string, [integer]: sbx.Flag }[]
-local function built_in_flags(use)
+local function built_in_flags(suite, use)
   local groups = {}
   for position, group in ipairs(BUILT_IN) do
     groups[position] = { title = group.title }
     for _, flag in ipairs(group) do
       local change = use and use.flags[flags.names_of(flag)]
-      local is_withheld = change == false or use and group.of_agents
+      local is_unused = use and group.of_agents and not (group.of_judges and suite.judge)
+      local is_withheld = change == false or is_unused
       local changes = change or { is_withheld = is_withheld }
       table.insert(groups[position], setmetatable(changes, { __index = flag }))
     end
@@ -144,7 +161,9 @@ local function build_parser(owners, command, use)
   for _, owner in ipairs(owners) do
     declare_own(parser, owner, taken)
   end
-  for _, group in ipairs(built_in_flags(use)) do
+  for _, group in
+    ipairs(built_in_flags(owners[1] --[[@as sbx.Suite]], use))
+  do
     local elements = {}
     for _, flag in ipairs(group) do
       local _, long = parts_of(flag)
@@ -213,7 +232,8 @@ local function own_values(owner, parsed, taken)
   return values
 end
 
----The agent has flags of its own, so it must be found before the rest can be parsed.
+---The agent has flags of its own, so it must be found before the rest can be parsed. With a model
+---and no --agent, it is bash.
 ---@param suite sbx.Suite
 ---@param arguments string[]
 ---@return sbx.Agent?
@@ -225,6 +245,12 @@ function flags.named_agent(suite, arguments)
       return agents.find(name)
     end
   end
+  for _, argument in ipairs(arguments) do
+    local is_model = not suite.options.model and (argument .. "="):find "^%-%-model="
+    if is_model or argument == "--help" or argument == "-h" then
+      return agents.find "bash"
+    end
+  end
 end
 
 ---@param suite sbx.Suite
@@ -232,7 +258,7 @@ end
 ---@param arguments string[]
 ---@param use? sbx.SuiteUse
 ---@return table built_in by name, with '_' for '-'; `help` is the text to print, `player` the agent
----that --agent names, and `player_options` the values of its flags
+---that is named or implied, and `player_options` the values of its flags
 ---@return table own the suite's options
 function flags.parse(suite, command, arguments, use)
   local agent = not use and flags.named_agent(suite, arguments) or nil
@@ -243,7 +269,7 @@ function flags.parse(suite, command, arguments, use)
     errors.usage("'%s' is not a flag; %s", text.line(parsed.strays[1], 60), mend)
   end
   local built_in = { player = agent, player_options = agent and own_values(agent, parsed, taken) }
-  for _, group in ipairs(built_in_flags(use)) do
+  for _, group in ipairs(built_in_flags(suite, use)) do
     for _, flag in ipairs(group) do
       local key, value = built_in_value(flag, parsed)
       built_in[key] = value

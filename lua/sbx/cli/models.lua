@@ -1,60 +1,144 @@
--- Settles who plays in a run: the agent, the models and their endpoint.
+-- Settles a run's models and its judge, from the flags and from `models` in the config file.
 local Endpoint = require "sbx.model.endpoint"
-local access = require "sbx.agents.access"
 local check = require "sbx.check"
-local core = require "sbx.core"
+local config_file = require "sbx.cli.config_file"
 local errors = require "sbx.errors"
-local fs = require "sbx.fs"
-local install = require "sbx.agents.install"
+local json = require "sbx.json"
 local log = require "sbx.log"
-local script = require "sbx.script"
-local suites = require "sbx.suite"
-local text = require "sbx.text"
+local providers = require "sbx.model.providers"
 
 local models = {}
 
----@param given table
----@return table<string, sbx.Price>?
-local function prices_of(given)
-  local by_name, prices = {}, {}
-  for _, price in ipairs(given.price) do
-    local input, output, cached, cache_write = table.unpack(price.rates)
-    by_name[price.model or ""] = {
-      input = input,
-      output = output,
-      cached = cached or input,
-      cache_write = cache_write or input,
-    }
-  end
-  for _, model in ipairs(given.model) do
-    prices[model] = by_name[model] or by_name[""]
-    if given.max_trial_cost and not prices[model] then
-      errors.usage("--max-trial-cost needs a --price for the model '%s'", model)
+local USUAL_KEY = "OPENAI_API_KEY"
+
+---Given twice, such a flag looks as if each belonged to the --model before it.
+local OF_EVERY_MODEL = {
+  "--api",
+  "--api-key-env",
+  "--base-url",
+  "--context-window",
+  "--extra-body",
+  "--max-tokens",
+  "--provider",
+  "--reasoning-effort",
+  "--temperature",
+  "--top-p",
+}
+
+---@param flags sbx.FlagSet of a run with several models
+---@param suite sbx.Suite
+function models.refuse_flags_for_each(flags, suite)
+  for _, name in ipairs(OF_EVERY_MODEL) do
+    local is_the_suites = suite.options[name:sub(3):gsub("-", "_")]
+    for _, value in ipairs(not is_the_suites and flags[name] or {}) do
+      if value ~= flags[name][1] then
+        local mend = "give each model its own under `models` in " .. config_file.NAME
+        errors.usage("%s is given more than once, but it applies to every model; %s", name, mend)
+      end
     end
   end
-  for name in pairs(by_name) do
-    if name ~= "" and not prices[name] then
-      errors.usage("--price names '%s', which no --model does", name)
-    end
-  end
-  return next(prices) and prices
 end
 
+---@param variable? string
+---@return boolean
+local function is_set(variable)
+  return check.name(variable and os.getenv(variable)) ~= nil
+end
+
+---Flags describe the one endpoint that models share. A model with a URL of its own takes none of
+---them, so that no key goes where it was not meant to.
+---@param entry sbx.ModelEntry
 ---@param given table
----@return sbx.Endpoint
-function models.endpoint(given)
-  local url = given.base_url or check.name(os.getenv("OPENAI_BASE_URL"))
+---@return sbx.EndpointSettings
+local function endpoint_settings(entry, given)
+  local flags = entry.base_url and { header = {} } or given
+  local url = entry.base_url or flags.base_url or check.name(os.getenv "OPENAI_BASE_URL")
   if not url then
-    errors.usage("a model needs its endpoint: give --base-url, or set OPENAI_BASE_URL")
-  elseif given.api_key_env ~= "OPENAI_API_KEY" and not check.name(os.getenv(given.api_key_env)) then
-    errors.usage("--api-key-env takes the name of a variable that is set, and this one is not")
+    errors.usage "a model needs its endpoint: give --base-url, or set OPENAI_BASE_URL"
   end
-  return Endpoint.new(url, given.api_key_env)
+  local provider = flags.provider or entry.provider or providers.at(url)
+  local usual_key = providers.describe(provider, url, "").key_variable
+  local key = flags.api_key_env or entry.api_key_env
+  if key and key ~= USUAL_KEY and key ~= usual_key and not is_set(key) then
+    local source = flags.api_key_env and "--api-key-env" or config_file.NAME .. ": api_key_env"
+    errors.usage("%s takes the name of a variable that is set, and this one is not", source)
+  elseif not key and not entry.base_url and not is_set(usual_key) then
+    key = (is_set(USUAL_KEY) or not usual_key) and USUAL_KEY or nil
+  end
+  local headers = {}
+  for name, variable in pairs(entry.headers or {}) do
+    headers[name:lower()] = variable
+  end
+  for _, header in ipairs(flags.header) do
+    headers[header.name:lower()] = header.variable
+  end
+  return { base_url = url, api_key_env = key or usual_key, headers = headers, provider = provider }
+end
+
+---Models at one endpoint share its list and its back-off.
+---@param given table
+---@param entry? sbx.ModelEntry
+---@return sbx.Endpoint
+function models.endpoint(given, entry)
+  local settings = endpoint_settings(entry or {}, given)
+  local key = json.encode(settings)
+  given.endpoints = given.endpoints or {}
+  given.endpoints[key] = given.endpoints[key] or Endpoint.new(settings)
+  return given.endpoints[key]
 end
 
 ---@param given table
----@return sbx.ModelSettings
-local function model_settings(given)
+---@param name string "" for the price that names no model
+---@return table? price
+local function flagged_price(given, name)
+  local found
+  for _, price in ipairs(given.price or {}) do
+    found = (price.model or "") == name and price or found
+  end
+  return found
+end
+
+---@param price? { input: number, output: number, cached?: number, cache_write?: number }
+---@return sbx.Price?
+local function complete(price)
+  return price
+    and {
+      input = price.input,
+      output = price.output,
+      cached = price.cached or price.input,
+      cache_write = price.cache_write or price.input,
+    }
+end
+
+---A model as its entry describes it, without the flags that are for the models under test.
+---@param name string
+---@param entries table<string, sbx.ModelEntry>
+---@param given table
+---@return sbx.Model
+function models.named(name, entries, given)
+  local entry, sampling = entries[name] or {}, {}
+  local endpoint, id = models.endpoint(given, entry), entry.id or name
+  for field, value in pairs(entry.sampling or {}) do
+    sampling[field] = value
+  end
+  return {
+    name = name,
+    id = id,
+    endpoint = endpoint,
+    provider = providers.describe(endpoint.settings.provider, endpoint.url, id),
+    api = entry.api ~= "auto" and entry.api or nil,
+    sampling = sampling,
+    price = complete(flagged_price(given, name) or entry.price),
+    context_window = entry.context_window,
+    retries = given.retries,
+    stall_timeout = given.stall_timeout,
+    configured = entries[name],
+  }
+end
+
+---@param given table
+---@return table
+local function flagged_sampling(given)
   local sampling = {
     temperature = given.temperature,
     top_p = given.top_p,
@@ -64,73 +148,109 @@ local function model_settings(given)
   for field, value in pairs(given.extra_body or {}) do
     sampling[field] = value
   end
-  return {
-    endpoint = models.endpoint(given),
-    sampling = sampling,
-    retries = given.retries,
-    max_steps = given.max_steps,
-    max_trial_tokens = given.max_trial_tokens,
-    max_trial_cost = given.max_trial_cost,
-    stall_timeout = given.stall_timeout,
-    prices = prices_of(given),
-    context_window = given.context_window,
-  }
+  return sampling
 end
 
----Covers its file and the folder beside that, its recipe, and the files that its flags name.
----@param agent sbx.Agent
----@param values table
----@return string
-local function hash_of(agent, values)
-  local parts = { script.hash(agent.script), agent.install and install.recipe(agent).fingerprint }
-  for _, name in ipairs(text.sorted_keys(agent.options)) do
-    local value = agent.options[name].names_files and values[name] or {}
-    local paths = type(value) == "table" and value or { value } ---@type any[]
-    for _, path in ipairs(paths) do
-      local folder = fs.kind(path) == "folder" and fs.tree(path)
-      local content = folder and folder:hash()
-        or fs.read(path)
-        or errors.usage("%s: there is no file or folder %s", suites.flag_for(name), path)
-      parts[#parts + 1] = core.sha256(content)
-    end
+---@param name string
+---@param config sbx.RunConfig
+---@param given table
+---@return sbx.Model
+local function under_test(name, config, given)
+  local model = models.named(name, config.model_entries, given)
+  for field, value in pairs(config.sampling) do
+    model.sampling[field] = value
   end
-  return core.sha256(table.concat(parts))
+  model.api = given.api ~= "auto" and given.api or model.api
+  model.context_window = given.context_window or model.context_window
+  model.price = model.price or complete(flagged_price(given, ""))
+  if given.max_trial_cost and not model.price and not model.provider.reports_cost then
+    errors.usage("--max-trial-cost needs a --price for the model '%s'", name)
+  end
+  local near = not model.configured and check.nearest(name, config.model_entries)
+  if near and near:lower():gsub("%p", "") == name:lower():gsub("%p", "") then
+    log.line("Warning: %s has settings for '%s', and not for '%s'.", config_file.NAME, near, name)
+  end
+  return model
 end
 
 ---@param config sbx.RunConfig
 ---@param given table
-local function describe_agent(config, given)
-  local agent, settings = config.player, config.agent
-  local granted = access.resolve(agent.access or {}, given)
-  if agent.is_declared then
-    settings.version, settings.hash = agent.version, hash_of(agent, given.player_options)
-    settings.options, settings.access = given.player_options, granted
-  elseif next(granted) then
-    errors.usage("the %s agent has no login of its own, and takes no --agent-… flags", agent.name)
+function models.add_judge(config, given)
+  local suite = config.suite
+  local name = given.judge_model or type(suite.judge) == "string" and suite.judge
+  if given.judge_model and not suite.judge then
+    errors.usage("%s asks no judge, so it takes no --judge-model", suite.name)
+  elseif suite.judge and not name then
+    errors.usage("%s has its work graded by a model; name one with --judge-model", suite.name)
+  end
+  config.judge = name and models.named(name, config.model_entries, given) or nil
+end
+
+---Every model that the run calls.
+---@param config sbx.RunConfig
+---@return sbx.Model[]
+function models.all(config)
+  local all = {}
+  for position, name in ipairs(config.served and config.models or {}) do
+    all[position] = config.served[name]
+  end
+  all[#all + 1] = config.judge
+  return all
+end
+
+---@param config sbx.RunConfig
+---@param given table
+local function refuse_unused_flags(config, given)
+  local all, is_called = models.all(config), {}
+  for _, model in ipairs(all) do
+    is_called[model.name] = true
+    if not (model.configured or {}).base_url then
+      config.endpoint = config.endpoint or model.endpoint
+    end
+  end
+  if all[1] and given.base_url and not config.endpoint then
+    errors.usage("--base-url would go unused: %s gives each model its own", config_file.NAME)
+  end
+  for _, price in ipairs(config.served and given.price or {}) do
+    if price.model and not is_called[price.model] then
+      errors.usage("--price names '%s', which no --model does", price.model)
+    end
   end
 end
 
----Fills in the agent's settings, and the models and their endpoint if it uses any.
----@param config sbx.RunConfig
+---@param config sbx.RunConfig with its agent settled
 ---@param given table
 function models.add(config, given)
-  describe_agent(config, given)
-  local agent = config.player
+  local agent, seen = config.player, {}
   local signs_in = (config.agent.access or {}).network and not given.base_url
   config.models = agent.uses_model and given.model or {}
+  for _, name in ipairs(config.models) do
+    if seen[name] then
+      errors.usage("--model %s is given twice; --attempts repeats trials", name)
+    end
+    seen[name] = true
+    signs_in = signs_in and not (config.model_entries[name] or {}).base_url
+  end
   if #config.models < #given.model then
     log.line("Warning: the %s agent uses no model, so --model is ignored.", agent.name)
-  elseif agent.uses_model and #given.model == 0 and not signs_in then
+  elseif agent.needs_model and #given.model == 0 and not signs_in then
     errors.usage("the %s agent needs a model: give --model and --base-url", agent.name)
   end
-  local seen = {}
-  for _, model in ipairs(config.models) do
-    if seen[model] then
-      errors.usage("--model %s is given twice; --attempts repeats trials", model)
+
+  if #config.models > 0 and not signs_in then
+    config.served, config.sampling = {}, flagged_sampling(given)
+    config.budgets = {
+      steps = given.max_steps,
+      tokens = given.max_trial_tokens,
+      cost = given.max_trial_cost,
+      repeats = given.max_repeats,
+    }
+    for _, name in ipairs(config.models) do
+      config.served[name] = under_test(name, config, given)
     end
-    seen[model] = true
   end
-  config.model = #config.models > 0 and not signs_in and model_settings(given) or nil
+  models.add_judge(config, given)
+  refuse_unused_flags(config, given)
 end
 
 return models

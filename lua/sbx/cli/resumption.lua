@@ -32,16 +32,19 @@ local FREE = {
   ["--base-url"] = true,
   ["--engine"] = true,
   ["--ephemeral"] = true,
+  ["--header"] = true,
   ["--help"] = true,
   ["--jobs"] = true,
   ["--list"] = true,
   ["--max-errors"] = true,
+  ["--provider"] = true,
   ["--registry"] = true,
   ["--retries"] = true,
   ["--show-config"] = true,
   ["--stall-timeout"] = true,
   ["--trial-retries"] = true,
-  -- This and the limits have other sources too, so what they come to is compared later.
+  -- These and the limits have other sources too, so what they come to is compared later.
+  ["--api"] = true,
   ["--base-image"] = true,
 }
 for _, name in ipairs(limits.NAMES) do

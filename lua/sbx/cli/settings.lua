@@ -73,7 +73,7 @@ function settings.resolve(suite, script, given, options)
     end
   end
   local values, origins = layered_limits(suite, file, given)
-  local player = given.player or agents.find(#given.model > 0 and "bash" or "oracle")
+  local player = given.player or agents.find "oracle"
   return {
     suite = suite,
     script = script,
@@ -88,6 +88,7 @@ function settings.resolve(suite, script, given, options)
     },
     oracle_by_default = not given.agent and player.name == "oracle",
     models = {},
+    model_entries = file.models,
     attempts = given.attempts,
     repairs = given.repairs or suites.default_repairs(suite, options),
     jobs = given.jobs,

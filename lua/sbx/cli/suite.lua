@@ -1,4 +1,5 @@
 -- What sbx-lua does with a script that returns a suite.
+local agent_settings = require "sbx.cli.agent"
 local engine = require "sbx.engine"
 local errors = require "sbx.errors"
 local flag_set = require "sbx.cli.flag_set"
@@ -24,6 +25,7 @@ local command = {}
 ---@field name string the script or suite as the user named it
 ---@field arguments string[]
 ---@field use? sbx.SuiteUse if the command offers other flags than a run
+---@field models? table<string, sbx.ModelEntry> in place of the config file's
 ---@field run? sbx.Play in place of running the trials here
 
 ---@param config sbx.RunConfig
@@ -70,11 +72,15 @@ function command.run(suite, call, resumption)
   config.program, config.command = call.program, command_of(suite, call, arguments)
   if resumption then
     resumption:restore(config)
+  elseif #given.model > 1 then
+    models.refuse_flags_for_each(flag_set.of(arguments), suite)
   end
   if given.show_config then
     show_config(config)
     return 0
   elseif not given.list then
+    config.model_entries = call.models or config.model_entries
+    agent_settings.add(config, given)
     models.add(config, given)
   end
 

@@ -16,8 +16,10 @@ local COMMAND = {
     .. "the endpoint, and changes nothing. Exits with 1 if it finds what would stop a run.",
   { "--engine NAME", "Only this engine; also SBX_ENGINE." },
   { "--registry HOST/PATH", "As for a run on kubernetes." },
-  { "--base-url URL", "An OpenAI-compatible endpoint; also OPENAI_BASE_URL." },
-  { "--api-key-env NAME", "The variable that holds the key.", default = "OPENAI_API_KEY" },
+  flags.built_in "--base-url",
+  flags.built_in "--api-key-env",
+  flags.built_in "--header",
+  flags.built_in "--provider",
   { "--model NAME", "A model that it should serve.", repeats = true },
 }
 

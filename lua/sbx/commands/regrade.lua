@@ -1,4 +1,5 @@
--- sbx-lua regrade RUN: grades the saved submissions with today's suite, and calls no model.
+-- sbx-lua regrade RUN: grades the saved submissions with today's suite, and calls no model
+-- but its judge.
 local Regrading = require "sbx.regrade"
 local RunFolder = require "sbx.run.folder"
 local Store = require "sbx.run.store"
@@ -20,6 +21,8 @@ local COMMAND = {
   needs_word = "name one run folder, as in: sbx-lua regrade runs/NAME",
   { "--suite SCRIPT", "Where the suite is now, if it has moved." },
   { "--data SOURCE", "Where its data is now." },
+  { "--judge-model NAME", "Another judge, for a suite that has one." },
+  { "--base-url URL", "Where the judge is served now." },
   { "-j --jobs N", "Trials at once.", check.integer(1) },
   { "--engine NAME", "As for a run." },
   { "--registry HOST/PATH", "As for a run." },
@@ -46,6 +49,8 @@ end
 local function flags_anew(given)
   return {
     ["--data"] = given.data and { fs.real_path(given.data) or given.data },
+    ["--judge-model"] = given.judge_model and { given.judge_model },
+    ["--base-url"] = given.base_url and { given.base_url },
     ["--jobs"] = given.jobs and { tostring(given.jobs) },
     ["--engine"] = given.engine and { given.engine },
     ["--registry"] = given.registry and { given.registry },

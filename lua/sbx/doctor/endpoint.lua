@@ -1,5 +1,7 @@
 -- The endpoint, its key and its models, checked as a run checks them.
 local check = require "sbx.check"
+local config_file = require "sbx.cli.config_file"
+local discovery = require "sbx.model.discovery"
 local errors = require "sbx.errors"
 local models = require "sbx.cli.models"
 local text = require "sbx.text"
@@ -7,14 +9,20 @@ local text = require "sbx.text"
 local NAMES_SHOWN = 300
 
 ---@param given table
+---@param name string
 ---@return sbx.Finding
-local function examine(given)
+local function examine_model(given, name)
+  local model = models.named(name, config_file.load().models, given)
+  discovery.examine(model)
+  local fact = ("%s serves %s, on the %s API"):format(model.endpoint:address(), name, model.api)
+  return { level = "ok", subject = "endpoint", fact = fact }
+end
+
+---@param given table
+---@return sbx.Finding
+local function examine_list(given)
   local endpoint = models.endpoint(given)
-  local address, wanted = endpoint:address(), table.concat(given.model, ", ")
-  if wanted ~= "" then
-    endpoint:check(given.model)
-    return { level = "ok", subject = "endpoint", fact = endpoint:address() .. " serves " .. wanted }
-  end
+  local address = endpoint:address()
   local listed, response = endpoint:list_models()
   if listed then
     local names = text.line(table.concat(text.sorted_keys(listed), ", "), NAMES_SHOWN)
@@ -37,9 +45,12 @@ return function(given, report)
     local mend = "to score a model, give --base-url or set OPENAI_BASE_URL"
     return report { level = "note", subject = "endpoint", fact = "none is named", mend = mend }
   end
-  local finding, problem = errors.returning(errors.of_usage, function()
-    return examine(given)
-  end)
-  local mend = ("correct --base-url, --model or the key in %s"):format(given.api_key_env)
-  report(finding or { level = "FAIL", subject = "endpoint", fact = problem, mend = mend })
+  for position = 1, math.max(#given.model, 1) do
+    local name = given.model[position]
+    local finding, problem = errors.returning(errors.of_usage, function()
+      return name and examine_model(given, name) or examine_list(given)
+    end)
+    local mend = "correct --base-url, --model or the key"
+    report(finding or { level = "FAIL", subject = "endpoint", fact = problem, mend = mend })
+  end
 end

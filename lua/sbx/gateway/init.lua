@@ -1,10 +1,12 @@
 -- The model gateway of one trial. docs/gateway.md says what it forwards, refuses and blames.
 local Body = require "sbx.gateway.body"
 local Connection = require "sbx.gateway.connection"
+local Signatures = require "sbx.gateway.signatures"
 local common = require "sbx.model.dialects.common"
 local concurrent = require "sbx.concurrent"
 local dialects = require "sbx.model.dialects"
 local errors = require "sbx.errors"
+local fields = require "sbx.model.fields"
 local json = require "sbx.json"
 local policy = require "sbx.gateway.policy"
 local sandbox = require "sbx.sandbox"
@@ -30,6 +32,8 @@ local refuse = Connection.refuse
 ---@field private refusals integer
 ---@field last_note? string
 ---@field private refusal? sbx.ModelFailure if that was the provider's last answer
+---@field private signatures sbx.Signatures
+---@field private last? { dialect: sbx.Dialect, body: sbx.Body, input?: integer, size: integer }
 local Gateway = {}
 Gateway.__index = Gateway
 
@@ -48,74 +52,105 @@ function Gateway.open(box, owner)
   local port, accept = sandbox.listen(box)
   local origin = "http://127.0.0.1:" .. port
   local address = { origin = origin, url = origin .. "/v1", key = "sbx-gateway" }
-  return setmetatable({ address = address, owner = owner, accept = accept, refusals = 0 }, Gateway)
+  local gateway = { address = address, owner = owner, accept = accept, refusals = 0 }
+  gateway.signatures = Signatures.new(owner.meter.model.provider)
+  return setmetatable(gateway, Gateway)
 end
 
 ---A stream of chat completions gives its counts only if asked, in an event that has no choices.
 ---@param dialect sbx.Dialect
----@param fields table
+---@param body table
 ---@return boolean added whether the agent had not asked, and so does not expect that event
-local function ask_for_usage(dialect, fields)
-  local asked = json.get("boolean", fields, "stream_options", "include_usage")
-  if dialect ~= dialects.chat or fields.stream ~= true or asked then
+local function ask_for_usage(dialect, body)
+  local asked = json.get("boolean", body, "stream_options", "include_usage")
+  if dialect ~= dialects.chat or body.stream ~= true or asked then
     return false
   end
-  fields.stream_options = common.with(fields.stream_options, "include_usage", true)
+  body.stream_options = common.with(body.stream_options, "include_usage", true)
   return true
 end
 
 ---@private
----@param connection sbx.Connection
----@param head sbx.GatewayRequest
 ---@param dialect sbx.Dialect
----@return sbx.ModelRequest
-function Gateway:admit(connection, head, dialect)
-  local body, meter = Body.parse(connection:read_body(head)), self.owner.meter
-  local objection = policy.objection(dialect, body.fields, meter.model)
-  if objection then
-    refuse(403, objection)
-  elseif
-    not pcall(json.encode, { body.fields.tools or common.list(body.fields, "input", 1, "tools") })
-  then
+---@param body sbx.Body
+---@return sbx.Prompt
+function Gateway:prompt_in(dialect, body)
+  local opening, texts = body:opening(), {}
+  for _, said in ipairs(dialect.history(opening)) do
+    if said.role == "user" then
+      break
+    elseif said.role == "system" then
+      table.insert(texts, said.text)
+    end
+  end
+  local tools = json.get("table", body.fields, "tools")
+    or json.get("table", opening, "input", 1, "tools")
+    or json.array()
+  if not pcall(json.encode, { { { tools } } }) then
     refuse(400, "the tools are nested too deeply, or hold too large a number")
   end
-  local hides_usage = ask_for_usage(dialect, body.fields)
-  meter:pin(dialect, body.fields)
-  return {
-    dialect = dialect,
-    body = body.fields,
-    text = body:encode(),
-    headers = {
-      ["anthropic-version"] = head.headers["anthropic-version"],
-      ["anthropic-beta"] = head.headers["anthropic-beta"],
-    },
-    is_awaited = function()
-      return connection:is_open()
-    end,
-    relay = function(sent, event, content_type)
-      if not (hides_usage and event and event.usage and not common.list(event, "choices")[1]) then
-        connection:stream(sent, content_type)
-      end
-    end,
-  }
+  return { system = self.owner.trajectory.hide(table.concat(texts, "\n")), tools = tools }
+end
+
+---Checks a request, and gives it what the run and the provider need it to have.
+---@private
+---@param source string
+---@param dialect sbx.Dialect
+---@return sbx.ModelRequest request
+---@return boolean hides_usage
+function Gateway:admit(source, dialect)
+  local model, last = self.owner.meter.model, self.last
+  last = last and last.dialect == dialect and last or nil
+  local body = Body.parse(source, dialect.history_field, last and last.body)
+  local objection = policy.objection(dialect, body.fields, model.id)
+  if objection then
+    refuse(403, objection)
+  end
+  local prompt, hides_usage = self:prompt_in(dialect, body), ask_for_usage(dialect, body.fields)
+  local wants_caching = model.provider.caches_on_request ~= nil
+    and not source:find('"cache_control"', 1, true)
+  fields.pin(model, dialect, body.fields, wants_caching)
+  body:change_messages(function(message)
+    return self.signatures:restore(message)
+  end)
+  local request = { dialect = dialect, text = body:encode(), prompt = prompt }
+  request.max_tokens = fields.max_tokens(dialect, body.fields)
+  if last and last.input and body.history and body.history.extends then
+    request.previous = { input = last.input, size = last.size }
+  end
+  self.last = { dialect = dialect, body = body, size = #request.text }
+  -- The results of the last tool calls are worth keeping, even if no reply is to follow.
+  local news = body.history and body.history.known > 0
+  local history = news and { [dialect.history_field] = body.fields[dialect.history_field] }
+  self.owner.trajectory:add_history(dialect.history(history or body.fields), #source)
+  return request, hides_usage
+end
+
+---What it would mean if the agent gave up after this answer. Nil if it may well be done.
+---@private
+---@param request sbx.ModelRequest
+---@param reply? sbx.Reply
+---@param failure? sbx.ModelFailure
+---@return sbx.ModelFailure?
+function Gateway:refusal_in(request, reply, failure)
+  if reply and reply.is_empty then
+    return { message = "the reply was empty", cut_off = "empty_reply" }
+  elseif reply and reply.ending == "bad_call" then
+    return { message = "the tool call could not be read", cut_off = "bad_tool_call" }
+  elseif failure and failure.fault == "refused" and not self.owner.meter:is_first(request) then
+    return { message = failure.message, cut_off = "refused" }
+  end
+  return failure and (failure.code or failure.cut_off) and failure or nil
 end
 
 ---@private
 ---@param connection sbx.Connection
----@param request sbx.ModelRequest
-function Gateway:forward(connection, request)
-  local owner = self.owner
-  -- The results of the last tool calls are worth keeping, even if no reply is to follow.
-  owner.trajectory:add_history(request.dialect.history(request.body))
-  local reply, failure = owner.meter:call(request)
-  owner.trajectory:save()
-  self.refusal = failure and (failure.code or failure.cut_off) and failure or nil
-  if reply then
-    return connection:stream ""
-  end
-  ---@cast failure -?
-  if failure.cut_off and failure.cut_off ~= "context" then
-    owner.stop(failure.cut_off)
+---@param failure sbx.ModelFailure
+function Gateway:pass_on(connection, failure)
+  if failure.code and not failure.status then
+    error(errors.new(failure.code, "infrastructure", failure.message))
+  elseif failure.cut_off and not failure.status then
+    self.owner.stop(failure.cut_off)
     -- Agents decide whether to try again by such words, and by any number in them.
     refuse(402, ("this trial is out of budget (%s)"):format(failure.cut_off))
   end
@@ -127,13 +162,45 @@ end
 
 ---@private
 ---@param connection sbx.Connection
+---@param head sbx.GatewayRequest
+---@param dialect sbx.Dialect
+function Gateway:forward(connection, head, dialect)
+  local request, hides_usage = self:admit(connection:read_body(head), dialect)
+  local admitted = assert(self.last)
+  request.headers = {
+    ["anthropic-version"] = head.headers["anthropic-version"],
+    ["anthropic-beta"] = head.headers["anthropic-beta"],
+  }
+  function request.is_awaited()
+    return connection:is_open()
+  end
+  function request.relay(sent, event, content_type)
+    if not (hides_usage and event and event.usage and not common.list(event, "choices")[1]) then
+      connection:stream(sent, content_type)
+    end
+  end
+  local reply, failure = self.owner.meter:call(request)
+  self.owner.trajectory:save()
+  self.refusal = self:refusal_in(request, reply, failure)
+  if not reply then
+    return self:pass_on(connection, assert(failure))
+  elseif dialect == dialects.chat then
+    self.signatures:keep(reply)
+  end
+  admitted.input = reply.tokens.input
+  connection:stream ""
+end
+
+---@private
+---@param connection sbx.Connection
 function Gateway:route(connection)
   local head = connection:read_head()
   local route = head.method .. " " .. head.path
   if DIALECT_AT[route] then
-    self:forward(connection, self:admit(connection, head, DIALECT_AT[route]))
+    self:forward(connection, head, DIALECT_AT[route])
   elseif route == "GET /v1/models" then
-    local model = { id = self.owner.meter.model, object = "model", created = 0, owned_by = "sbx" }
+    local model =
+      { id = self.owner.meter.model.id, object = "model", created = 0, owned_by = "sbx" }
     connection:respond(200, json.encode { object = "list", data = { model } })
   else
     refuse(404, "the gateway has no route " .. text.line(route, 100))
@@ -191,10 +258,8 @@ function Gateway:judge()
     error(errors.new("provider_unavailable", "infrastructure", "the agent gave up: " .. trouble))
   elseif not refusal or refusal.cut_off then
     return refusal and refusal.cut_off
-  elseif refusal.is_of_request and meter.steps > 0 then
-    return "refused"
   end
-  error(errors.new("provider_refused", "infrastructure", refusal.message))
+  error(errors.new(refusal.code, "infrastructure", refusal.message))
 end
 
 return Gateway

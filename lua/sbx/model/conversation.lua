@@ -1,83 +1,280 @@
--- A talk with the model that the host holds itself, as the built-in agent does.
-local chat = require "sbx.model.dialects.chat"
+-- A talk with a model that the host holds itself, for a suite, an agent or a judge.
+local check = require "sbx.check"
+local common = require "sbx.model.dialects.common"
+local concurrent = require "sbx.concurrent"
+local dialects = require "sbx.model.dialects"
 local errors = require "sbx.errors"
+local fields = require "sbx.model.fields"
 local json = require "sbx.json"
 local log = require "sbx.log"
 
+---@class sbx.ConversationOptions
+---@field system? string
+---@field messages? { role: "user"|"assistant", content: string }[] earlier turns
+---@field tools? sbx.Tool[]
+
+---@class sbx.ModelCall
+---@field id string
+---@field name string
+---@field arguments? table nil if they are no JSON object
+---@field problem? string what they are then
+
+---@class sbx.ModelReply
+---@field text string
+---@field reasoning string
+---@field calls sbx.ModelCall[]
+---@field finish "stop"|"length"|"bad_call"
+
+---The fields are the runtime's own, and may change.
 ---@class sbx.Conversation
 ---@field private meter sbx.Meter
----@field private trajectory sbx.Trajectory
----@field private messages table[]
-local Conversation = {}
+---@field private around fun(send: function): sbx.ModelReply?, string?
+---@field private dialect sbx.Dialect
+---@field private body table every field of a request but its history
+---@field private prompt sbx.Prompt
+---@field private history string[] each message, encoded once
+---@field private marked { at: integer, source: string }[] the last two that can be cached up to
+---@field private calls sbx.ToolResult[] of the last reply, until they are sent
+---@field private said string[] by the user, likewise
+---@field private previous? { input: integer, size: integer }
+---@field private is_sending? boolean
+---@field private is_unanswered? boolean the last request got no reply, and may be sent again
+local Conversation = { __name = "sbx.Conversation" }
 Conversation.__index = Conversation
 
+local NOT_ANSWERED = "This call was not run."
+local CUT_SHORT = { length = "reply_size", bad_call = "bad_tool_call" }
+
+local OPTIONS =
+  { system = check.string, messages = check.list(check.table), tools = check.list(check.table) }
+local MESSAGE = { role = check.one_of { "user", "assistant" }, content = check.string }
+local TOOL = {
+  name = check.rule("up to 64 letters, digits, '_' and '-'", function(name)
+    return type(name) == "string" and #name <= 64 and name:match "^[%w_-]+$"
+  end),
+  description = check.string,
+  parameters = check.rule('a JSON schema with type = "object"', function(schema)
+    return json.get("string", schema, "type") == "object" and schema
+  end),
+}
+
+---@param given? sbx.ConversationOptions
+---@param call string
+---@return sbx.ConversationOptions
+local function check_options(given, call)
+  local options, names = check.fields(given, OPTIONS, call), {}
+  for position, tool in ipairs(options.tools or {}) do
+    local where = ("%s: tool %d"):format(call, position)
+    local name = check.value(check.fields(tool, TOOL, where).name, TOOL.name, where .. ": name")
+    names[name] = names[name] and errors.misuse("%s: two tools are called %s", call, name) or true
+  end
+  for position, message in ipairs(options.messages or {}) do
+    local where = ("%s: message %d"):format(call, position)
+    check.fields(message, MESSAGE, where)
+    check.value(message.role, MESSAGE.role, where .. ": role")
+    check.value(message.content, MESSAGE.content, where .. ": content")
+    if message.role == "assistant" and (options.messages[position - 1] or {}).role ~= "user" then
+      errors.misuse("%s is the assistant's, and so must follow one of the user's", where)
+    end
+  end
+  options.system = options.system and options.system:find "%S" and options.system or nil
+  return options
+end
+
 ---@param meter sbx.Meter
----@param trajectory sbx.Trajectory
+---@param given? sbx.ConversationOptions
+---@param call string
+---@param around? fun(send: function): sbx.ModelReply?, string? makes each call to the model
 ---@return sbx.Conversation
-function Conversation.new(meter, trajectory)
-  return setmetatable({ meter = meter, trajectory = trajectory, messages = {} }, Conversation)
+function Conversation.new(meter, given, call, around)
+  local options, dialect = check_options(given, call), dialects[meter.model.api]
+  local body, trajectory =
+    dialect.open(meter.model, options.system, options.tools), meter.trajectory
+  local self = setmetatable({
+    meter = meter,
+    around = around or function(send)
+      return send()
+    end,
+    dialect = dialect,
+    body = body,
+    prompt = { system = trajectory.hide(options.system or ""), tools = body.tools or json.array() },
+    history = {},
+    marked = {},
+    calls = {},
+    said = {},
+  }, Conversation)
+  self:add(body[dialect.history_field])
+  body[dialect.history_field] = nil
+  if options.system then
+    trajectory:add_message("system", self.prompt.system)
+  end
+  for _, message in ipairs(options.messages or {}) do
+    if message.role == "user" then
+      self:say(message.content)
+    else
+      self:add_news()
+      self:add { dialect.message("assistant", message.content) }
+      trajectory:add_message("agent", trajectory.hide(message.content)).is_copied_context = true
+    end
+  end
+  return self
 end
 
----@param role "system"|"user"
----@param content string
-function Conversation:say(role, content)
-  table.insert(self.messages, { role = role, content = content })
-  self.trajectory:add_message(role, content)
+---@private
+---@param messages table[]
+function Conversation:add(messages)
+  for _, message in ipairs(messages) do
+    table.insert(self.history, json.encode(message))
+  end
 end
 
----@param call sbx.ToolCall
----@param content string
-function Conversation:answer(call, content)
-  table.insert(self.messages, { role = "tool", tool_call_id = call.id, content = content })
-  self.trajectory:add_observation(call.id, content)
+---Moves what was said since the last reply into the history, in a form that any server takes: a
+---result for every call, and then at most one message of the user's.
+---@private
+function Conversation:add_news()
+  local dialect, news = self.dialect, {}
+  for _, call in ipairs(self.calls) do
+    call.output = call.output or NOT_ANSWERED
+  end
+  if self.calls[1] then
+    news = dialect.results(self.calls)
+  end
+  if self.said[1] then
+    if news[1] and self.meter.model.provider.needs_reply_after_results then
+      table.insert(news, dialect.message("assistant", common.NOTHING))
+    end
+    table.insert(news, dialect.message("user", table.concat(self.said, "\n\n")))
+  end
+  self:add(news)
+  self.calls, self.said = {}, {}
+  -- The earlier mark is where the cache is read, however many blocks have come since.
+  if news[1] and dialect.mark then
+    local mark = { at = #self.history, source = json.encode(dialect.mark(news[#news])) }
+    self.marked = { mark, self.marked[1] }
+  end
 end
 
----Servers refuse a history that holds a nameless call or broken arguments, so those are mended.
+---@private
+---@return sbx.ModelRequest
+function Conversation:request()
+  local dialect, model, body = self.dialect, self.meter.model, common.without(self.body, {})
+  -- Writing to a cache costs extra, which a lone question would never earn back.
+  local is_cached = (body.tools ~= nil or self.previous ~= nil)
+    and model.sampling.cache_control == nil
+  fields.pin(model, dialect, body, is_cached and not dialect.mark)
+  local parts = table.move(self.history, 1, #self.history, 1, {})
+  for _, mark in ipairs(is_cached and self.marked or {}) do
+    parts[mark.at] = mark.source
+  end
+  parts[1] = ('%s,"%s":['):format(json.encode(body):sub(1, -2), dialect.history_field) .. parts[1]
+  parts[#parts] = parts[#parts] .. "]}"
+  return {
+    dialect = dialect,
+    text = table.concat(parts, ","),
+    prompt = self.prompt,
+    max_tokens = fields.max_tokens(dialect, body),
+    previous = self.previous,
+  }
+end
+
+---@private
 ---@param reply sbx.Reply
----@return table
-local function as_message(reply)
-  local message = { role = "assistant", content = reply.content }
-  if reply.reasoning ~= "" then
-    message[reply.reasoning_field] = reply.reasoning
-  end
+---@return sbx.ModelReply
+function Conversation:take(reply)
+  -- Nothing would answer them.
+  reply.tool_calls = self.body.tools and reply.tool_calls or {}
+  self:add(self.dialect.echo(reply))
+  local calls = {}
   for position, call in ipairs(reply.tool_calls) do
-    local arguments = call.parsed and next(call.parsed) and call.arguments
-    message.tool_calls = message.tool_calls or {}
-    message.tool_calls[position] = {
-      id = call.id,
-      type = "function",
-      ["function"] = {
-        name = call.name:match("^[%w_-]+$") or "unknown",
-        arguments = arguments or "{}",
-      },
-    }
+    self.calls[position] = { id = call.id }
+    -- A copy, since the trajectory holds the arguments too.
+    local arguments = call.parsed and json.decode(json.encode(call.parsed))
+    calls[position] =
+      { id = call.id, name = call.name, arguments = arguments, problem = call.problem }
   end
-  return message
+  return { text = reply.content, reasoning = reply.reasoning, calls = calls, finish = reply.ending }
 end
 
----Has the model speak next. Raises if the provider fails.
----@param tools? table[]
----@return sbx.Reply? reply
----@return string? cut_off why there is none: a budget, or a full context
-function Conversation:listen(tools)
-  local body = { stream = true, stream_options = { include_usage = true }, tools = tools }
-  body.messages = self.messages
-  self.meter:pin(chat, body)
-  local reply, failure = self.meter:call { dialect = chat, body = body, text = json.encode(body) }
-  if reply then
-    -- Nothing would answer them, and servers refuse a history with unanswered calls.
-    reply.tool_calls = tools and reply.tool_calls or {}
-    table.insert(self.messages, as_message(reply))
-    return reply
-  end
-  ---@cast failure -?
-  if failure.code then
+---@private
+---@return sbx.ModelReply?, string?
+function Conversation:call_model()
+  self:add_news()
+  local request = self:request()
+  local reply, failure = self.meter:call(request)
+  if reply and not reply.is_empty then
+    self.previous = { input = reply.tokens.input, size = #request.text }
+    return self:take(reply)
+  elseif not failure then
+    return nil, "empty_reply"
+  elseif failure.code then
     error(errors.new(failure.code, "infrastructure", failure.message))
+  elseif failure.fault == "bad_call" then
+    self:add { self.dialect.message("assistant", common.NOTHING) }
+    return { text = "", reasoning = "", calls = {}, finish = "bad_call" }
   elseif failure.cut_off == "context" then
-    -- The cause may be a setting, such as --max-tokens, and only the provider's words show it.
     log.line("The context is full: %s", failure.message)
   end
   return nil, failure.cut_off
+end
+
+---Adds a message of the user's.
+---@param content string
+function Conversation:say(content, ...)
+  check.no_more("conversation:say", ...)
+  table.insert(self.said, check.value(content, check.string, "conversation:say: the message"))
+  local trajectory = self.meter.trajectory
+  trajectory:add_message("user", trajectory.hide(content))
+end
+
+---Adds the result of one of the last reply's calls.
+---@param call sbx.ModelCall
+---@param output string
+function Conversation:answer(call, output, ...)
+  check.no_more("conversation:answer", ...)
+  check.value(output, check.string, "conversation:answer: the output")
+  for _, awaited in ipairs(self.calls) do
+    if awaited.id == json.get("string", call, "id") and not awaited.output then
+      awaited.output = output
+      local trajectory = self.meter.trajectory
+      return trajectory:add_observation(awaited.id, trajectory.hide(output))
+    end
+  end
+  errors.misuse "conversation:answer takes a call of the last reply, and each only once"
+end
+
+---Has the model speak next. Raises if the provider fails.
+---@return sbx.ModelReply? reply
+---@return string? cut_off why there is none, such as a budget or a full context
+function Conversation:send(...)
+  check.no_more("conversation:send", ...)
+  if self.is_sending then
+    errors.misuse "conversation:send is under way already; tasks side by side need one each"
+  elseif not self.said[1] and not self.calls[1] and not self.is_unanswered then
+    errors.misuse "conversation:send has nothing to send; say something, or answer a call"
+  end
+  self.is_sending, self.is_unanswered = true, true
+  local _ <close> = concurrent.defer(function()
+    self.is_sending = false
+  end)
+  local reply, cut_off = self.around(function()
+    return self:call_model()
+  end)
+  self.is_unanswered = not reply
+  return reply, cut_off
+end
+
+---Says something, and returns the text of the reply.
+---@param content string
+---@return string? reply
+---@return string? cut_off why there is none, or why it is cut short
+function Conversation:ask(content, ...)
+  check.no_more("conversation:ask", ...)
+  self:say(content)
+  local reply, cut_off = self:send()
+  if not reply then
+    return nil, cut_off
+  end
+  return reply.text, CUT_SHORT[reply.finish]
 end
 
 return Conversation

@@ -4,7 +4,7 @@ local errors = require "sbx.errors"
 local events = {}
 
 events.MAX_EVENT = 16 << 20
-events.JSON_LIMITS = { depth = 200, values = 2000000 }
+events.JSON_READING = { depth = 200, values = 2000000, surrogates = true }
 
 local MAX_STREAM = 256 << 20
 
@@ -40,11 +40,13 @@ function events.of(next_line)
       local line = next_line()
       ended = not line
       line = cleaned(line or "", size == 0)
-      size = size + #line + LINE_COST
+      -- Keep-alives may come ahead of a whole body too, and are no part of it.
+      if size > 0 or ended or line:find "^[^:]" then
+        size, lines[#lines + 1] = size + #line + LINE_COST, line
+      end
       check_size(size - start, events.MAX_EVENT, "an event of the reply")
       check_size(size, MAX_STREAM, "the reply")
       data[#data + 1] = line:match("^data: ?(.*)")
-      lines[#lines + 1] = line
       streaming = streaming or #data > 0
       if streaming and line == "" and #lines > 1 then
         return table.concat(data, "\n"), table.concat(lines, "\n") .. "\n"

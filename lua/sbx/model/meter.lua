@@ -1,9 +1,8 @@
--- A trial's calls to its model, whoever makes them: the retries, the counts and the budgets.
+-- A trial's calls to one model, whoever makes them: the retries, the counts and the budgets.
 local Draft = require "sbx.model.draft"
 local concurrent = require "sbx.concurrent"
 local core = require "sbx.core"
 local errors = require "sbx.errors"
-local json = require "sbx.json"
 local log = require "sbx.log"
 local text = require "sbx.text"
 local upstream = require "sbx.model.upstream"
@@ -11,29 +10,26 @@ local upstream = require "sbx.model.upstream"
 ---Dollars for a million tokens.
 ---@alias sbx.Price { input: number, output: number, cached: number, cache_write: number }
 
----@class sbx.ModelSettings
----@field endpoint sbx.Endpoint
----@field sampling table fields set in every request
----@field retries integer
----@field stall_timeout number
----@field max_steps integer model calls in a trial
----@field max_trial_tokens? integer input and output together
----@field max_trial_cost? number
----@field prices? table<string, sbx.Price> by model
----@field context_window? integer as the user gave it
----@field facts? table<string, sbx.ModelFacts> by model, for agents that need them
+---@class sbx.Budgets
+---@field steps? integer model calls in a trial
+---@field tokens? integer input and output together
+---@field cost? number
+---@field repeats? integer of one call with one output, in a row
 
----@class sbx.Meter
----@field model string
----@field settings sbx.ModelSettings
+---@class sbx.MeterParts
+---@field model sbx.Model
+---@field budgets sbx.Budgets
+---@field clock sbx.Clock
+---@field trajectory sbx.Trajectory
+---@field prompts? sbx.Prompts
+---@field is_judge? boolean
+
+---@class sbx.Meter: sbx.MeterParts
 ---@field steps integer
 ---@field tokens sbx.Tokens
 ---@field cost? number
----@field prompt? { system_hash: string, tools_hash: string } of the first request
----@field private clock sbx.Clock
----@field private trajectory sbx.Trajectory
----@field private save_prompt fun(prompt: table)
----@field private price? sbx.Price
+---@field was_asked? boolean
+---@field private has_worked? boolean the model has answered a request with tools
 ---@field private under_way table<sbx.ModelRequest, sbx.Draft|true> true between tries
 ---@field private trouble? sbx.ModelFailure the provider's last, until it replies again
 ---@field private broken_streams integer since the last whole reply
@@ -41,77 +37,35 @@ local Meter = {}
 Meter.__index = Meter
 
 local BYTES_PER_TOKEN = 4
-local LONG_SILENCE = 30
+local LONGEST_PAUSE_AFTER_NOTHING = 4
+local LEAST_CACHED_PROMPT = 1024
+local UNCACHED_BEFORE_WARNING = 20
 
----@param model string
----@param settings sbx.ModelSettings
----@param clock sbx.Clock
----@param trajectory sbx.Trajectory
----@param save_prompt fun(prompt: table)
+---An agent may find a way round these. Any other code ends the trial at once.
+local PASSED_ON = { provider_refused = true, context_window = true }
+
+---@param parts sbx.MeterParts
 ---@return sbx.Meter
-function Meter.new(model, settings, clock, trajectory, save_prompt)
-  local price = settings.prices and settings.prices[model]
-  return setmetatable({
-    model = model,
-    settings = settings,
-    clock = clock,
-    trajectory = trajectory,
-    save_prompt = save_prompt,
-    price = price,
-    steps = 0,
-    tokens = { input = 0, output = 0, cached = 0, reasoning = 0 },
-    cost = price and 0,
-    under_way = {},
-    broken_streams = 0,
-  }, Meter)
+function Meter.new(parts)
+  local meter = parts --[[@as sbx.Meter]]
+  meter.steps, meter.tokens = 0, { input = 0, output = 0, cached = 0, reasoning = 0 }
+  meter.cost, meter.under_way, meter.broken_streams = parts.model.price and 0, {}, 0
+  return setmetatable(meter, Meter)
 end
 
 ---The budget that is used up, if any is.
----@return ("time"|"steps"|"tokens"|"cost")?
+---@return ("time"|"steps"|"tokens"|"cost"|"loop")?
 function Meter:exhausted()
-  local settings, tokens, steps = self.settings, self.tokens, self.steps
+  local budgets, tokens, steps = self.budgets, self.tokens, self.steps
   for _ in pairs(self.under_way) do
     steps = steps + 1
   end
   return self.clock:remaining() <= 0 and "time"
-    or steps >= settings.max_steps and "steps"
-    or tokens.input + tokens.output >= (settings.max_trial_tokens or math.huge) and "tokens"
-    or (self.cost or 0) >= (settings.max_trial_cost or math.huge) and "cost"
+    or budgets.repeats and self.trajectory:repeats() >= budgets.repeats and "loop"
+    or steps >= (budgets.steps or math.huge) and "steps"
+    or tokens.input + tokens.output >= (budgets.tokens or math.huge) and "tokens"
+    or (self.cost or 0) >= (budgets.cost or math.huge) and "cost"
     or nil
-end
-
----Puts the run's sampling settings and its model in place of whatever a request asks for.
----@param dialect sbx.Dialect
----@param body table
-function Meter:pin(dialect, body)
-  local messages = body.messages
-  for field, value in pairs(self.settings.sampling) do
-    if value == json.null then
-      body[field] = nil
-    else
-      dialect.pin(body, field, value)
-    end
-  end
-  body.model, body.messages = self.model, messages
-end
-
----@private
----@param request sbx.ModelRequest
-function Meter:keep_prompt(request)
-  local texts = {}
-  for _, said in ipairs(request.dialect.history(request.body)) do
-    texts[#texts + 1] = said.role == "system" and said.text or nil
-  end
-  local system, tools =
-    self.trajectory.hide(table.concat(texts, "\n")),
-    request.body.tools or json.get("table", request.body, "input", 1, "tools") or json.array()
-  self.prompt = { system_hash = core.sha256(system), tools_hash = core.sha256(json.encode(tools)) }
-  self.save_prompt {
-    system = system,
-    system_hash = self.prompt.system_hash,
-    tools = tools,
-    tools_hash = self.prompt.tools_hash,
-  }
 end
 
 ---Fills in what the provider has not counted.
@@ -131,16 +85,36 @@ local function estimate(request, draft, reply)
   return tokens
 end
 
----@param price sbx.Price
----@param tokens sbx.Tokens
----@param cache_written integer
----@return number dollars
-local function cost_of(price, tokens, cache_written)
-  local fresh = math.max(tokens.input - tokens.cached - cache_written, 0)
+---@param model sbx.Model
+---@param reply sbx.Reply
+---@return number? dollars
+local function cost_of(model, reply)
+  local price, tokens = model.price, assert(reply.tokens)
+  if not price then
+    return model.provider.reports_cost and reply.cost or nil
+  end
+  local fresh = math.max(tokens.input - tokens.cached - reply.cache_written, 0)
   local input = fresh * price.input
     + tokens.cached * price.cached
-    + cache_written * price.cache_write
+    + reply.cache_written * price.cache_write
   return (input + tokens.output * price.output) / 1e6
+end
+
+---Warns once for each model, while there is still money to be saved.
+---@param model sbx.Model
+---@param request sbx.ModelRequest
+---@param tokens sbx.Tokens
+local function watch_cache(model, request, tokens)
+  if tokens.cached > 0 or model.provider.is_local then
+    model.uncached = math.huge
+  elseif request.previous and request.previous.input >= LEAST_CACHED_PROMPT then
+    model.uncached = (model.uncached or 0) + 1
+    if model.uncached == UNCACHED_BEFORE_WARNING then
+      local warning = "Warning: %s has reported no cached tokens in %d long requests, so each step "
+        .. "may pay for the whole history again. Claude is cached on --api messages."
+      log.line(warning, model.name, model.uncached)
+    end
+  end
 end
 
 ---Counts a reply, whole or not, and records it.
@@ -150,26 +124,73 @@ end
 ---@return sbx.Reply
 function Meter:charge(request, draft)
   local reply = draft:finish(function(written)
-    return self.trajectory.hide(self.settings.endpoint:redact_reply(written))
+    return self.trajectory.hide(self.model.endpoint:redact_reply(written))
   end)
-  local tokens = reply.tokens
-  if not tokens or not draft:is_whole() then
-    tokens, self.tokens.estimated = estimate(request, draft, reply), true
+  if reply.tokens and draft:is_whole() then
+    watch_cache(self.model, request, reply.tokens)
+  else
+    reply.tokens, self.tokens.estimated = estimate(request, draft, reply), true
   end
-  self.steps, reply.tokens = self.steps + 1, tokens
-  for kind, count in pairs(tokens) do
+  self.steps, self.has_worked = self.steps + 1, self.has_worked or request.prompt.tools[1] ~= nil
+  for kind, count in pairs(reply.tokens) do
     self.tokens[kind] = self.tokens[kind] + count
   end
-  local cost = self.price and cost_of(self.price, tokens, reply.cache_written)
-  self.cost = cost and self.cost + cost
+  local cost = cost_of(self.model, reply)
+  self.cost = cost and (self.cost or 0) + cost or self.cost
 
   local seen = { [""] = true }
-  for position, call in ipairs(reply.tool_calls) do
-    call.id = seen[call.id] and ("call_%d_%d"):format(self.steps, position) or call.id
+  for _, call in ipairs(reply.tool_calls) do
+    if seen[call.id] then
+      call.id = core.uuid():gsub("-", ""):sub(1, 9) -- the one form that Mistral takes
+    end
     seen[call.id] = true
   end
   self.trajectory:add_reply(reply, cost)
   return reply
+end
+
+---Whether the model has had no say in a request. An answer to a side request, such as for a title,
+---is none.
+---@param request sbx.ModelRequest
+---@return boolean
+function Meter:is_first(request)
+  return self.steps == 0 or request.prompt.tools[1] ~= nil and not self.has_worked
+end
+
+---Some servers drop the oldest messages to fit their window, and answer as if nothing were amiss.
+---Old thinking may be dropped too, but not for want of room.
+---@param model sbx.Model
+---@param request sbx.ModelRequest
+---@param tokens? sbx.Tokens
+---@return sbx.ModelFailure?
+local function find_truncation(model, request, tokens)
+  local previous, window = request.previous, model.context_window
+  if not tokens or not model.provider.window_mend then
+    return nil
+  end
+  local may_overflow = previous and previous.input + #request.text - previous.size > (window or 0)
+  if tokens.input >= (window or math.huge) or may_overflow and tokens.input < previous.input then
+    local message = "%s cut the conversation down to %d tokens (%s)"
+    message = message:format(model.endpoint:address(), tokens.input, model.provider.window_mend)
+    return { message = message, fault = "context", cut_off = "context" }
+  end
+end
+
+---A full context is the set-up's fault if the model has not filled it.
+---@private
+---@param request sbx.ModelRequest
+---@param failure sbx.ModelFailure
+function Meter:blame_context(request, failure)
+  local conversation, mend = #request.text / BYTES_PER_TOKEN, nil
+  if failure.fault == "max_tokens" and (request.max_tokens or 0) > conversation then
+    mend = "the room kept for the reply does not fit the window; give a lower --max-tokens"
+  elseif self:is_first(request) and not self.is_judge then
+    mend = "the task alone fills the window; serve the model with more, or lower --max-tokens"
+  end
+  if mend then
+    failure.message = ("%s (%s)"):format(failure.message, mend)
+    failure.cut_off, failure.code = nil, "context_window"
+  end
 end
 
 ---A reply that is abandoned midway is charged for, unless it is the provider that fails.
@@ -177,30 +198,49 @@ end
 ---@param request sbx.ModelRequest
 ---@return sbx.Reply? reply
 ---@return sbx.ModelFailure? failure
----@return boolean? begun
 function Meter:try(request)
-  local draft, before = Draft.new(), self.clock:used()
+  local draft, clock, before = Draft.new(), self.clock, self.clock:used()
   self.under_way[request] = draft
-  local ran, failure = pcall(upstream.try, self.settings, request, draft, self.clock)
+  local ran, failure = pcall(upstream.try, self.model, request, draft, clock)
   self.under_way[request] = true
-  if ran and (not failure or failure.code or failure.cut_off) then
-    self.trouble = nil
-  end
-  if ran and not failure then
-    self.broken_streams = 0
-    return self:charge(request, draft)
-  end
-  ---@cast failure sbx.ModelFailure
-  if ran and not failure.cut_off then
-    -- The agent can repeat a refused request at will, and must gain no time by it.
-    self.clock:rewind(failure.code and self.clock:used() or before)
-  elseif draft.begun and failure.cut_off ~= "context" then
-    self:charge(request, draft)
-  end
   if not ran then
+    if draft.begun then
+      self:charge(request, draft)
+    end
     error(failure, 0)
   end
-  return nil, failure, draft.begun
+  failure = failure or find_truncation(self.model, request, draft.tokens)
+  if not failure then
+    self.trouble, self.broken_streams = nil, 0
+    return self:charge(request, draft)
+  elseif failure.cut_off == "context" then
+    self:blame_context(request, failure)
+  end
+  if failure.cut_off or failure.code then
+    self.trouble = nil
+    -- The agent can repeat a refused request at will, so it gets back only what is past its limit.
+    clock:rewind(clock:used() + math.min(clock:remaining(), 0))
+    if draft.written > 0 or draft.tokens or failure.fault == "bad_call" then
+      self:charge(request, draft)
+    end
+  else
+    clock:rewind(before)
+  end
+  return nil, failure
+end
+
+---@private
+---@param tried integer
+---@param failure sbx.ModelFailure
+function Meter:prepare_retry(tried, failure)
+  if failure.fault == "empty" then
+    -- It may be this model's way with this conversation, so no other trial waits.
+    local _ <close> = self.clock:hold()
+    return concurrent.sleep(math.min(2 ^ (tried - 3), LONGEST_PAUSE_AFTER_NOTHING))
+  end
+  self.trouble = failure
+  local wait = self.model.endpoint.back_off:extend(tried, failure)
+  log.line("%s; trying again in %.1fs", failure.message, wait)
 end
 
 ---Tries until there is a reply, or a failure that the caller must hear of: a budget, a refusal,
@@ -209,50 +249,58 @@ end
 ---@return sbx.Reply? reply
 ---@return sbx.ModelFailure? failure
 function Meter:call(request)
-  local exhausted, back_off = self:exhausted(), self.settings.endpoint.back_off
+  local exhausted, model = self:exhausted(), self.model
   if exhausted then
     return nil, { message = "out of budget: " .. exhausted, cut_off = exhausted }
-  elseif not self.prompt then
-    self:keep_prompt(request)
+  elseif self.prompts then
+    self.prompts:add(request.prompt, self.steps + 1)
   end
   self.trajectory:save()
-  self.under_way[request] = true
+  self.under_way[request], self.was_asked = true, true
   local _ <close> = concurrent.defer(function()
     self.under_way[request] = nil
   end)
 
+  local back_off, empty_replies = model.endpoint.back_off, 0
   for tried = self.broken_streams + 1, math.huge do
     self.trouble = back_off:pending() or self.trouble
     back_off:wait(self.clock)
     if self.trouble and request.is_awaited and not request.is_awaited() then
       return nil, self.trouble
     end
-    local reply, failure, begun = self:try(request)
-    if not failure or failure.cut_off or failure.code == "provider_refused" then
+    -- One empty reply at the end of an outage does not show that the model keeps silent.
+    request.takes_empty = tried > model.retries and empty_replies >= math.min(model.retries, 1)
+    local reply, failure = self:try(request)
+    if not failure or failure.cut_off or PASSED_ON[failure.code] then
       return reply, failure
     elseif failure.code then
       error(errors.new(failure.code, "infrastructure", failure.message))
-    elseif tried > self.settings.retries then
+    elseif tried > model.retries then
       local message = ("%s (tried %s)"):format(failure.message, text.count(tried, "time"))
       error(errors.new("provider_unavailable", "infrastructure", message))
     end
-    self.trouble = failure
-    local wait = back_off:extend(tried, failure)
-    log.line("%s; trying again in %.1fs", failure.message, wait)
-    if begun and request.relay then
+    empty_replies = failure.fault == "empty" and empty_replies + 1 or 0
+    self:prepare_retry(tried, failure)
+    if request.is_relayed then
       self.broken_streams = tried
       return nil, failure
     end
   end
 end
 
+---Whether a call is under way, whose end will show who has used the time.
+---@return boolean
+function Meter:is_calling()
+  return next(self.under_way) ~= nil
+end
+
 ---How the provider is failing this trial just now, if it is.
 ---@return string?
 function Meter:provider_trouble()
   for _, draft in pairs(self.under_way) do
-    local silence = draft ~= true and core.now() - draft.heard_at or 0
-    if silence > math.min(LONG_SILENCE, self.settings.stall_timeout / 2) then
-      return ("%s was silent for %.0f seconds"):format(self.settings.endpoint:address(), silence)
+    local silence = draft ~= true and upstream.long_silence(self.model, draft --[[@as sbx.Draft]])
+    if silence then
+      return ("%s was silent for %.0f seconds"):format(self.model.endpoint:address(), silence)
     end
   end
   return self.trouble and self.trouble.message

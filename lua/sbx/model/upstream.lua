@@ -1,157 +1,181 @@
--- One try at a request to the provider, and a judgement of whose fault a failure is.
+-- One try at a request to the provider, and what its failure means for the trial.
+local concurrent = require "sbx.concurrent"
+local core = require "sbx.core"
 local errors = require "sbx.errors"
 local events = require "sbx.model.events"
+local faults = require "sbx.model.faults"
 local http = require "sbx.http"
 local json = require "sbx.json"
+local text = require "sbx.text"
 
 local upstream = {}
 
 local MAX_REFUSAL = 64 << 10
-local PASSING = { [200] = true, [408] = true, [409] = true, [429] = true }
-
--- libcurl counts whole milliseconds, and must not give up while the clock still has time on it.
-local TIMEOUT_MARGIN = 0.05
-
-local CONTEXT_IS_FULL = {
-  "context[ _]length",
-  "context[ _]size",
-  "context[ _]window",
-  "prompt is too long",
-  "input is too long",
-  "too many tokens",
-  "exceeds the maximum number of tokens",
-}
+local LONG_SILENCE = 30
+local SECONDS_BETWEEN_LOOKS = 0.1
+local FOR_EVER = 1e8 -- `watch` ends the wait
 
 ---@class sbx.ModelRequest
 ---@field dialect sbx.Dialect
----@field body table
 ---@field text string the body as it is sent
+---@field prompt sbx.Prompt
+---@field max_tokens? number
+---@field previous? { input: integer, size: integer } of the request that this one only adds to
 ---@field headers? table<string, string>
 ---@field relay? fun(sent: string, event: table?, content_type: string?) takes each event
+---@field is_relayed? boolean some have been, so no other try can take its place
 ---@field is_awaited? fun(): boolean whether whoever asked is still there, after a wait
+---@field takes_empty? boolean an empty reply is not to be asked for again
 
 ---With neither `cut_off` nor `code`, another try may go better.
 ---@class sbx.ModelFailure
 ---@field message string
+---@field fault? sbx.Fault|"empty"
 ---@field cut_off? string set if the model's own work caused it, and is then why the work ended
 ---@field code? string set if trying again is pointless
 ---@field retry_after? string
 ---@field status? integer with `body`, the provider's refusal
 ---@field body? string
----@field is_of_request? boolean what was sent is refused, and not the account or the model
 
----@param said string
----@return boolean
-local function says_context_is_full(said)
-  for _, sign in ipairs(CONTEXT_IS_FULL) do
-    if said:lower():find(sign) then
-      return true
+local CUT_OFF_OF = { context = "context", max_tokens = "context", bad_call = "bad_tool_call" }
+local CODE_OF = {
+  denied = "provider_denied",
+  filtered = "content_filter",
+  setting = "provider_refused",
+  refused = "provider_refused",
+}
+
+---@param endpoint sbx.Endpoint
+---@param response sbx.HttpResponse
+---@param body string a refusal, or with status 200 what came in place of a reply
+---@param draft sbx.Draft
+---@return sbx.ModelFailure
+local function judge(endpoint, response, body, draft)
+  local problem, retry_after = faults.parse(response.status, body), response.headers["retry-after"]
+  local fault, shown = faults.judge(problem, retry_after ~= nil), body
+  if not faults.ending(draft.finish_reason) then
+    local ending = ("the reply ended with '%s'"):format(text.line(draft.finish_reason, 60))
+    shown = problem.message == "" and ending or ending .. ": " .. problem.message
+  end
+  return {
+    message = endpoint:describe_refusal(response.status, shown, fault == "filtered"),
+    fault = fault,
+    cut_off = CUT_OFF_OF[fault],
+    code = CODE_OF[fault],
+    retry_after = retry_after,
+    status = response.status == 200 and 400 or response.status,
+    body = endpoint:redact(body),
+  }
+end
+
+---Holds events back until the reply has content, so that one with none can be asked for again.
+---@param request sbx.ModelRequest
+---@param endpoint sbx.Endpoint
+---@param content_type? string
+---@return fun(sent?: string, event?: table, is_error?: boolean, is_due: any)
+local function relay_of(request, endpoint, content_type)
+  local held = {}
+  return function(sent, event, is_error, is_due)
+    if sent and request.relay then
+      -- An error may quote any key, where a reply's own words may equal a placeholder.
+      local shown = is_error and endpoint:redact(sent) or endpoint:redact_reply(sent)
+      table.insert(held, { sent = shown, event = event })
+    end
+    if is_due and held[1] then
+      request.is_relayed = true
+      for _, next_one in ipairs(held) do
+        request.relay(next_one.sent, next_one.event, content_type)
+      end
+      held = {}
     end
   end
-  return false
-end
-
----The error in a body or an event. The rest may quote the request, and so say anything.
----@param body string
----@return { code?: any, type?: any, message?: any }
----@return string said
-local function error_in(body)
-  local decoded = json.decode_within(events.JSON_LIMITS, body)
-  local problem = json.get("table", decoded, "error")
-    or json.get("table", decoded, "response", "error")
-  local writable, said = pcall(json.encode, problem)
-  return problem or {}, problem and writable and said or body
-end
-
----Only a 429 is taken at its every word, since a 400 may quote whatever the agent sent.
----@param status integer
----@param problem table
----@param body string
----@return boolean
-local function is_out_of_credit(status, problem, body)
-  return status == 429 and body:find("insufficient_quota") ~= nil
-    or problem.code == "insufficient_quota"
-    or problem.type == "insufficient_quota"
-    or tostring(problem.message):find("^Your credit balance is too low") ~= nil
 end
 
 ---@param endpoint sbx.Endpoint
 ---@param request sbx.ModelRequest
----@param response sbx.HttpResponse
----@param body string a refusal, or with status 200 what came in place of a reply
----@return sbx.ModelFailure
-local function judge(endpoint, request, response, body)
-  local status, problem, said = response.status, error_in(body)
-  local failure = {
-    message = endpoint:describe_refusal(status, status == 200 and said or body),
-    status = status == 200 and 400 or status,
-    body = endpoint:redact(body),
-  }
-  -- llama.cpp answers 500 to a history that holds the model's own broken call.
-  local is_broken_call = request.relay and said:find("Failed to parse tool call arguments")
-  if status == 401 or status == 402 or status == 403 or is_out_of_credit(status, problem, body) then
-    failure.code = "provider_denied"
-  elseif status == 413 or status ~= 429 and says_context_is_full(said) then
-    failure.cut_off = "context"
-  elseif status == 400 or status == 422 or is_broken_call then
-    failure.code, failure.is_of_request = "provider_refused", true
-  elseif PASSING[status] or status >= 500 then
-    failure.retry_after = response.headers["retry-after"]
-  else
-    failure.code = "provider_refused"
-  end
-  return failure
-end
-
----@param call sbx.core.HttpCall
----@return fun(): string|false
-local function lines_of(call)
-  return function()
-    return errors.must(call:read_line(events.MAX_EVENT))
-  end
-end
-
----@param settings sbx.ModelSettings
----@param request sbx.ModelRequest
 ---@param draft sbx.Draft
----@param seconds number
+---@param clock sbx.Clock
 ---@return sbx.ModelFailure?
-local function exchange(settings, request, draft, seconds)
-  local endpoint = settings.endpoint
+local function exchange(endpoint, request, draft, clock)
   local outgoing = endpoint:request(request.dialect.route, request.text, request.headers)
-  outgoing.timeout, outgoing.idle_timeout = seconds, settings.stall_timeout
+  outgoing.timeout = FOR_EVER
   local call <close>, response = http.open(outgoing)
   if response.status ~= 200 then
-    return judge(endpoint, request, response, (http.read_body(call, MAX_REFUSAL)))
+    return judge(endpoint, response, (http.read_body(call, MAX_REFUSAL)), draft)
   end
-  local fault = draft:read(request.dialect, lines_of(call), function(sent, event, is_fault)
-    if request.relay and draft.begun then
-      -- An error may quote any key, where a reply's own words may equal a placeholder.
-      local shown = is_fault and endpoint:redact(sent) or endpoint:redact_reply(sent)
-      request.relay(shown, event, response.headers["content-type"])
-    end
+  local relay = relay_of(request, endpoint, response.headers["content-type"])
+  local fault = draft:read(request.dialect, function()
+    return errors.must(call:read_line(events.MAX_EVENT))
+  end, function(sent, event, is_error)
+    relay(sent, event, is_error, draft.has_content and clock:remaining() > 0)
   end)
-  return fault and judge(endpoint, request, response, fault)
+  local address = endpoint:address()
+  if fault then
+    local failure = judge(endpoint, response, fault, draft)
+    relay(nil, nil, false, draft.begun and (failure.cut_off or failure.code))
+    return failure
+  elseif faults.ending(draft.finish_reason) == "filtered" then
+    local message = ("%s ended the reply with %s"):format(address, json.encode(draft.finish_reason))
+    return { message = text.line(message, 400), fault = "filtered", code = CODE_OF.filtered }
+  elseif draft:is_empty() and not request.takes_empty then
+    return { message = address .. " sent a reply with nothing in it", fault = "empty" }
+  elseif clock:remaining() <= 0 then
+    return { message = "the reply came after the agent's time was up", cut_off = "time" }
+  end
+  relay(nil, nil, false, true)
 end
 
----@param settings sbx.ModelSettings
+---For how long the provider has been silent, if that is longer than a model at work would be.
+---@param model sbx.Model
+---@param draft sbx.Draft
+---@return number? seconds
+function upstream.long_silence(model, draft)
+  local silence = core.now() - draft.heard_at
+  return silence > math.min(LONG_SILENCE, model.stall_timeout / 2) and silence or nil
+end
+
+---Returns when the call has stalled, or the model is seen to be still at work when its time is up.
+---A silent call outlasts the clock, since only its end shows whether the model was thinking.
+---@param model sbx.Model
+---@param draft sbx.Draft
+---@param clock sbx.Clock
+---@return sbx.ModelFailure
+local function watch(model, draft, clock)
+  while true do
+    local patience, left = draft.heard_at + model.stall_timeout - core.now(), clock:remaining()
+    if patience <= 0 then
+      local message = "%s: the server was silent for %g seconds"
+      return { message = message:format(model.endpoint:address(), model.stall_timeout) }
+    elseif left <= 0 and draft.written > 0 and not upstream.long_silence(model, draft) then
+      return { message = "the agent's time ran out during a reply", cut_off = "time" }
+    end
+    errors.must(core.sleep(math.min(patience, left > 0 and left or SECONDS_BETWEEN_LOOKS)))
+  end
+end
+
+---@param model sbx.Model
 ---@param request sbx.ModelRequest
 ---@param draft sbx.Draft takes the reply
 ---@param clock sbx.Clock
 ---@return sbx.ModelFailure? failure nil if the draft is whole
-function upstream.try(settings, request, draft, clock)
-  local failure, message, code = errors.returning(errors.of_outside, function()
-    return exchange(settings, request, draft, math.max(clock:remaining(), 0) + TIMEOUT_MARGIN)
+function upstream.try(model, request, draft, clock)
+  local endpoint, failure = model.endpoint, nil
+  local _, message, code = errors.returning(errors.of_outside, function()
+    concurrent.race {
+      function()
+        failure = exchange(endpoint, request, draft, clock)
+      end,
+      function()
+        failure = watch(model, draft, clock)
+      end,
+    }
   end)
   if not message then
     return failure
   end
-  local endpoint = settings.endpoint
   return {
     message = endpoint:address() .. ": " .. endpoint:without_secrets(message),
-    cut_off = code == "too_large" and "reply_size"
-      or code == "timeout" and clock:remaining() <= 0 and "time"
-      or nil,
+    cut_off = code == "too_large" and "reply_size" or nil,
   }
 end
 

@@ -10,6 +10,7 @@ local engine = require "sbx.engine"
 local errors = require "sbx.errors"
 local json = require "sbx.json"
 local log = require "sbx.log"
+local models = require "sbx.run.models"
 local plan = require "sbx.run.plan"
 local record = require "sbx.run.record"
 local scoreboard = require "sbx.run.scoreboard"
@@ -109,6 +110,7 @@ function Regrading.new(config, run, store)
     data_hash = data.hash,
     options = record.without_secrets(config.options),
     limits = config.limits,
+    judge = record.of_judge(config.judge),
     version = core.version,
   }
   if json.encode(data.hash) ~= json.encode(run.record.data.hash) then
@@ -272,6 +274,7 @@ end
 
 ---@return boolean clean whether the grader raised no error
 function Regrading:carry_out()
+  models.prepare_judge(self.config)
   engine.session()
   self.ledger = Ledger.open(self.store, self.basis)
   local finished, failure = xpcall(self.grade_all, errors.traced, self)

@@ -5,6 +5,7 @@ local flags = require "sbx.cli.flags"
 local json = require "sbx.json"
 local limits = require "sbx.limits"
 local log = require "sbx.log"
+local models = require "sbx.cli.models"
 local recorded_flags = require "sbx.cli.recorded_flags"
 local scripts = require "sbx.script"
 local settings = require "sbx.cli.settings"
@@ -14,6 +15,16 @@ local setup = {}
 
 ---The built-in flags that bear on grading. The rest are the agent's, which does not run again.
 local REPLAYED = { "--data", "--seed", "--base-image", "--engine", "--registry", "--ephemeral" }
+local OF_THE_JUDGE = {
+  "--api-key-env",
+  "--base-url",
+  "--header",
+  "--judge-model",
+  "--price",
+  "--provider",
+  "--retries",
+  "--stall-timeout",
+}
 
 ---@param record table run.json
 ---@param suite sbx.Suite
@@ -21,6 +32,9 @@ local REPLAYED = { "--data", "--seed", "--base-image", "--engine", "--registry",
 ---@return string[] arguments
 local function arguments_for(record, suite, anew)
   local recorded, wanted, kept = recorded_flags.of(record, suite), { table.unpack(REPLAYED) }, {}
+  if suite.judge then
+    table.move(OF_THE_JUDGE, 1, #OF_THE_JUDGE, #wanted + 1, wanted)
+  end
   for name in pairs(suite.options) do
     table.insert(wanted, suites.flag_for(name))
     table.insert(wanted, suites.flag_for("no_" .. name))
@@ -73,6 +87,7 @@ function setup.config(run, script, anew, program)
   config.models, config.attempts, config.repairs = record.models, record.attempts, record.repairs
   config.agent = record.agent
   restore_limits(config, record)
+  models.add_judge(config, given)
   return config
 end
 

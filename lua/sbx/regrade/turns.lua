@@ -6,6 +6,7 @@ local core = require "sbx.core"
 local errors = require "sbx.errors"
 local fs = require "sbx.fs"
 local json = require "sbx.json"
+local judging = require "sbx.run.judging"
 local suites = require "sbx.suite"
 local trees = require "sbx.tree"
 
@@ -113,7 +114,7 @@ function turns.grade(state, history, result)
   -- A suite may have caught the interruption, and then its verdict means nothing.
   concurrent.sleep(0)
 
-  result.error, result.turns = nil, state.turns
+  result.error, result.turns, result.judge = nil, state.turns, judging.spending(state)
   result.seconds.grading = math.floor((core.now() - started) * 1000 + 0.5) / 1000
   local used = Gauge.totals(state.gauges) or {}
   used.workspace = json.get("table", result, "resources", "workspace")

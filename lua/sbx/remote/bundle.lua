@@ -8,6 +8,7 @@ local flag_set = require "sbx.cli.flag_set"
 local fs = require "sbx.fs"
 local json = require "sbx.json"
 local log = require "sbx.log"
+local models = require "sbx.cli.models"
 local plan = require "sbx.run.plan"
 local recipes = require "sbx.image.recipe"
 local scripts = require "sbx.script"
@@ -36,6 +37,7 @@ local NOT_OF_A_SCRIPT = { "*__pycache__", ".git", "runs", ".env" }
 ---@field paths table<string, true> those of the flags that name something in the mirror
 ---@field tasks_hash string what the chosen tasks must come to
 ---@field has_excerpt boolean
+---@field models? table<string, sbx.ModelEntry> what the config file says of the run's models
 
 ---@class sbx.Packing
 ---@field mirror sbx.Mirror
@@ -152,6 +154,10 @@ function bundle.make(config, tasks, flags, uploads)
   local call = { folder = mirror:reach ".", shipped = shipped, script = config.script }
   call.has_excerpt, call.tasks_hash = packing:add_data(tasks), plan.fingerprint(tasks)
   call.flags, call.paths = json.array(flag_set.words(flags)), packing.paths
+  call.models = {}
+  for _, model in ipairs(models.all(config)) do
+    call.models[model.name] = model.configured
+  end
   mirror:settle_links()
   refuse_secrets(flags)
 

@@ -63,6 +63,7 @@ return function(home, manifest, play)
     script = script,
     name = manifest.record.suite.name,
     arguments = arguments,
+    models = call.models,
     run = function(config, loaded, data)
       check_tasks(manifest, loaded, data, root)
       config.limits = manifest.record.limits

@@ -3,6 +3,7 @@ local Endpoint = require "sbx.model.endpoint"
 local check = require "sbx.check"
 local errors = require "sbx.errors"
 local json = require "sbx.json"
+local models = require "sbx.cli.models"
 local record = require "sbx.run.record"
 local text = require "sbx.text"
 
@@ -43,31 +44,50 @@ local function is_loopback(url)
     or ipv4:find "^[0.]+$" ~= nil
 end
 
----What --env names, the agent's own variables, the key, and a URL that has a secret in it.
+---@param model sbx.Model
+---@param values table<string, string> takes its key and its headers
+local function add_model(model, values)
+  local endpoint, settings = model.endpoint, model.endpoint.settings
+  if is_loopback(settings.base_url) then
+    local mend = "give an address that it reaches"
+    errors.usage(
+      "%s is on loopback, which on a worker is the worker itself; %s",
+      endpoint:address(),
+      mend
+    )
+  end
+  local own_url = (model.configured or {}).base_url
+  if own_url and record.without_secrets(own_url) ~= own_url then
+    local problem = "the base_url of '%s' has a password or a query, which the vault must not keep"
+    errors.usage(problem .. "; give it as --base-url", model.name)
+  end
+  for _, name in pairs(settings.headers) do
+    values[name] = os.getenv(name)
+  end
+  if settings.api_key_env then
+    values[settings.api_key_env] = check.name(os.getenv(settings.api_key_env))
+  end
+end
+
+---What --env names, the agent's own variables, the keys, and a URL that has a secret in it.
 ---@param config sbx.RunConfig
 ---@param names string[]
 ---@param flags sbx.FlagSet the run's, which are given the endpoint unless it is a secret
 ---@return table<string, string>
 ---@return boolean? has_secret_url
 function secrets.gather(config, names, flags)
-  local values, model = read(names), config.model
+  local values = read(names)
   for name, value in pairs(read((config.agent.access or {}).env or {})) do
     values[name] = value
   end
-  if not model then
+  for _, model in ipairs(models.all(config)) do
+    add_model(model, values)
+  end
+  if not config.endpoint then
     return values
   end
-  values[model.endpoint.key_variable] = check.name(os.getenv(model.endpoint.key_variable))
 
-  local is_own = config.suite.options.base_url ~= nil
-  local given = not is_own and json.get("string", flags, "--base-url", 1)
-  local url = given or assert(os.getenv(ENDPOINT))
-  if is_loopback(url) then
-    errors.usage(
-      "%s is on loopback, which on a worker is the worker itself; give an address that it reaches",
-      model.endpoint:address()
-    )
-  end
+  local is_own, url = config.suite.options.base_url ~= nil, config.endpoint.settings.base_url
   local is_secret = is_own or record.without_secrets(url) ~= url
   values[ENDPOINT] = is_secret and url or values[ENDPOINT]
   if not is_own then
@@ -83,7 +103,7 @@ function secrets.gather_again(manifest)
   local values = read(manifest.setup.secrets)
   if manifest.setup.has_secret_url then
     local was = json.get("string", manifest.record, "endpoint", "base_url")
-    local is = Endpoint.new(values[ENDPOINT] or "", "OPENAI_API_KEY"):address()
+    local is = Endpoint.new { base_url = values[ENDPOINT] or "", headers = {} }:address()
     if is ~= was then
       local mend = "set it to the run's URL, with its password or query"
       errors.usage("the run's endpoint is %s, and %s names %s; %s", was, ENDPOINT, is, mend)

@@ -66,7 +66,7 @@ function comparison.of(baseline, other)
     p_value = differences[1] and statistics.sign_test(#better, #worse),
     better = better,
     worse = worse,
-    settings = settings.differences(baseline.record, other.record),
+    settings = settings.differences(baseline.record, other.record, baseline.model, other.model),
   }
 end
 

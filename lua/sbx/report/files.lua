@@ -1,4 +1,5 @@
 -- The files in a trial's folder, as parts for a person to read. Their names tell what they are.
+local Trajectory = require "sbx.run.trajectory"
 local conversation = require "sbx.report.conversation"
 local diff = require "sbx.report.diff"
 local fs = require "sbx.fs"
@@ -10,6 +11,7 @@ local units = require "sbx.units"
 local files = {}
 
 local START = "start.tar"
+local TRAJECTORIES = { ["trajectory.json"] = "trajectory", ["judge.json"] = "grader" }
 local LARGEST = 64 << 20
 local LARGEST_DIFFED = 1 << 20
 local PNG = "\137PNG\r\n\26\n"
@@ -150,10 +152,11 @@ function files.read(slot, add)
   local paths = paths_of(slot)
   for _, name in ipairs(in_order(paths)) do
     local bytes, problem = fs.read(paths[name], { max_bytes = LARGEST })
-    local trajectory = bytes and name == "trajectory.json" and json.decode(text.clean(bytes))
+    local trajectory = bytes and TRAJECTORIES[name] and Trajectory.read(text.clean(bytes))
     if trajectory then
       for _, part in ipairs(conversation.parts(trajectory)) do
-        add("trajectory", part)
+        part.title = name == "judge.json" and "the judge's " .. part.title or part.title
+        add(TRAJECTORIES[name], part)
       end
     elseif not is_shown_by_another(name, paths) then
       local part = bytes and file_part(name, bytes, paths) or unreadable(name, problem)

@@ -50,14 +50,31 @@ function settings.last_regrading(record)
   return json.get("table", regrades, #regrades) or {}
 end
 
+---@param flat table<string, string>
+---@param record table
+---@param model any a name, or json.null
+local function add_models(flat, record, model)
+  if type(model) == "string" and record.budgets then
+    for field, value in pairs(json.get("table", record, "model_settings", model, "sampling") or {}) do
+      add(flat, "sampling." .. field, value)
+    end
+    add(flat, "api", json.get("string", record, "model_facts", model, "api"))
+  end
+  local judge = settings.last_regrading(record).judge or record.judge
+  add(flat, "judge.model", json.get("string", judge, "model"))
+  add(flat, "judge.sampling", json.get("table", judge, "settings", "sampling"))
+end
+
 ---@param record table run.json
+---@param model any
 ---@return table<string, string>
-local function flatten(record)
+local function flatten(record, model)
   local flat = of_grading(record.data.hash, record.suite.options, record.limits)
   local last = settings.last_regrading(record)
   for name, value in pairs(of_grading(last.data_hash, last.options, last.limits)) do
     flat["regrades." .. name] = value ~= flat[name] and value or nil
   end
+  add_models(flat, record, model)
   for _, name in ipairs(WHOLE) do
     add(flat, name, record[name])
   end
@@ -72,9 +89,12 @@ end
 
 ---@param baseline table run.json
 ---@param other table
+---@param baseline_model? any with the next, the models whose own settings count too
+---@param other_model? any
 ---@return sbx.Difference[]
-function settings.differences(baseline, other)
-  local left, right, names, found = flatten(baseline), flatten(other), {}, json.array()
+function settings.differences(baseline, other, baseline_model, other_model)
+  local left, right = flatten(baseline, baseline_model), flatten(other, other_model)
+  local names, found = {}, json.array()
   for _, flat in ipairs { left, right } do
     for name in pairs(flat) do
       names[name] = left[name] ~= right[name] or nil

@@ -67,7 +67,8 @@ function answer_keys.flags(steps, own)
   local patterns, flags = { table.unpack(own or {}) }, json.array()
   table.move(GENERAL, 1, #GENERAL, #patterns + 1, patterns)
   for _, step in ipairs(steps) do
-    for line in (step.source == "agent" and actions_of(step) or ""):gmatch("[^\n]+") do
+    local is_the_agents = step.source == "agent" and not step.is_copied_context
+    for line in (is_the_agents and actions_of(step) or ""):gmatch("[^\n]+") do
       for _, pattern in ipairs(#flags < MOST_FLAGS and patterns or {}) do
         if matches(line:sub(1, BYTES_OF_A_LINE), pattern) then
           flags[#flags + 1] =

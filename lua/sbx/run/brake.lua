@@ -22,6 +22,7 @@ local REACH = {
   build_failed = "nothing",
   no_image = "nothing",
   no_registry = "nothing",
+  content_filter = "nothing",
   -- No task can cause these, though they may pass.
   provider_unavailable = "run",
   no_engine = "run",
@@ -30,6 +31,11 @@ local REACH = {
   provider_denied = "fatal",
   usage = "fatal",
 }
+
+local LASTING = { disk_full = true, context_window = true }
+
+---One such failure may be the model's doing, but not trial after trial.
+local REFUSED = { code = "refused", message = "the provider refused the agent; see gateway.log" }
 
 local CAUSE_SHOWN = 600
 
@@ -42,7 +48,7 @@ function Brake.is_worth_retrying(result)
     return false
   end
   local code = failure.code
-  return not (code:find "^provider_" or code == "disk_full" or REACH[code] == "nothing")
+  return not (code:find "^provider_" or LASTING[code] or REACH[code] == "nothing")
 end
 
 ---@param limit integer
@@ -84,6 +90,7 @@ function Brake:note(result, known_reason)
   self.running = self.running - 1
   self.changed:signal()
   local failure = result.outcome == "error" and result.error
+    or result.outcome == "fail" and result.reason == "refused" and REFUSED
   if not failure then
     if result.outcome ~= "skipped" then
       self.streak, self.in_streak = 0, {}

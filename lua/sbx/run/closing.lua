@@ -27,17 +27,27 @@ local REMARKS = {
   },
 }
 
----@param earlier sbx.EarlierTries
+---Failures that count, and yet may come from how the model is served.
+local REMARKS_ON_REASONS = {
+  { "refused", "Failed after the provider refused a request: %s; see gateway.log." },
+  { "empty_reply", "Failed as the model kept replying with nothing: %s." },
+  {
+    "bad_tool_call",
+    "Failed as the model's tool calls could not be read: %s. Check the server's tool parser, "
+      .. "or try --tool-mode fenced.",
+  },
+}
+
+---@param spending sbx.Spending
+---@param purpose string
 ---@return string?
-local function remark_on_earlier_tries(earlier)
-  local tokens = earlier.tokens.input + earlier.tokens.output
-  if tokens == 0 and not earlier.cost then
+local function remark_on_spending(spending, purpose)
+  local tokens = spending.tokens.input + spending.tokens.output
+  if tokens == 0 and not spending.cost then
     return nil
   end
-  return ("Spent besides, on tries that ended in an error and were run again: %s%s."):format(
-    text.count(tokens, "token"),
-    earlier.cost and ", " .. scoreboard.dollars(earlier.cost) or ""
-  )
+  local cost = spending.cost and ", " .. scoreboard.dollars(spending.cost) or ""
+  return ("Spent besides, on %s: %s%s."):format(purpose, text.count(tokens, "token"), cost)
 end
 
 ---The command works from any folder.
@@ -70,7 +80,15 @@ function closing.print(config, path, summary, status)
     local count = summary:count(remark[1])
     lines[#lines + 1] = count > 0 and remark[2]:format(text.count(count, "trial")) or nil
   end
-  lines[#lines + 1] = remark_on_earlier_tries(summary:earlier_tries())
+  for _, remark in ipairs(REMARKS_ON_REASONS) do
+    local count = summary:count_failures(remark[1])
+    if count > 0 then
+      table.insert(lines, remark[2]:format(text.count(count, "trial")))
+    end
+  end
+  local retried = "tries that ended in an error and were run again"
+  lines[#lines + 1] = remark_on_spending(summary:earlier_tries(), retried)
+  lines[#lines + 1] = remark_on_spending(summary:judging(), "the judge")
   lines[#lines + 1] = UNFINISHED[status]
   lines[#lines + 1] = ("Results: %s\n"):format(text.printable(path))
   io.stdout:write(table.concat(lines, "\n"))

@@ -61,6 +61,29 @@ local function compare_data(found, was, is)
   end
 end
 
+---A config file can change between two processes, where the flags come back as they were.
+---@param found string[]
+---@param was table
+---@param is table
+local function compare_models(found, was, is)
+  local function compare_settings(name, old, new)
+    for _, field in ipairs { "id", "sampling", "context_window" } do
+      local before, now = json.encode(old and old[field]), json.encode(new[field])
+      if before ~= now then
+        table.insert(found, differences.change(name .. "." .. field, before, now))
+      end
+    end
+  end
+  for _, name in ipairs(text.sorted_keys(is.model_settings or {})) do
+    local old = json.get("table", was, "model_settings", name)
+    compare_settings("models." .. name, old, is.model_settings[name])
+  end
+  if is.judge and was.judge then
+    compare(found, "the judge", json.get("string", was.judge, "model"), is.judge.model)
+    compare_settings("judge", json.get("table", was.judge, "settings"), is.judge.settings)
+  end
+end
+
 ---@param found string[]
 ---@param was table
 ---@param is table
@@ -104,9 +127,10 @@ function differences.of_records(was, is)
   for _, name in ipairs(SETTINGS) do
     compare(found, name, was[name], is[name])
   end
-  if is.budgets and not was.endpoint and #was.models > 0 then
+  if is.budgets and not was.budgets and #was.models > 0 then
     table.insert(found, "the agent used its own login, and would now use --base-url")
   end
+  compare_models(found, was, is)
   compare_limits(found, was, is)
   compare_bases(found, was, is)
   return found

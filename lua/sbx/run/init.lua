@@ -8,11 +8,11 @@ local backlog = require "sbx.run.backlog"
 local capacity = require "sbx.run.capacity"
 local closing = require "sbx.run.closing"
 local differences = require "sbx.run.differences"
-local discovery = require "sbx.model.discovery"
 local dockerfiles = require "sbx.run.dockerfiles"
 local engine = require "sbx.engine"
 local errors = require "sbx.errors"
 local log = require "sbx.log"
+local models = require "sbx.run.models"
 local plan = require "sbx.run.plan"
 local record = require "sbx.run.record"
 local text = require "sbx.text"
@@ -29,7 +29,12 @@ local run = {}
 ---@field agent sbx.AgentSettings
 ---@field oracle_by_default boolean no agent and no model was named
 ---@field models string[] empty for an agent that uses none
----@field model? sbx.ModelSettings
+---@field model_entries table<string, sbx.ModelEntry> as the config file has them
+---@field served? table<string, sbx.Model> the models, unless the agent reaches them by itself
+---@field judge? sbx.Model
+---@field endpoint? sbx.Endpoint the one that the flags name, if any model is there
+---@field sampling? table as the flags give it
+---@field budgets? sbx.Budgets
 ---@field attempts integer
 ---@field repairs integer
 ---@field jobs? integer
@@ -50,27 +55,6 @@ local run = {}
 
 local STATUS_OF_CODE = { stopped = "stopped", disk_full = "stopped", cancelled = "interrupted" }
 
----Raises a usage error for an endpoint, a model or an agent that no trial could use.
----@param config sbx.RunConfig
-local function prepare_players(config)
-  local model, agent = config.model, config.player
-  if model then
-    model.endpoint:check(config.models)
-    model.facts = agent.is_declared and discovery.ask(model, config.models) or nil
-  end
-  for position = 1, agent.prepare and math.max(#config.models, 1) or 0 do
-    local name = config.models[position]
-    local facts = model and model.facts[name] or {}
-    agent.prepare {
-      options = config.agent.options,
-      model = name,
-      has_gateway = model ~= nil,
-      context_window = facts.context_window,
-      server = facts.server,
-    }
-  end
-end
-
 ---@param config sbx.RunConfig
 ---@param trials integer
 ---@param facts sbx.core.EngineFacts
@@ -79,6 +63,8 @@ local function print_opening(config, trials, facts, store)
   local at_once = math.min(config.jobs, trials) --[[@as integer]]
   if config.oracle_by_default then
     log.line "No --model is given, so the oracle agent runs the suite's reference solutions."
+  elseif config.player.uses_model and #config.models == 0 and not config.agent.access.network then
+    log.line("No --model is given, so the %s agent runs without one.", config.agent.name)
   end
   log.line(
     "%s: %s with the %s agent, %d at a time on %s, into %s",
@@ -151,7 +137,7 @@ function run.suite(config, tasks, data)
     Store.check_free(config.out)
   end
   if #jobs > 0 then
-    prepare_players(config)
+    models.prepare(config)
   end
   local facts = engine.session().facts
   config.jobs = config.jobs or capacity.jobs(config.limits, facts)

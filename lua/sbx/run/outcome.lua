@@ -1,8 +1,8 @@
 -- Runs a trial to its end, whatever happens in it, and decides who is to blame.
 local Clock = require "sbx.run.clock"
-local Conversation = require "sbx.model.conversation"
 local Gauge = require "sbx.run.gauge"
 local Meter = require "sbx.model.meter"
+local Prompts = require "sbx.model.prompts"
 local Store = require "sbx.run.store"
 local Trajectory = require "sbx.run.trajectory"
 local Trial = require "sbx.run.trial"
@@ -12,6 +12,7 @@ local core = require "sbx.core"
 local dockerfiles = require "sbx.run.dockerfiles"
 local errors = require "sbx.errors"
 local json = require "sbx.json"
+local judging = require "sbx.run.judging"
 local suites = require "sbx.suite"
 
 local outcome = {}
@@ -26,7 +27,7 @@ local outcome = {}
 ---@field clock sbx.Clock
 ---@field trajectory sbx.Trajectory
 ---@field meter? sbx.Meter
----@field conversation? sbx.Conversation
+---@field judge? sbx.Meter
 ---@field boxes sbx.Sandbox[]
 ---@field gauges sbx.Gauge[]
 ---@field dockerfiles table<string, string> of its sandboxes: hashes by real path
@@ -53,7 +54,8 @@ local outcome = {}
 ---@field tokens sbx.Tokens
 ---@field cost? number dollars
 ---@field metered? boolean for an agent that uses a model
----@field prompt? { system_hash: string, tools_hash: string }
+---@field judge? sbx.JudgeSpending
+---@field prompt? sbx.PromptHashes
 ---@field flags? sbx.AnswerKeyFlag[]
 ---@field workspace? string
 ---@field seconds { total: number, agent: number, grading: number }
@@ -72,13 +74,17 @@ local outcome = {}
 local function begin(config, job, store, images)
   local folder = Store.trial_folder(job.task.id, job.model or config.agent.name, job.attempt)
   local clock = Clock.new(config.limits.time --[[@as number]])
-  local trajectory = Trajectory.new(config.agent, job.model, function(document)
-    store:write(folder .. "/trajectory.json", document)
-  end)
-  local meter = config.model
-    and Meter.new(job.model, config.model, clock, trajectory, function(prompt)
-      store:write(folder .. "/prompt.json", json.encode(prompt, { pretty = true }) .. "\n")
-    end)
+  local trajectory = Trajectory.new(config.agent, job.model, store, folder .. "/trajectory.json")
+  local meter = config.served
+    and Meter.new {
+      model = config.served[job.model],
+      budgets = config.budgets,
+      clock = clock,
+      trajectory = trajectory,
+      prompts = Prompts.new(function(document)
+        store:write(folder .. "/prompt.json", document)
+      end),
+    }
   return {
     config = config,
     job = job,
@@ -88,7 +94,6 @@ local function begin(config, job, store, images)
     clock = clock,
     trajectory = trajectory,
     meter = meter,
-    conversation = meter and Conversation.new(meter, trajectory),
     boxes = {},
     gauges = {},
     dockerfiles = {},
@@ -139,7 +144,8 @@ local function unjudged_result(state, seconds)
     steps = meter and meter.steps or 0,
     tokens = meter and meter.tokens or { input = 0, output = 0, cached = 0, reasoning = 0 },
     cost = meter and meter.cost,
-    prompt = meter and meter.prompt,
+    judge = judging.spending(state),
+    prompt = meter and meter.prompts.main,
     workspace = state.workspace,
     seconds = {
       total = to_milliseconds(seconds),

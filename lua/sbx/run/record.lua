@@ -1,6 +1,7 @@
 -- run.json: all that it takes to say what a run was.
 local RunFolder = require "sbx.run.folder"
 local core = require "sbx.core"
+local discovery = require "sbx.model.discovery"
 local fs = require "sbx.fs"
 local json = require "sbx.json"
 local script = require "sbx.script"
@@ -16,7 +17,7 @@ local record = {}
 ---@field withheld string[] the flags that had a secret, which is left out
 
 ---These stay as the first process wrote them, however often the run is resumed.
-local OF_THE_FIRST = { "id", "version", "started_at", "limit_origins", "model_facts", "images" }
+local OF_THE_FIRST = { "id", "version", "started_at", "limit_origins", "images" }
 
 ---@return string
 local function now()
@@ -46,13 +47,38 @@ local function array_of(list)
   return json.array(table.move(list, 1, #list, 1, {}))
 end
 
+---@param config sbx.RunConfig
+---@param describe fun(model: sbx.Model): any
+---@return table<string, any>? by_name nil if there is nothing to say
+local function of_each_model(config, describe)
+  local described = {}
+  for name, model in pairs(config.served or {}) do
+    described[name] = describe(model)
+  end
+  return next(described) and described
+end
+
+---@param model sbx.Model
+---@return table
+local function settings_of(model)
+  local settings = record.without_secrets(model.configured or {})
+  settings.price = nil
+  return settings
+end
+
+---@param judge? sbx.Model
+---@return table?
+function record.of_judge(judge)
+  return judge and { model = judge.name, settings = settings_of(judge), price = judge.price }
+end
+
 ---What was asked for, which is known before the engine or the endpoint has been reached.
 ---@param config sbx.RunConfig
 ---@param tasks sbx.Task[]
 ---@param data sbx.DataFacts
 ---@return table
 function record.new(config, tasks, data)
-  local ids, model = json.array(), config.model
+  local ids = json.array()
   for position, task in ipairs(tasks) do
     ids[position] = task.id
   end
@@ -73,10 +99,13 @@ function record.new(config, tasks, data)
     },
     agent = record.without_secrets(config.agent),
     models = array_of(config.models),
-    budgets = model
-      and { steps = model.max_steps, tokens = model.max_trial_tokens, cost = model.max_trial_cost },
-    prices = model and model.prices,
-    sampling = record.without_secrets(model and model.sampling or {}),
+    model_settings = of_each_model(config, settings_of),
+    judge = record.of_judge(config.judge),
+    budgets = config.budgets,
+    prices = of_each_model(config, function(model)
+      return model.price
+    end),
+    sampling = record.without_secrets(config.sampling or {}),
     seed = config.options.seed,
     attempts = config.attempts,
     repairs = config.repairs,
@@ -96,20 +125,23 @@ end
 ---@param facts sbx.core.EngineFacts
 ---@param run_folder? string
 function record.start(run, config, facts, run_folder)
-  local model = config.model
+  local endpoint, any_model =
+    config.endpoint, config.judge or config.served and config.served[config.models[1]]
   run.id, run.version, run.status, run.started_at = facts.run, core.version, "running", now()
   run.suite.hash = script.hash(config.script, run_folder)
   run.jobs = config.jobs
   run.engine =
     { name = facts.name, version = facts.version, cpus = facts.cpus, memory = facts.memory }
   run.unenforced_limits = array_of(facts.unenforced)
-  run.model_facts = model and model.facts
-  run.endpoint = model
+  run.model_facts = of_each_model(config, function(model)
+    return model.is_examined and discovery.facts(model) or nil
+  end)
+  run.endpoint = endpoint
     and {
-      base_url = model.endpoint:address(),
-      api_key_env = model.endpoint.key_variable,
-      retries = model.retries,
-      stall_timeout = model.stall_timeout,
+      base_url = endpoint:address(),
+      api_key_env = endpoint.settings.api_key_env,
+      retries = any_model.retries,
+      stall_timeout = any_model.stall_timeout,
     }
 end
 
@@ -138,6 +170,10 @@ function record.continue(run, earlier)
   record.add_unenforced(run, json.get("table", earlier, "unenforced_limits"))
   for _, field in ipairs(OF_THE_FIRST) do
     run[field] = earlier[field] or run[field]
+  end
+  -- Until its models have been examined, a run of the first release must still look like one.
+  if not run.model_facts then
+    run.model_settings = earlier.model_settings
   end
   for field, value in pairs(earlier) do
     if run[field] == nil then

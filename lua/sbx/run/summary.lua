@@ -28,6 +28,8 @@ local suites = require "sbx.suite"
 ---@field hit_memory_limit integer trials that did not pass, and in which a sandbox hit it
 ---@field hit_pids_limit integer likewise
 ---@field earlier_tries sbx.EarlierTries
+---@field judge? sbx.Spending
+---@field reasons table<string, integer> how many trials failed for each
 ---@field metrics? table<string, number> the suite's own
 ---@field groups? sbx.SummaryRow[] in the order that they first appear
 
@@ -53,6 +55,15 @@ local function add_spending(total, more)
   total.tokens.estimated = total.tokens.estimated or more.tokens.estimated
   local cost = json.get("number", more, "cost")
   total.cost = cost and (total.cost or 0) + cost or total.cost
+end
+
+---@param row sbx.SummaryRow
+---@param result sbx.TrialResult
+local function add_judging(row, result)
+  if json.get("table", result, "judge", "tokens") then
+    row.judge = row.judge or { tokens = no_tokens() }
+    add_spending(row.judge, result.judge)
+  end
 end
 
 ---@param row sbx.SummaryRow
@@ -96,6 +107,7 @@ function Summary:row_among(rows, model, group)
     hit_memory_limit = 0,
     hit_pids_limit = 0,
     earlier_tries = { count = 0, tokens = no_tokens() },
+    reasons = {},
   }
   self.sums[rows[#rows]] = {}
   return rows[#rows]
@@ -154,6 +166,11 @@ function Summary:add(result)
     row.flagged = row.flagged + (#(json.get("table", result, "flags") or {}) > 0 and 1 or 0)
     add_limit_hits(row, result)
     add_spending(row, result)
+    add_judging(row, result)
+    local reason = result.outcome == "fail" and json.get("string", result, "reason")
+    if reason then
+      row.reasons[reason] = (row.reasons[reason] or 0) + 1
+    end
     if result.score ~= json.null then
       self:add_score(row, result)
     end
@@ -166,6 +183,7 @@ function Summary:add_earlier_try(result)
   for _, row in ipairs(self:rows_of(result.model, result.group)) do
     row.earlier_tries.count = row.earlier_tries.count + 1
     add_spending(row.earlier_tries, result)
+    add_judging(row, result)
   end
 end
 
@@ -177,6 +195,25 @@ function Summary:earlier_tries()
     add_spending(total, row.earlier_tries)
   end
   return total
+end
+
+---@return sbx.Spending
+function Summary:judging()
+  local total = { tokens = no_tokens() }
+  for _, row in ipairs(self.rows) do
+    add_spending(total, row.judge or { tokens = no_tokens() })
+  end
+  return total
+end
+
+---@param reason string
+---@return integer trials that failed for it
+function Summary:count_failures(reason)
+  local count = 0
+  for _, row in ipairs(self.rows) do
+    count = count + (row.reasons[reason] or 0)
+  end
+  return count
 end
 
 ---Asks the suite for its own figures, for each row that has a score.

@@ -1,4 +1,5 @@
 -- One attempt by one agent at one task: the object that a suite's `run` and `grade` are handed.
+local Conversation = require "sbx.model.conversation"
 local Gauge = require "sbx.run.gauge"
 local Turn = require "sbx.agents.turn"
 local access = require "sbx.agents.access"
@@ -9,6 +10,7 @@ local core = require "sbx.core"
 local errors = require "sbx.errors"
 local images = require "sbx.image"
 local install = require "sbx.agents.install"
+local judging = require "sbx.run.judging"
 local limits = require "sbx.limits"
 local log = require "sbx.log"
 local sandbox = require "sbx.sandbox"
@@ -20,6 +22,8 @@ local trees = require "sbx.tree"
 ---@class sbx.Trial
 ---@field task sbx.Task
 ---@field attempt integer from 1
+---@field agent string its name
+---@field model? string its name, if the trial has one
 ---@field seed integer the run's
 ---@field options table the suite's own flags, with `data` and `seed`
 ---@field limits sbx.Limits
@@ -47,6 +51,8 @@ function Trial.new(state)
   return setmetatable({
     task = job.task,
     attempt = job.attempt,
+    agent = config.agent.name,
+    model = job.model,
     seed = config.options.seed,
     options = config.options,
     limits = config.limits,
@@ -223,9 +229,13 @@ end
 ---@param box sbx.Sandbox
 ---@param assignment sbx.Assignment
 ---@return sbx.Verdict
-function Trial:solve(box, assignment)
+function Trial:solve(box, assignment, ...)
+  check.no_more("trial:solve", ...)
   if not sandbox.is(box) then
     errors.misuse("trial:solve takes a sandbox first, as trial:workspace makes")
+  elseif not self.state.config.player.work then
+    local problem = "this suite asks for work in a sandbox, which the %s agent cannot give"
+    errors.usage(problem, self.agent)
   end
   assignment = check.fields(assignment, ASSIGNMENT, "trial:solve")
   local submit = check.value(assignment.submit, check.callback, "trial:solve: submit")
@@ -243,7 +253,8 @@ end
 ---Has the agent answer in one reply, which is the submission.
 ---@param question sbx.Assignment
 ---@return sbx.Verdict
-function Trial:ask(question)
+function Trial:ask(question, ...)
+  check.no_more("trial:ask", ...)
   question = check.fields(question, QUESTION, "trial:ask")
   return take_turns(self, question, nil, function(agent, turn)
     if not agent.reply then
@@ -261,6 +272,32 @@ function Trial:ask(question)
     end)
     return reply or ""
   end)
+end
+
+---Begins a conversation of the suite's own with the trial's model. Its calls are on the agent's
+---clock and budgets, and whatever cuts it off is the result's reason.
+---@param options? sbx.ConversationOptions
+---@return sbx.Conversation
+function Trial:conversation(options, ...)
+  check.no_more("trial:conversation", ...)
+  local state = self.state
+  local meter = state.meter
+    or errors.usage "this suite talks to the model itself: give --model and --base-url"
+  return Conversation.new(meter, options, "trial:conversation", function(send)
+    local _ <close> = state.clock:start()
+    state.agent_started = true
+    local reply, cut_off = send()
+    state.cut_off = cut_off or state.cut_off
+    return reply, cut_off
+  end)
+end
+
+---Begins a conversation with the judge model, whose tokens and cost are kept apart.
+---@param options? sbx.ConversationOptions
+---@return sbx.Conversation
+function Trial:judge(options, ...)
+  check.no_more("trial:judge", ...)
+  return judging.conversation(self.state, options)
 end
 
 return Trial

@@ -1,11 +1,18 @@
 -- Anthropic's Messages API.
 local common = require "sbx.model.dialects.common"
+local deltas = require "sbx.model.deltas"
 local json = require "sbx.json"
 
 local count, get, list = common.count, json.get, common.list
 
 local LOCAL_TOOLS =
   { custom = true, bash = true, text_editor = true, computer = true, memory = true }
+local OF_A_DELTA = { type = true, partial_json = true, citation = true }
+local THOUGHTS = { thinking = true, redacted_thinking = true }
+local CACHED = { type = "ephemeral" }
+
+-- The API needs a limit on the reply. Where the model's own is not listed, every Claude takes this.
+local USUAL_MAX_TOKENS = 32000
 
 ---Tools' results come as blocks of a user's message.
 ---@param history sbx.Said[]
@@ -40,25 +47,121 @@ local function add_usage(draft, usage)
     cached = read,
     reasoning = count(usage, "output_tokens_details", "thinking_tokens"),
   }
+  draft.cost = common.cost(usage) or draft.cost
 end
 
 ---@param draft sbx.Draft
 ---@param index number
----@param block any
-local function add_block(draft, index, block)
+---@param block table
+local function begin_block(draft, index, block)
+  local native = deltas.merge(nil, common.without(block, { input = true }))
   draft:add(get("string", block, "text"), get("string", block, "thinking"))
-  if get("string", block, "type") == "tool_use" then
+  if block.type == "tool_use" then
     local call = draft:begin_call(index)
     call.id, call.name = get("string", block, "id") or "", get("string", block, "name") or ""
-    call.pieces[1] = next(list(block, "input")) and common.arguments(block.input) or ""
-  elseif draft.call_at[index] then
-    table.insert(draft.call_at[index].pieces, get("string", block, "partial_json") or "")
+    call.native = native
+    draft:add_arguments(call, next(list(block, "input")) and common.arguments(block.input) or "")
   end
+  table.insert(draft.native, native)
+end
+
+---Blocks come one after another, so a delta belongs to the last, unless it is a call's.
+---@param draft sbx.Draft
+---@param index number
+---@param delta table
+local function continue_block(draft, index, delta)
+  draft:add(get("string", delta, "text"), get("string", delta, "thinking"))
+  if get("string", delta, "partial_json") and draft.call_at[index] then
+    draft:add_arguments(draft.call_at[index], delta.partial_json)
+  end
+  local rest = common.without(delta, OF_A_DELTA)
+  rest.citations = delta.citation and json.array { delta.citation }
+  deltas.merge(draft.native[#draft.native], rest)
+end
+
+---@param block table
+---@param call? sbx.ToolCall
+---@return table? block nil for one that the API would refuse
+local function echo_block(block, call)
+  if call then
+    local name, arguments = common.mended(call)
+    block.id, block.name, block.input = call.id, name, json.raw(arguments)
+  elseif block.type == "tool_use" or not get("string", block, "type") then
+    return nil
+  elseif block.type == "text" and not (get("string", block, "text") or ""):find "%S" then
+    return nil
+  end
+  return block
+end
+
+---@param reply sbx.Reply
+---@return table[]
+local function echo(reply)
+  local blocks, call_of = {}, {}
+  for _, call in ipairs(reply.tool_calls) do
+    call_of[call.native] = call
+  end
+  for _, native in ipairs(reply.native) do
+    blocks[#blocks + 1] = echo_block(deltas.settle(native), call_of[native])
+  end
+  -- Thinking that was cut off has no signature, and a message may not end in any.
+  local last = blocks[#blocks]
+  if last and last.type == "thinking" and (last.signature or "") == "" then
+    blocks[#blocks] = nil
+  end
+  if not blocks[1] or THOUGHTS[blocks[#blocks].type] then
+    table.insert(blocks, { type = "text", text = common.NOTHING })
+  end
+  return { { role = "assistant", content = blocks } }
+end
+
+---@param model sbx.Model
+---@return integer
+local function default_max_tokens(model)
+  return math.min(model.max_output or USUAL_MAX_TOKENS, (model.context_window or 1 << 40) // 3)
 end
 
 ---@type sbx.Dialect
 return {
+  name = "messages",
   route = "/messages",
+  history_field = "messages",
+  max_tokens_field = "max_tokens",
+  echo = echo,
+
+  open = function(model, system, tools)
+    -- Without this, an effort would only make the answer longer or shorter.
+    local thinks = model.sampling.reasoning_effort and model.has_adaptive_thinking ~= false
+    return {
+      stream = true,
+      max_tokens = default_max_tokens(model),
+      thinking = thinks and { type = "adaptive" } or nil,
+      system = system,
+      messages = {},
+      tools = common.tools(tools, function(tool, parameters)
+        return { name = tool.name, description = tool.description, input_schema = parameters }
+      end),
+    }
+  end,
+
+  message = function(role, content)
+    return { role = role, content = { { type = "text", text = common.filled(content) } } }
+  end,
+
+  results = function(results)
+    local blocks = {}
+    for position, result in ipairs(results) do
+      local content = common.filled(result.output)
+      blocks[position] = { type = "tool_result", tool_use_id = result.id, content = content }
+    end
+    return { { role = "user", content = blocks } }
+  end,
+
+  mark = function(message)
+    local blocks = table.move(message.content, 1, #message.content, 1, {})
+    blocks[#blocks] = common.with(blocks[#blocks], "cache_control", CACHED)
+    return { role = message.role, content = blocks }
+  end,
 
   history = function(body)
     local history =
@@ -84,9 +187,14 @@ return {
   add_event = function(draft, event)
     local message = event.type == "message" and event or get("table", event, "message")
     for index, block in ipairs(list(message, "content")) do
-      add_block(draft, index - 1, block)
+      begin_block(draft, index - 1, list(block))
     end
-    add_block(draft, get("number", event, "index") or -1, event.content_block or event.delta)
+    local index = get("number", event, "index")
+    if index and get("table", event, "content_block") then
+      begin_block(draft, index, event.content_block)
+    elseif index then
+      continue_block(draft, index, list(event, "delta"))
+    end
     local usage = get("table", message or event, "usage")
     if usage then
       add_usage(draft, usage)

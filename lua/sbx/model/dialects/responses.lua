@@ -1,11 +1,12 @@
 -- OpenAI's Responses API.
 local common = require "sbx.model.dialects.common"
+local deltas = require "sbx.model.deltas"
 local json = require "sbx.json"
 
 local count, get, list = common.count, json.get, common.list
 
 local LOCAL_TOOLS = { ["function"] = true, custom = true, local_shell = true, apply_patch = true }
-local FINAL = { completed = "stop", incomplete = "length", failed = "error" }
+local FINAL = { completed = "stop", incomplete = "length", failed = "error", cancelled = "abort" }
 
 ---@param tool any
 ---@return boolean
@@ -41,13 +42,20 @@ end
 ---@param item any
 local function add_item(draft, item)
   local kind = get("string", item, "type")
+  local native = deltas.merge(nil, common.without(item, {}))
+  table.insert(draft.native, native)
   if kind == "message" then
     draft:add(common.text_of(item.content))
+    for _, part in ipairs(list(item, "content")) do
+      for _, token in ipairs(list(part, "logprobs")) do
+        draft:add_sample("logprobs", get("number", token, "logprob"))
+      end
+    end
   elseif kind == "reasoning" then
     draft:add(nil, common.text_of(item.summary) .. common.text_of(item.content))
   elseif kind and get("string", item, "call_id") then
     local call = draft:begin_call(item.call_id)
-    call.id, call.name = item.call_id, get("string", item, "name") or kind
+    call.id, call.name, call.native = item.call_id, get("string", item, "name") or kind, native
     local freeform = item.input and { input = item.input }
     call.pieces[1] = common.arguments(item.arguments or item.action or item.operation or freeform)
   end
@@ -56,12 +64,22 @@ end
 ---@param draft sbx.Draft
 ---@param response table
 local function add_ending(draft, response)
-  -- A stream has given its items already.
-  for _, item in ipairs(draft:is_empty() and list(response, "output") or {}) do
-    add_item(draft, item)
+  -- Some servers leave items out of the stream, and others out of this.
+  local output = list(response, "output")
+  if #output >= #draft.native then
+    draft:clear()
+    for _, item in ipairs(output) do
+      add_item(draft, item)
+    end
   end
   local usage = get("table", response, "usage")
+  local cause = get("string", response, "incomplete_details", "reason")
   draft.ended, draft.finish_reason = true, FINAL[response.status]
+  if cause and cause ~= "max_output_tokens" then
+    draft.finish_reason = cause
+  end
+  draft.cache_written = count(usage, "input_tokens_details", "cache_write_tokens")
+  draft.cost = common.cost(usage)
   draft.tokens = usage
     and {
       input = count(usage, "input_tokens"),
@@ -71,10 +89,74 @@ local function add_ending(draft, response)
     }
 end
 
+---@param reply sbx.Reply
+---@return table[]
+local function echo(reply)
+  local items, call_of = {}, {}
+  for _, call in ipairs(reply.tool_calls) do
+    call_of[call.native] = call
+  end
+  local function drop_unfollowed_reasoning()
+    while items[1] and items[#items].type == "reasoning" do
+      items[#items] = nil
+    end
+  end
+  for _, native in ipairs(reply.native) do
+    local item, call = deltas.settle(native), call_of[native]
+    if call then
+      item.call_id, item.name, item.arguments = call.id, common.mended(call)
+      table.insert(items, item)
+    elseif
+      item.call_id
+      or not item.type
+      or item.type == "message" and not list(item, "content")[1]
+    then
+      drop_unfollowed_reasoning()
+    else
+      table.insert(items, item)
+    end
+  end
+  drop_unfollowed_reasoning()
+  return items[1] and items or { common.message("assistant", reply.content) }
+end
+
 ---@type sbx.Dialect
 return {
+  name = "responses",
   route = "/responses",
+  history_field = "input",
+  max_tokens_field = "max_output_tokens",
   runs_locally = runs_locally,
+  message = common.message,
+  echo = echo,
+
+  open = function(model, system, tools)
+    return {
+      stream = true,
+      store = false,
+      include = not model.provider.has_no_reasoning and { "reasoning.encrypted_content" } or nil,
+      instructions = system,
+      input = {},
+      tools = common.tools(tools, function(tool, parameters)
+        return {
+          type = "function",
+          name = tool.name,
+          description = tool.description,
+          parameters = parameters,
+          strict = false, -- Or else every optional argument becomes a required one.
+        }
+      end),
+    }
+  end,
+
+  results = function(results)
+    local items = {}
+    for position, result in ipairs(results) do
+      local output = common.filled(result.output)
+      items[position] = { type = "function_call_output", call_id = result.id, output = output }
+    end
+    return items
+  end,
 
   history = function(body)
     local history = {}
@@ -101,6 +183,7 @@ return {
     draft.begun = draft.begun or kind:find("^response%.") ~= nil or FINAL[event.status] ~= nil
     response.status = response.status or kind:match("^response%.(%a+)$")
     draft.streamed = draft.streamed + #(get("string", event, "delta") or "")
+    draft:count(get("string", event, "delta"))
     if kind == "response.output_item.done" then
       add_item(draft, event.item)
     elseif FINAL[response.status] then
