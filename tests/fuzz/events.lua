@@ -1,7 +1,8 @@
--- A provider's response, read as each dialect. Any bytes give a reply that can be recorded.
+-- A provider's response, read as each dialect. Any bytes give a reply that can be sent back.
 local Draft = require "sbx.model.draft"
 local dialects = require "sbx.model.dialects"
 local events = require "sbx.model.events"
+local faults = require "sbx.model.faults"
 local json = require "sbx.json"
 local shapes = require "tests.fuzz.shapes"
 
@@ -12,6 +13,9 @@ data: {"choices":[{"delta":{"content":"Hi","reasoning_content":"hm"}}]}
 
 data: {"choices":[{"delta":{"tool_calls":[{"index":0,"id":"a",
 data: "function":{"name":"bash","arguments":"{\"a\":1}"}}]},"finish_reason":"tool_calls"}]}
+
+data: {"choices":[{"logprobs":{"content":[{"id":1,"logprob":-1}]},"delta":{"reasoning_details":[
+data: {"type":"reasoning.text","text":"\ud83d"}],"content":[{"type":"thinking","thinking":[]}]}}]}
 
 data: {"usage":{"prompt_tokens":9,"total_tokens":12,"prompt_tokens_details":{"cached_tokens":1}}}
 
@@ -62,7 +66,7 @@ local function lines_of(response)
   end
 end
 
-local function check_reply(draft)
+local function check_reply(dialect, draft)
   local reply = draft:finish(tostring)
   assert(type(reply.content) == "string" and type(reply.reasoning) == "string")
   for _, count in pairs(reply.tokens or {}) do
@@ -71,7 +75,9 @@ local function check_reply(draft)
   for _, call in ipairs(reply.tool_calls) do
     assert(type(call.id) == "string" and (call.parsed == nil) ~= (call.problem == nil))
   end
-  assert(json.decode(json.encode(reply)))
+  assert(json.decode(json.encode { reply.samples, reply.cost or 0 }))
+  local echoed = dialect.echo(reply)
+  assert(echoed[1] and json.decode(json.encode(echoed)))
   assert(next(json.null) == nil)
 end
 
@@ -79,14 +85,15 @@ local function check_dialect(dialect, response, choice)
   local draft = Draft.new()
   local fault = draft:read(dialect, lines_of(response), function() end)
   assert(type(fault) == "string" or draft:is_whole())
-  check_reply(draft)
+  assert(faults.judge(faults.parse(200, fault or ""), false))
+  check_reply(dialect, draft)
 
   draft = Draft.new()
   for data in events.of(lines_of(response)) do
     local event = json.get("table", json.decode(data))
     dialect.add_event(draft, shapes.change(event or {}, choice))
   end
-  check_reply(draft)
+  check_reply(dialect, draft)
 end
 
 return {

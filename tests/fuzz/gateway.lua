@@ -54,6 +54,21 @@ local function check_fields(fields)
   end
 end
 
+-- Reading only what is new must give what reading it all does, and refuse what that refuses.
+local function check_sequel(source)
+  local known = ('{"role":"user"},'):rep(5)
+  local earlier = Body.parse(('{"messages":[%s{}]}'):format(known), "messages")
+  source = source:gsub('"messages":%[', "%0" .. known, 1)
+  local whole, sequel =
+    unless_refused(Body.parse, source), unless_refused(Body.parse, source, "messages", earlier)
+  assert((whole == nil) == (sequel == nil), "only one reading refuses it")
+  if whole then
+    assert(unless_refused(whole.encode, whole) == unless_refused(sequel.encode, sequel))
+    local objects = policy.objection(dialects.chat, whole.fields, "m") ~= nil
+    assert(objects == (policy.objection(dialects.chat, sequel.fields, "m") ~= nil))
+  end
+end
+
 local function check_body(body, choice)
   local writable, checked = pcall(json.encode, body.fields)
   assert(not writable or json.encode(Body.parse(body:encode()).fields) == checked)
@@ -69,6 +84,7 @@ return {
     local source = unless_refused(read_request, bytes, choice % 64 + 1)
     assert(source == unless_refused(read_request, bytes, #bytes + 1), "splitting changed it")
     local body = unless_refused(Body.parse, source or bytes)
+    check_sequel(source or bytes)
     if body then
       check_body(body, choice)
     end

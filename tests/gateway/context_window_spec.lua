@@ -61,6 +61,14 @@ describe("the context window", function()
     assert.same({ window = 16384, server = "ollama" }, discovered(ollama({ other }, shown)))
   end)
 
+  it("is what LM Studio has loaded", function()
+    local instance = { id = model.NAME, config = { context_length = 16384 } }
+    local listed =
+      { key = model.NAME, max_context_length = 131072, loaded_instances = { instance } }
+    local studio = { pages = { ["/api/v1/models"] = { models = { listed } } } }
+    assert.same({ window = 16384, server = "lm-studio" }, discovered(studio))
+  end)
+
   it("is the flag's, if there is one", function()
     local listed = { listing = { max_model_len = 4096 } }
     assert.same({ window = 1000 }, discovered(listed, "--context-window=1000"))

@@ -90,12 +90,14 @@ describe("the command agent", function()
     end)
   end)
 
-  it("needs --command, and a model unless it has the network", function()
+  it("needs --command, but no model", function()
     local endpoint <close> = model.serve { HI }
     local no_command <close> = runs.of(runs.chore(), endpoint:flags { "--agent=command" })
     no_command:assert_refused "--command"
-    local no_model <close> = runs.of(runs.chore(), { "--agent=command", "--command=true" })
-    no_model:assert_refused "--model"
+    local flags = { "--agent=command", "--command=echo hello > /tmp/answer" }
+    local no_model <close> = runs.of(runs.chore(), flags)
+    assert.same({ a = "pass" }, no_model:outcomes())
+    support.assert_contains(no_model.stderr, "runs without one")
   end)
 
   it("with its own login needs no model, and has the login hidden", function()

@@ -13,8 +13,13 @@ end)
 
 -- The developer's own settings must not reach the program under test.
 local PERSONAL = {
+  "ANTHROPIC_API_KEY",
+  "DEEPSEEK_API_KEY",
+  "GEMINI_API_KEY",
+  "MISTRAL_API_KEY",
   "OPENAI_API_KEY",
   "OPENAI_BASE_URL",
+  "OPENROUTER_API_KEY",
   "SBX_CPUS",
   "SBX_DISK",
   "SBX_MEMORY",

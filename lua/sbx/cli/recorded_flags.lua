@@ -128,6 +128,10 @@ function recorded_flags.of(run, suite)
   if endpoint_is_ambient(run) then
     settings["--base-url"] = nil
   end
+  -- Where each model may have its own key, only a flag that was given applies to them all.
+  if run.model_settings or run.judge then
+    settings["--api-key-env"] = nil
+  end
   for position, word in ipairs(json.get("table", run, "command", "flags") or {}) do
     words[position] = tostring(word)
   end

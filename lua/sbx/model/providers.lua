@@ -105,7 +105,7 @@ providers.NAMES = text.sorted_keys(KNOWN)
 ---@param url string
 ---@return string? name of the provider whose domain it is in
 function providers.at(url)
-  local host = "." .. (text.without_passwords(url):lower():match "//([^/:?]*)" or "")
+  local host = "." .. (url:lower():match "//([^/?#]*)" or ""):gsub("^.*@", ""):gsub(":%d*$", "")
   for name, provider in pairs(KNOWN) do
     for _, domain in ipairs(provider.hosts or {}) do
       if host:sub(-#domain - 1) == "." .. domain then

@@ -53,13 +53,14 @@ local function of_regrading(entrant)
   return regraded > 0 and message:format(regraded, text.count(#entrant.slots, "trial")) or nil
 end
 
----@param earlier sbx.EarlierTries
+---@param spending sbx.Spending
+---@param purpose string
 ---@return string?
-local function of_earlier_tries(earlier)
-  local tokens = earlier.tokens.input + earlier.tokens.output
-  if tokens > 0 or earlier.cost then
-    local cost = earlier.cost and " and " .. scoreboard.dollars(earlier.cost) or ""
-    return ("%s tokens%s more went on tries that erred and ran again"):format(tokens, cost)
+local function of_spending(spending, purpose)
+  local tokens = spending.tokens.input + spending.tokens.output
+  if tokens > 0 or spending.cost then
+    local cost = spending.cost and " and " .. scoreboard.dollars(spending.cost) or ""
+    return ("%s tokens%s more went on %s"):format(tokens, cost, purpose)
   end
 end
 
@@ -86,7 +87,8 @@ function warnings.of_entrant(entrant, row)
   end
   add(of_limits(entrant))
   add(of_regrading(entrant))
-  add(of_earlier_tries(row.earlier_tries))
+  add(of_spending(row.earlier_tries, "tries that erred and ran again"))
+  add(row.judge and of_spending(row.judge, "the judge"))
   return found
 end
 

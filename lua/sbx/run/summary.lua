@@ -29,7 +29,7 @@ local suites = require "sbx.suite"
 ---@field hit_pids_limit integer likewise
 ---@field earlier_tries sbx.EarlierTries
 ---@field judge? sbx.Spending
----@field reasons table<string, integer> how many trials failed for each
+---@field failures table<string, integer> how many trials failed, by their reason
 ---@field metrics? table<string, number> the suite's own
 ---@field groups? sbx.SummaryRow[] in the order that they first appear
 
@@ -107,7 +107,7 @@ function Summary:row_among(rows, model, group)
     hit_memory_limit = 0,
     hit_pids_limit = 0,
     earlier_tries = { count = 0, tokens = no_tokens() },
-    reasons = {},
+    failures = {},
   }
   self.sums[rows[#rows]] = {}
   return rows[#rows]
@@ -169,7 +169,7 @@ function Summary:add(result)
     add_judging(row, result)
     local reason = result.outcome == "fail" and json.get("string", result, "reason")
     if reason then
-      row.reasons[reason] = (row.reasons[reason] or 0) + 1
+      row.failures[reason] = (row.failures[reason] or 0) + 1
     end
     if result.score ~= json.null then
       self:add_score(row, result)
@@ -211,7 +211,7 @@ end
 function Summary:count_failures(reason)
   local count = 0
   for _, row in ipairs(self.rows) do
-    count = count + (row.reasons[reason] or 0)
+    count = count + (row.failures[reason] or 0)
   end
   return count
 end

@@ -41,7 +41,7 @@ end
 describe("a reply", function()
   for name, body in pairs {
     ["a line that is too long"] = ("x"):rep(16 * MIB + 1),
-    ["a flood of empty lines"] = ("\n"):rep(300000),
+    ["a flood of empty lines"] = "{" .. ("\n"):rep(300000),
   } do
     it(("with %s is a fail, and is not asked for again"):format(name), function()
       local run <close>, requests = ask(model.responds(200, body))
@@ -106,20 +106,20 @@ end)
 
 describe("a trajectory", function()
   it("keeps the ends of a long text, and stops growing with requests once it is full", function()
-    local trajectory = Trajectory.new({ name = "agent" }, "model", tostring)
+    local trajectory = Trajectory.new({ name = "agent" }, "model")
     for number = 1, 34 do
-      trajectory:add_history { { role = "user", text = ("x"):rep(MIB) .. number } }
+      trajectory:add_history({ { role = "user", text = ("x"):rep(MIB) .. number } }, MIB)
     end
     assert.equal(32, #trajectory.steps)
     contains(trajectory.steps[1].message:sub(MIB // 2), "[… 1 bytes left out …]")
   end)
 
   it("takes the last 200 messages of a request", function()
-    local trajectory, history = Trajectory.new({ name = "agent" }, "model", tostring), {}
+    local trajectory, history = Trajectory.new({ name = "agent" }, "model"), {}
     for number = 1, 201 do
       history[number] = { role = "user", text = tostring(number) }
     end
-    trajectory:add_history(history)
+    trajectory:add_history(history, 1)
     assert.same({ 200, "2" }, { #trajectory.steps, trajectory.steps[1].message })
   end)
 end)
