@@ -23,6 +23,27 @@ function completions.config_file(code, desk)
   assert(os.remove(desk.path .. "/sbx.config.lua"))
 end
 
+function completions.models_file(code, desk)
+  desk:write("sbx.config.lua", code)
+  contains(desk:expect(0, { "mc-arena", "--show-config" }).stdout, "pids")
+  assert(os.remove(desk.path .. "/sbx.config.lua"))
+end
+
+function completions.talking_agent(code, desk)
+  local call = model.calls("write", '{"path": "/tmp/answer", "content": "hello\\n"}')
+  local endpoint <close> = model.serve { call, model.says "Done." }
+  desk:write("writer.lua", code)
+  desk:write("chore.lua", runs.chore())
+  contains(desk:expect(0, endpoint:flags { "chore.lua", "--agent=writer.lua" }).stderr, "] pass")
+end
+
+function completions.judged_suite(code, desk)
+  local endpoint <close> = model.serve { model.says "Rain on the roof.", model.says "YES" }
+  desk:write("haiku.lua", code)
+  local flags = endpoint:flags { "haiku.lua", "--judge-model", model.NAME }
+  contains(desk:expect(0, flags).stderr, "] pass")
+end
+
 function completions.recipe_files(code, desk)
   desk:write("Dockerfile", FROM .. "ARG V\nCOPY requirements.txt src /v$V/\n")
   desk:write("requirements.txt", "")

@@ -1,4 +1,4 @@
--- The model gateway of one trial. docs/gateway.md says what it forwards, refuses and blames.
+-- The model gateway of one trial. docs/gateway.md says what it forwards and refuses.
 local Body = require "sbx.gateway.body"
 local Connection = require "sbx.gateway.connection"
 local Signatures = require "sbx.gateway.signatures"

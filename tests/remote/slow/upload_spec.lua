@@ -191,4 +191,18 @@ describe("a worker's variables", function()
     me.env.OPENAI_BASE_URL = URL .. "?token=in-the-query"
     contains(me:remote(0, { "resume", id, "--sync" }).stderr, "with 1 trial done")
   end)
+
+  it("are those of a model in the config file, whose settings travel too", function()
+    local endpoint <close> = model.serve({ model.says "a" }, { key = "its-own-key", prefix = URL })
+    local config = ([[return { models = { mine = {
+      id = "scripted", base_url = %q, api = "messages", api_key_env = "KEY", headers = { team = "TEAM" },
+    } } }]]):format(URL)
+    local me <close> = account.new { ["quiz.lua"] = runs.quiz(), ["sbx.config.lua"] = config }
+    me.env.KEY, me.env.TEAM, me.env.http_proxy = "its-own-key", "the-blue-team", endpoint.origin
+    local run = me:pulled(sync(me, { "quiz.lua", "--model=mine", "--env=http_proxy" }))
+    assert.same({ mine = "pass" }, run:outcomes "model")
+    assert.equal("messages", run:json("run.json").model_facts.mine.api)
+    assert.equal("the-blue-team", endpoint:requests()[1].headers.team)
+    lacks(sbx.archive.pack(assert(sbx.fs.tree(me.service.vault))), "the-blue-team")
+  end)
 end)
