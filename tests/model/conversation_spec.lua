@@ -71,7 +71,8 @@ describe("a suite's own conversation", function()
   for problem, code in pairs {
     ["did you mean 'system'"] = 'trial:conversation { sytem = "" }',
     ["tool 1: name must be"] = 'trial:conversation { tools = { { name = "a b" } } }',
-    ["must follow one of the user's"] = 'trial:conversation { messages = { { role = "assistant", content = "" } } }',
+    ["must follow one of the user's"] = [[trial:conversation {
+      messages = { { role = "assistant", content = "" } } }]],
     ["has nothing to send"] = "trial:conversation():send()",
     ["takes a call of the last reply"] = 'trial:conversation():answer({ id = "x" }, "")',
     ["conversation:ask was given an argument"] = 'trial:conversation():ask("Hi.", { tools = {} })',

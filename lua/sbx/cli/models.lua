@@ -177,7 +177,7 @@ end
 ---@param given table
 function models.add_judge(config, given)
   local suite = config.suite
-  local name = given.judge_model or type(suite.judge) == "string" and suite.judge
+  local name = given.judge_model or json.get("string", suite.judge)
   if given.judge_model and not suite.judge then
     errors.usage("%s asks no judge, so it takes no --judge-model", suite.name)
   elseif suite.judge and not name then

@@ -112,7 +112,8 @@ function Body.parse(source, history_field, earlier)
   setmetatable(body, Body)
   for position = 1, #cuts - 1 do
     local from, to = cuts[position] + 1, cuts[position + 1] - 1
-    local name, list, value = source:match('^[ \t\r\n]*"(%l+)"[ \t\r\n]*:[ \t\r\n]*()%[', from)
+    local value
+    local name, list = source:match('^[ \t\r\n]*"(%l+)"[ \t\r\n]*:[ \t\r\n]*()%[', from)
     if name and name == history_field then
       value = body:read_history(list, to, earlier)
     else
@@ -143,7 +144,10 @@ end
 ---@param change fun(message: any): table?
 function Body:change_messages(change)
   local history = self.history
-  for position, message in ipairs(history and self.fields[self.history_field] or {}) do
+  if not history then
+    return
+  end
+  for position, message in ipairs(self.fields[self.history_field]) do
     local changed = change(message)
     history.changed[history.known + position] = changed and encode(changed)
   end
@@ -153,9 +157,10 @@ end
 ---@param name string
 ---@param parts string[] takes the member as it was written
 function Body:copy_member(name, parts)
-  local original, history = self.originals[name], name == self.history_field and self.history
-  local from = original.from
-  for _, position in ipairs(history and text.sorted_keys(history.changed) or {}) do
+  local original = self.originals[name]
+  local from, history =
+    original.from, name == self.history_field and self.history or { changed = {} }
+  for _, position in ipairs(text.sorted_keys(history.changed)) do
     table.insert(parts, self.source:sub(from, history.cuts[position]))
     table.insert(parts, history.changed[position])
     from = history.cuts[position + 1]

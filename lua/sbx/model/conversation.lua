@@ -77,7 +77,9 @@ local function check_options(given, call)
       errors.misuse("%s is the assistant's, and so must follow one of the user's", where)
     end
   end
-  options.system = options.system and options.system:find "%S" and options.system or nil
+  if not string.find(options.system or "", "%S") then
+    options.system = nil
+  end
   return options
 end
 

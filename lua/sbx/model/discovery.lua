@@ -87,7 +87,7 @@ end
 ---@return sbx.HttpResponse
 local function send_least_request(model, api)
   local dialect = dialects[api]
-  local request = { model = model.id }
+  local request = { model = model.id } ---@type table<string, any>
   request[dialect.history_field] = { dialect.message("user", "Say OK.") }
   if api == "responses" then
     request.store, request.max_output_tokens = false, 16 -- the least that OpenAI takes
@@ -268,7 +268,8 @@ function discovery.examine(model, spoken)
   local window = find_window(model, entry)
   refuse_tiny_window(model, window)
   model.context_window = model.context_window or window
-  model.max_output = get("number", entry, "max_input_tokens") and count(entry.max_tokens)
+  model.max_output = get("number", entry, "max_input_tokens")
+    and count(get("number", entry, "max_tokens"))
   model.has_adaptive_thinking =
     get("boolean", entry, "capabilities", "thinking", "types", "adaptive", "supported")
 end

@@ -21,7 +21,9 @@ local providers = {}
 ---@field reports_cost? boolean in dollars, as usage.cost
 ---@field window_mend? string it silently drops what does not fit, and this gives it more room
 ---@field is_local? boolean it has no domain, and is recognised by its answers
----@field exceptions? table[] fields that hold where a `model` or `path` pattern matches
+---@field exceptions? sbx.ModelProvider[] whose fields hold only where their patterns match
+---@field model? string an exception's pattern for the model's id
+---@field path? string likewise for the URL
 
 local BEFORE_REASONING = { model = "gpt%-[34]", api = "chat", has_no_reasoning = true }
 
@@ -121,7 +123,8 @@ end
 ---@param model string
 ---@return sbx.ModelProvider
 function providers.describe(name, url, model)
-  local usual, described = KNOWN[name] or UNKNOWN, { name = name }
+  local usual = KNOWN[name] or UNKNOWN
+  local described = { name = name } ---@type table<string, any>
   for _, layer in ipairs { usual, table.unpack(usual.exceptions or {}) } do
     if model:find(layer.model or "") and url:find(layer.path or "") then
       for field, value in pairs(layer) do

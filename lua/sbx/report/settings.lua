@@ -55,9 +55,7 @@ end
 ---@param model any a name, or json.null
 local function add_models(flat, record, model)
   if type(model) == "string" and record.budgets then
-    for field, value in pairs(json.get("table", record, "model_settings", model, "sampling") or {}) do
-      add(flat, "sampling." .. field, value)
-    end
+    add(flat, "sampling", json.get("table", record, "model_settings", model, "sampling"))
     add(flat, "api", json.get("string", record, "model_facts", model, "api"))
   end
   local judge = settings.last_regrading(record).judge or record.judge

@@ -57,7 +57,7 @@ function models.prepare(config)
       examine(config, model)
     end
     if config.player.prepare then
-      local setting = model and discovery.facts(model) or {} --[[@as sbx.AgentSetting]]
+      local setting = model and discovery.facts(model) or {} ---@type table
       setting.options, setting.model = config.agent.options, model and model.id or name
       setting.has_gateway = model ~= nil
       config.player.prepare(setting)

@@ -137,6 +137,7 @@ function record.start(run, config, facts, run_folder)
     return model.is_examined and discovery.facts(model) or nil
   end)
   run.endpoint = endpoint
+    and any_model
     and {
       base_url = endpoint:address(),
       api_key_env = endpoint.settings.api_key_env,

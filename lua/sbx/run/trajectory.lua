@@ -183,7 +183,7 @@ end
 ---@param content string
 function Trajectory:add_observation(call_id, content)
   local step = self.callers[call_id]
-  if not step then
+  if not call_id or not step then
     self:add_message("user", content)
     return
   end

@@ -195,7 +195,8 @@ describe("a worker's variables", function()
   it("are those of a model in the config file, whose settings travel too", function()
     local endpoint <close> = model.serve({ model.says "a" }, { key = "its-own-key", prefix = URL })
     local config = ([[return { models = { mine = {
-      id = "scripted", base_url = %q, api = "messages", api_key_env = "KEY", headers = { team = "TEAM" },
+      id = "scripted", base_url = %q, api = "messages",
+      api_key_env = "KEY", headers = { team = "TEAM" },
     } } }]]):format(URL)
     local me <close> = account.new { ["quiz.lua"] = runs.quiz(), ["sbx.config.lua"] = config }
     me.env.KEY, me.env.TEAM, me.env.http_proxy = "its-own-key", "the-blue-team", endpoint.origin

@@ -118,7 +118,8 @@ end
 ---@param model sbx.Model
 ---@return integer
 local function default_max_tokens(model)
-  return math.min(model.max_output or USUAL_MAX_TOKENS, (model.context_window or 1 << 40) // 3)
+  local window = model.context_window or math.maxinteger
+  return math.min(model.max_output or USUAL_MAX_TOKENS, window // 3)
 end
 
 ---@type sbx.Dialect
