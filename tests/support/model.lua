@@ -104,6 +104,8 @@ Endpoint.__index = Endpoint
 --   listing       more fields for each model in the list, such as { max_model_len = 4096 }
 --   pages         JSON documents by path, such as { ["/props"] = { … } }, for GET and POST alike
 --   cues          lists of steps by a word, for the requests that hold that word
+--   provider      a strict stand-in from support/providers, such as "anthropic"
+--   window        the stand-in's context window, in tokens of four bytes
 function model.serve(script, options)
   options = options or {}
   local prefix = options.prefix or "/v1"
@@ -117,6 +119,8 @@ function model.serve(script, options)
       listing = options.listing or {},
       pages = options.pages or {},
       cues = options.cues or {},
+      provider = options.provider,
+      window = options.window,
     },
   }
   local program = support.ROOT .. "/tests/support/model_server.py"
@@ -139,11 +143,12 @@ function Endpoint:flags(arguments)
 end
 
 -- The requests to the model so far, each as { path, headers, body, at }. `at` is in seconds.
+-- A stand-in adds `refused`, its reason, or `usage`, what it counted.
 function Endpoint:requests()
   local requests = {}
   for line in io.lines(self.folder.path .. "/requests.jsonl") do
     local request = assert(sbx.json.decode(line))
-    if request.body ~= sbx.json.null and not request.path:find "^/api/show" then
+    if request.body ~= sbx.json.null and not request.path:find "^/api/%a+$" then
       table.insert(requests, request)
     end
   end

@@ -11,6 +11,11 @@ import uuid
 CREATED = 1750000000
 
 
+def document(value, status=200):
+    headers = {"Content-Type": "application/json"}
+    return {"status": status, "headers": headers, "chunks": [json.dumps(value)]}
+
+
 def new_id(prefix):
     return prefix + uuid.uuid4().hex
 
@@ -29,6 +34,15 @@ def detail(usage, group, name):
     return usage.get(group + "_tokens_details", {}).get(name + "_tokens", 0)
 
 
+def as_object(arguments):
+    """A call's arguments as a dict, or None if they are broken."""
+    try:
+        value = json.loads(arguments)
+    except (TypeError, ValueError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
 class Route:
     def __init__(self, reply, request):
         self.request = request
@@ -38,8 +52,15 @@ class Route:
         self.usage = reply.get("usage")
         self.finish_reason = reply.get("finish_reason", "tool_calls" if self.calls else "stop")
 
+    def response(self):
+        if self.request.get("stream"):
+            return {"headers": {"Content-Type": "text/event-stream"}, "chunks": list(self.events())}
+        return document(self.whole())
+
 
 class Chat(Route):
+    REASONING = "reasoning_content"
+
     def envelope(self, kind, choices):
         return {
             "id": "chatcmpl-scripted",
@@ -58,43 +79,60 @@ class Chat(Route):
         function = {"name": call["name"], "arguments": arguments}
         return {"id": call["id"], "type": "function", "function": function}
 
-    def whole(self):
+    def message(self):
         message = {"role": "assistant", "content": self.text}
         if self.reasoning:
-            message["reasoning_content"] = self.reasoning
+            message[self.REASONING] = self.reasoning
         if self.calls:
             message["tool_calls"] = [self.tool_call(call, call["arguments"]) for call in self.calls]
-        choice = {"index": 0, "message": message, "finish_reason": self.finish_reason}
+        return message
+
+    def whole(self):
+        choice = {"index": 0, "message": self.message(), "finish_reason": self.finish_reason}
         usage = self.total_usage() if self.usage else {}
         return {**self.envelope("chat.completion", [choice]), **usage}
 
-    def deltas(self):
-        yield {"role": "assistant", "content": ""}
-        yield from ({"reasoning_content": half} for half in halves(self.reasoning or ""))
-        yield from ({"content": half} for half in halves(self.text or ""))
+    def reasoning_deltas(self):
+        return ({self.REASONING: half} for half in halves(self.reasoning or ""))
+
+    def call_deltas(self):
         for index, call in enumerate(self.calls):
             yield {"tool_calls": [{"index": index, **self.tool_call(call, "")}]}
             for half in halves(call["arguments"]):
                 yield {"tool_calls": [{"index": index, "function": {"arguments": half}}]}
 
-    def events(self):
-        def event(choices, **fields):
-            chunk = {**self.envelope("chat.completion.chunk", choices), **fields}
-            return f"data: {json.dumps(chunk)}\n\n"
+    def deltas(self):
+        yield {"role": "assistant", "content": ""}
+        yield from self.reasoning_deltas()
+        yield from ({"content": half} for half in halves(self.text or ""))
+        yield from self.call_deltas()
 
-        for delta in self.deltas():
-            yield event([{"index": 0, "delta": delta, "finish_reason": None}])
-        yield event([{"index": 0, "delta": {}, "finish_reason": self.finish_reason}])
+    def event(self, choices, **fields):
+        chunk = {**self.envelope("chat.completion.chunk", choices), **fields}
+        return f"data: {json.dumps(chunk)}\n\n"
+
+    def last_events(self):
+        yield self.event([{"index": 0, "delta": {}, "finish_reason": self.finish_reason}])
         if self.usage and (self.request.get("stream_options") or {}).get("include_usage"):
-            yield event([], **self.total_usage())
+            yield self.event([], **self.total_usage())
+
+    def events(self):
+        for delta in self.deltas():
+            yield self.event([{"index": 0, "delta": delta, "finish_reason": None}])
+        yield from self.last_events()
         yield "data: [DONE]\n\n"
 
 
 class Responses(Route):
-    def items(self):
+    CUT_SHORT = {"length": "max_output_tokens", "content_filter": "content_filter"}
+
+    def reasoning_items(self):
         if self.reasoning:
             summary = [{"type": "summary_text", "text": self.reasoning}]
             yield {"type": "reasoning", "id": new_id("rs_"), "summary": summary}
+
+    def items(self):
+        yield from self.reasoning_items()
         if self.text is not None:
             yield {
                 "type": "message",
@@ -114,14 +152,14 @@ class Responses(Route):
             }
 
     def whole(self):
-        usage, cut_short = self.usage, self.finish_reason == "length"
+        usage, cut_short = self.usage, self.CUT_SHORT.get(self.finish_reason)
         return {
             "id": new_id("resp_"),
             "object": "response",
             "created_at": CREATED,
             "status": "incomplete" if cut_short else "completed",
             "error": None,
-            "incomplete_details": {"reason": "max_output_tokens"} if cut_short else None,
+            "incomplete_details": {"reason": cut_short} if cut_short else None,
             "model": self.request["model"],
             "output": list(self.items()),
             "parallel_tool_calls": True,
@@ -129,7 +167,9 @@ class Responses(Route):
             "tools": self.request.get("tools", []),
             "usage": usage and {
                 "input_tokens": usage["prompt_tokens"],
-                "input_tokens_details": {"cached_tokens": detail(usage, "prompt", "cached")},
+                "input_tokens_details": {
+                    "cached_tokens": 0, **usage.get("prompt_tokens_details", {})
+                },
                 "output_tokens": usage["completion_tokens"],
                 "output_tokens_details": {
                     "reasoning_tokens": detail(usage, "completion", "reasoning")
@@ -139,11 +179,11 @@ class Responses(Route):
         }
 
     @staticmethod
-    def part_events(part, part_kind, text_kind, where):
+    def part_events(part, part_kind, text_kind, where, **more):
         yield part_kind + ".added", {**where, "part": {**part, "text": ""}}
         for half in halves(part["text"]):
-            yield text_kind + ".delta", {**where, "delta": half}
-        yield text_kind + ".done", {**where, "text": part["text"]}
+            yield text_kind + ".delta", {**where, "delta": half, **more}
+        yield text_kind + ".done", {**where, "text": part["text"], **more}
         yield part_kind + ".done", {**where, "part": part}
 
     def item_events(self, index, item):
@@ -152,13 +192,16 @@ class Responses(Route):
 
         where = {"item_id": item["id"], "output_index": index}
         if item["type"] == "reasoning":
-            yield added(summary=[])
+            # Only the finished item has all of its encrypted content.
+            begun = {name: item[name][:8] for name in item if name == "encrypted_content"}
+            yield added(summary=[], **begun)
             kinds = "reasoning_summary_part", "reasoning_summary_text"
-            yield from self.part_events(item["summary"][0], *kinds, {**where, "summary_index": 0})
+            for part in item["summary"]:
+                yield from self.part_events(part, *kinds, {**where, "summary_index": 0})
         elif item["type"] == "message":
             yield added(content=[], status="in_progress")
-            kinds = "content_part", "output_text"
-            yield from self.part_events(item["content"][0], *kinds, {**where, "content_index": 0})
+            kinds, where = ("content_part", "output_text"), {**where, "content_index": 0}
+            yield from self.part_events(item["content"][0], *kinds, where, logprobs=[])
         else:
             yield added(arguments="", status="in_progress")
             for half in halves(item["arguments"]):
@@ -179,15 +222,23 @@ class Responses(Route):
 
 
 class Messages(Route):
-    STOP_REASONS = {"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens"}
+    STOP_REASONS = {
+        "stop": "end_turn",
+        "tool_calls": "tool_use",
+        "length": "max_tokens",
+        "content_filter": "refusal",
+    }
 
-    def blocks(self):
+    def thinking_blocks(self):
         if self.reasoning:
             yield {"type": "thinking", "thinking": self.reasoning, "signature": "c2lnbmVk"}
+
+    def blocks(self):
+        yield from self.thinking_blocks()
         if self.text is not None:
             yield {"type": "text", "text": self.text}
         for call in self.calls:
-            arguments = json.loads(call["arguments"])
+            arguments = as_object(call["arguments"]) or {}
             yield {"type": "tool_use", "id": call["id"], "name": call["name"], "input": arguments}
 
     def whole(self):
@@ -197,7 +248,7 @@ class Messages(Route):
             "role": "assistant",
             "model": self.request["model"],
             "content": list(self.blocks()),
-            "stop_reason": self.STOP_REASONS[self.finish_reason],
+            "stop_reason": self.STOP_REASONS.get(self.finish_reason, self.finish_reason),
             "stop_sequence": None,
         }
         if self.usage:
@@ -212,11 +263,10 @@ class Messages(Route):
             }
         return message
 
-    @staticmethod
-    def block_events(index, block):
+    def block_events(self, index, block):
         if block["type"] == "tool_use":
             empty, kind, field = {"input": {}}, "input_json_delta", "partial_json"
-            text = json.dumps(block["input"])
+            text = next(call["arguments"] for call in self.calls if call["id"] == block["id"])
         else:
             field = block["type"]
             empty = {name: "" for name in block if name != "type"}
@@ -245,11 +295,3 @@ class Messages(Route):
 
 
 ROUTES = {"/chat/completions": Chat, "/responses": Responses, "/messages": Messages}
-
-
-def render(route, reply, request):
-    """The content type and the chunks that answer this request."""
-    shaped = ROUTES[route](reply, request)
-    if request.get("stream"):
-        return "text/event-stream", list(shaped.events())
-    return "application/json", [json.dumps(shaped.whole())]

@@ -1,7 +1,8 @@
 """A scripted model's endpoint on loopback. model.lua writes its script.
 
 It runs in a folder that holds script.json, adds each request to requests.jsonl there, and holds
-streams until a file named `released` is there too.
+streams until a file named `released` is there too. It takes any request, unless the script names a
+provider, whose strict stand-in then answers.
 """
 
 import json
@@ -11,16 +12,12 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import model_replies
+import providers
+from model_replies import ROUTES, document
 
 with open("script.json", encoding="utf-8") as script_file:
     SCRIPT = json.load(script_file)
 LOCK = threading.Lock()
-
-
-def document(value, status=200):
-    headers = {"Content-Type": "application/json"}
-    return {"status": status, "headers": headers, "chunks": [json.dumps(value)]}
 
 
 def refusal(status, message):
@@ -38,8 +35,7 @@ def next_step(body):
 def rendered(step, route, body):
     if "reply" not in step:
         return step
-    content_type, chunks = model_replies.render(route, step["reply"], body)
-    return {**step, "headers": {"Content-Type": content_type}, "chunks": chunks}
+    return {**step, **ROUTES[route](step["reply"], body).response()}
 
 
 def has_key(route, headers):
@@ -57,11 +53,17 @@ def choose_step(path, headers, body):
         return document(SCRIPT["pages"][path])
     if route == "/models" and SCRIPT["lists_models"]:
         return document({"data": [{"id": name, **SCRIPT["listing"]} for name in SCRIPT["models"]]})
-    if route not in model_replies.ROUTES:
+    if route not in ROUTES:
         return refusal(404, "No such route")
     if body["model"] not in SCRIPT["models"]:
         return refusal(404, "No such model")
     return rendered(next_step(body), route, body)
+
+
+if "provider" in SCRIPT:
+    ANSWER = providers.STAND_INS[SCRIPT["provider"]](SCRIPT, next_step).answer
+else:
+    ANSWER = choose_step
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -78,8 +80,8 @@ class Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         with LOCK, open("requests.jsonl", "a", encoding="utf-8") as requests:
             request = {"path": self.path, "headers": headers, "body": body, "at": time.monotonic()}
-            print(json.dumps(request), file=requests)
-            step = choose_step(self.path, headers, body)
+            step = ANSWER(self.path, headers, body)
+            print(json.dumps({**request, **step.get("noted", {})}), file=requests)
         self.play(step)
 
     def play(self, step):
