@@ -76,7 +76,7 @@ local KNOWN = {
     hosts = { "mistral.ai" },
     key_variable = "MISTRAL_API_KEY",
     max_tokens_field = "max_tokens",
-    refused_fields = { "store" },
+    refused_fields = { "store", "stream_options" }, -- its streams always end with the usage
     needs_reply_after_results = true,
   },
   ollama = {
