@@ -28,6 +28,7 @@ local discovery = {}
 ---@field context_window? integer
 ---@field max_output? integer the most tokens that it can put in a reply
 ---@field has_adaptive_thinking? boolean
+---@field takes_effort? boolean
 ---@field is_examined? boolean
 ---@field uncached? number long requests so far, if none has met a cache
 
@@ -272,6 +273,7 @@ function discovery.examine(model, spoken)
     and count(get("number", entry, "max_tokens"))
   model.has_adaptive_thinking =
     get("boolean", entry, "capabilities", "thinking", "types", "adaptive", "supported")
+  model.takes_effort = get("boolean", entry, "capabilities", "effort", "supported")
 end
 
 ---@param model sbx.Model

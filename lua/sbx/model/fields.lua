@@ -27,8 +27,10 @@ function fields.pin(model, dialect, body, wants_caching)
   if wants_caching and json.get("boolean", model.provider.caches_on_request, dialect.name) then
     body.cache_control = { type = "ephemeral" }
   end
+  local has_only_budget = model.takes_effort == false
+    and json.get("number", body, "thinking", "budget_tokens")
   for field, value in pairs(model.sampling) do
-    if value == json.null then
+    if value == json.null or field == "reasoning_effort" and has_only_budget then
       body[field] = nil
     else
       dialect.pin(body, field, value)

@@ -14,6 +14,9 @@ local CACHED = { type = "ephemeral" }
 -- The API needs a limit on the reply. Where the model's own is not listed, every Claude takes this.
 local USUAL_MAX_TOKENS = 32000
 
+-- Tokens of thinking for each effort, for the models that cannot choose how much to think.
+local BUDGETS = { low = 2048, medium = 8192, high = 16384, xhigh = 32768, max = 49152 }
+
 ---Tools' results come as blocks of a user's message.
 ---@param history sbx.Said[]
 ---@param message any
@@ -122,6 +125,19 @@ local function default_max_tokens(model)
   return math.min(model.max_output or USUAL_MAX_TOKENS, window // 3)
 end
 
+---Without this, an effort would only make the answer longer or shorter.
+---@param model sbx.Model
+---@return table?
+local function thinking_for(model)
+  local effort = model.sampling.reasoning_effort
+  if effort and model.has_adaptive_thinking ~= false then
+    return { type = "adaptive" }
+  elseif BUDGETS[effort] then
+    local limit = get("number", model.sampling, "max_tokens") or default_max_tokens(model)
+    return { type = "enabled", budget_tokens = math.min(BUDGETS[effort], limit * 3 // 4) }
+  end
+end
+
 ---@type sbx.Dialect
 return {
   name = "messages",
@@ -131,12 +147,10 @@ return {
   echo = echo,
 
   open = function(model, system, tools)
-    -- Without this, an effort would only make the answer longer or shorter.
-    local thinks = model.sampling.reasoning_effort and model.has_adaptive_thinking ~= false
     return {
       stream = true,
       max_tokens = default_max_tokens(model),
-      thinking = thinks and { type = "adaptive" } or nil,
+      thinking = thinking_for(model),
       system = system,
       messages = {},
       tools = common.tools(tools, function(tool, parameters)
