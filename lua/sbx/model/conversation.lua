@@ -36,7 +36,7 @@ local log = require "sbx.log"
 ---@field private marked { at: integer, source: string }[] the last two that can be cached up to
 ---@field private calls sbx.ToolResult[] of the last reply, until they are sent
 ---@field private said string[] by the user, likewise
----@field private previous? { input: integer, size: integer }
+---@field private previous? sbx.PreviousRequest
 ---@field private is_sending? boolean
 ---@field private is_unanswered? boolean the last request got no reply, and may be sent again
 local Conversation = { __name = "sbx.Conversation" }
@@ -204,7 +204,8 @@ function Conversation:call_model()
   local request = self:request()
   local reply, failure = self.meter:call(request)
   if reply and not reply.is_empty then
-    self.previous = { input = reply.tokens.input, size = #request.text }
+    local thought = #json.encode(reply.reasoning)
+    self.previous = { input = reply.tokens.input, size = #request.text, thought = thought }
     return self:take(reply)
   elseif not failure then
     return nil, "empty_reply"

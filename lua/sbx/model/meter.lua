@@ -37,6 +37,7 @@ local Meter = {}
 Meter.__index = Meter
 
 local BYTES_PER_TOKEN = 4
+local MOST_BYTES_PER_TOKEN = 128
 local LONGEST_PAUSE_AFTER_NOTHING = 4
 local LEAST_CACHED_PROMPT = 1024
 local UNCACHED_BEFORE_WARNING = 20
@@ -157,6 +158,16 @@ function Meter:is_first(request)
   return self.steps == 0 or request.prompt.tools[1] ~= nil and not self.has_worked
 end
 
+---The fewest tokens that a request can have if nothing is dropped. When steps are of one size, each
+---pushes out its like, and the count stands still without ever falling.
+---@param request sbx.ModelRequest
+---@return integer
+local function least_input(request)
+  local previous = assert(request.previous)
+  local said = previous.thought and #request.text - previous.size - previous.thought or 0
+  return previous.input + math.max(said, 0) // MOST_BYTES_PER_TOKEN
+end
+
 ---Some servers drop the oldest messages to fit their window, and answer as if nothing were amiss.
 ---Old thinking may be dropped too, but not for want of room.
 ---@param model sbx.Model
@@ -169,7 +180,8 @@ local function find_truncation(model, request, tokens)
     return nil
   end
   local may_overflow = previous and previous.input + #request.text - previous.size > (window or 0)
-  if tokens.input >= (window or math.huge) or may_overflow and tokens.input < previous.input then
+  local is_short = may_overflow and tokens.input < least_input(request)
+  if is_short or tokens.input >= (window or math.huge) then
     local message = "%s cut the conversation down to %d tokens (%s)"
     message = message:format(model.endpoint:address(), tokens.input, model.provider.window_mend)
     return { message = message, fault = "context", cut_off = "context" }

@@ -15,12 +15,17 @@ local LONG_SILENCE = 30
 local SECONDS_BETWEEN_LOOKS = 0.1
 local FOR_EVER = 1e8 -- `watch` ends the wait
 
+---@class sbx.PreviousRequest
+---@field input integer tokens
+---@field size integer bytes
+---@field thought? integer bytes of its reply's reasoning, if it is known that they go back
+
 ---@class sbx.ModelRequest
 ---@field dialect sbx.Dialect
 ---@field text string the body as it is sent
 ---@field prompt sbx.Prompt
 ---@field max_tokens? number
----@field previous? { input: integer, size: integer } of the request that this one only adds to
+---@field previous? sbx.PreviousRequest which this one only adds to
 ---@field headers? table<string, string>
 ---@field relay? fun(sent: string, event: table?, content_type: string?) takes each event
 ---@field is_relayed? boolean some have been, so no other try can take its place
