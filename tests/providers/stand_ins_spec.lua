@@ -152,7 +152,7 @@ describe("the stand-in for", function()
     local budget = { type = "enabled", budget_tokens = 2000 }
     assert_refuses("anthropic", MESSAGES, {
       { 400, "max_tokens: Field required", { max_tokens = REMOVED } },
-      { 400, "maximum allowed number of output tokens", { max_tokens = 64001 } },
+      { 400, "maximum allowed number of output tokens", { max_tokens = 128001 } },
       { 400, "reasoning_effort: Extra inputs", { reasoning_effort = "low" } },
       { 400, "is not supported for this model", { thinking = budget } },
       { 400, "adaptive thinking", { model = "claude-4-5", thinking = { type = "adaptive" } } },

@@ -16,7 +16,6 @@ BLOCKS = {
     "tool_result": "tool_use_id content is_error cache_control",
 }
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
-MAX_TOKENS = 64000
 ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 404: "not_found_error"}
 UNANSWERED = (
     "`tool_use` ids were found without `tool_result` blocks immediately after: {ids}. Each"
@@ -37,6 +36,10 @@ BAD_NAME = "tool_use.name: String should have at least 1 character"
 
 def has_budget(model):
     return "4-5" in model
+
+
+def most_output(model):
+    return 64000 if has_budget(model) else 128000
 
 
 def require_known(fields, known, where=""):
@@ -159,7 +162,7 @@ class Anthropic(StandIn):
             "created_at": "2026-01-01T00:00:00Z",
             "lifecycle": "active",
             "max_input_tokens": self.window,
-            "max_tokens": MAX_TOKENS,
+            "max_tokens": most_output(name),
             "capabilities": {
                 "thinking": {"supported": True, "types": types},
                 "effort": {"supported": modern, **supported(**dict.fromkeys(EFFORTS, modern))},
@@ -184,9 +187,9 @@ class Anthropic(StandIn):
     def check_messages(self, body, headers):
         if "anthropic-beta" not in headers:
             require_known(body, FIELDS)
-        limit = body.get("max_tokens")
+        limit, most = body.get("max_tokens"), most_output(body["model"])
         require(limit, "max_tokens: Field required")
-        require(limit <= MAX_TOKENS, f"max_tokens: {limit} > {MAX_TOKENS}, which is the maximum"
+        require(limit <= most, f"max_tokens: {limit} > {most}, which is the maximum"
                 f" allowed number of output tokens for {body['model']}")
         check_thinking(body)
         require(isinstance(body.get("tools", []), list), "tools: Input should be a valid list")

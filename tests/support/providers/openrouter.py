@@ -56,12 +56,11 @@ class OpenRouter(StandIn):
         return Refusal(f"{name} is not a valid model ID")
 
     def listed(self, name):
-        limits = {"context_length": self.window, "max_completion_tokens": anthropic.MAX_TOKENS}
         return {
             "id": name,
             "context_length": self.window,
             "pricing": {kind: f"{price:.8f}" for kind, price in PRICES.items()},
-            "top_provider": limits,
+            "top_provider": {"max_completion_tokens": anthropic.most_output(name)},
         }
 
     def check(self, body, headers):
