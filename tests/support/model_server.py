@@ -12,7 +12,6 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import providers
 from model_replies import ROUTES, document
 
 with open("script.json", encoding="utf-8") as script_file:
@@ -61,7 +60,9 @@ def choose_step(path, headers, body):
 
 
 if "provider" in SCRIPT:
-    ANSWER = providers.STAND_INS[SCRIPT["provider"]](SCRIPT, next_step).answer
+    from providers import STAND_INS  # Only here, to keep the plain endpoint quick to start.
+
+    ANSWER = STAND_INS[SCRIPT["provider"]](SCRIPT, next_step).answer
 else:
     ANSWER = choose_step
 
