@@ -96,7 +96,7 @@ install_model_clients() {
     command -v micromamba >/dev/null || die "install micromamba, to fetch a Python for LiteLLM"
     say "installing from conda-forge and PyPI into $prefix: python=3.12 ${MODEL_CLIENTS[*]}"
     quietly micromamba create --yes --prefix "$prefix" --channel conda-forge python=3.12 pip
-    quietly "$prefix/bin/python" -m pip install --no-compile "${MODEL_CLIENTS[@]}"
+    quietly "$prefix/bin/python" -m pip install "${MODEL_CLIENTS[@]}"
     echo "${MODEL_CLIENTS[*]}" >"$prefix/installed"
 }
 
