@@ -1,9 +1,12 @@
--- mini-swe-agent with its default prompts, through the gateway's chat completions.
+-- mini-swe-agent with its default prompts, through the gateway or with a login of its own.
 local sbx = require "sbx"
 
 local FOLDER = "/opt/sbx-agent/mini-swe-agent"
 local PYTHON = FOLDER .. "/bin/python"
 local DEFAULTS, OVERRIDES = FOLDER .. "/mini.yaml", "~/.sbx-mini.yaml"
+
+-- LiteLLM's prefixes for Gemini and Ollama lead to their own APIs, which the gateway does not serve.
+local HAS_CHAT_PREFIX = { deepseek = true, mistral = true, openrouter = true }
 
 ---JSON is YAML, once the characters that YAML would refuse or fold are escaped.
 ---@param value table
@@ -15,19 +18,42 @@ local function yaml(value)
   return (sbx.json.encode(value):gsub("[\x7F\xC2-\xF4][\x80-\xBF]*", escape))
 end
 
+---LiteLLM chooses its API and its workarounds by the prefix of the model's name.
+---@param turn sbx.Turn
+---@return table
+local function behind_gateway(turn)
+  local arguments = {
+    api_base = turn.gateway.url,
+    api_key = turn.gateway.key,
+    -- The gateway is silent while it waits out a rate limit, and notices a stall by itself.
+    timeout = 24 * 3600,
+  }
+  local model, prefix = { model_kwargs = arguments }, "openai"
+  if turn.api == "messages" then
+    prefix = "anthropic" -- With this, it also asks for caching.
+    arguments.api_base = turn.gateway.origin
+    arguments.max_tokens = turn.max_tokens
+  elseif turn.api == "responses" then
+    model.model_class = "litellm_response"
+    arguments.store = false
+    arguments.include = { "reasoning.encrypted_content" }
+  elseif HAS_CHAT_PREFIX[turn.provider] then
+    prefix = turn.provider
+  end
+  model.model_name = prefix .. "/" .. turn.model
+  return model
+end
+
 ---@param turn sbx.Turn
 ---@return table
 local function overrides(turn)
+  local model = turn.gateway and behind_gateway(turn) or { model_name = turn.model }
+  model.cost_tracking = "ignore_errors"
   return {
     -- It cannot resume, so a repair starts over from the task and the feedback.
     run = { task = turn.number == 1 and turn.prompt or turn.task_prompt .. "\n\n" .. turn.prompt },
     agent = { mode = "yolo", confirm_exit = false, cost_limit = 0 },
-    model = {
-      model_name = turn.gateway and "openai/" .. turn.model or turn.model,
-      cost_tracking = "ignore_errors",
-      -- The gateway is silent while it waits out a rate limit, and notices a stall by itself.
-      model_kwargs = turn.gateway and { timeout = 24 * 3600 },
-    },
+    model = model,
   }
 end
 

@@ -1,4 +1,5 @@
 -- What Pi starts with: its flags, its settings, the gateway's model and the user's extensions.
+local model = require "pi.model"
 local sbx = require "sbx"
 
 local setup = {}
@@ -19,25 +20,19 @@ local FLAGS = {
   "--no-skills",
 }
 
--- Pi's own defaults, in tokens.
-local WINDOW, REPLY, KEPT = 128000, 16384, 20000
+-- How much of the conversation Pi keeps by default when it compacts, in tokens.
+local KEPT = 20000
 -- Pi holds 4096 tokens of any window back, and its first request takes 1500 more.
 local LEAST_WINDOW = 8192
-
-local OLLAMA = {
-  maxTokensField = "max_tokens",
-  supportsDeveloperRole = false,
-  supportsReasoningEffort = false,
-  supportsStore = false,
-}
 
 ---@param setting sbx.AgentSetting
 function setup.check_window(setting)
   local window = setting.context_window
   if not window and setting.has_gateway then
-    local warning = "The context window of %s is unknown, so Pi assumes %d tokens; "
+    local warning = "The context window of %s is unknown, so Pi assumes %d tokens%s; "
       .. "--context-window sets it."
-    sbx.log(warning, setting.model, WINDOW)
+    local unless = model.provider(setting) and " unless its catalogue has the model" or ""
+    sbx.log(warning, setting.model, model.WINDOW, unless)
   elseif window and window < LEAST_WINDOW then
     local problem = "Pi needs a context window of %d tokens or more, and that of %s is %d: "
       .. "give the server a larger one, or correct it with --context-window"
@@ -46,27 +41,23 @@ function setup.check_window(setting)
 end
 
 ---@param turn sbx.Turn
-local function point_at_gateway(turn)
-  local window = turn.context_window or WINDOW
-  local provider = {
-    api = "openai-completions",
-    baseUrl = turn.gateway.url,
-    apiKey = turn.gateway.key,
-    compat = turn.server == "ollama" and OLLAMA or nil,
-    models = { { id = turn.model, contextWindow = window, maxTokens = turn.max_tokens or REPLY } },
-  }
+---@param box sbx.Sandbox
+local function point_at_gateway(turn, box)
+  local name, entry = model.describe(turn, box)
+  local window = entry.contextWindow
+  local provider = { baseUrl = entry.baseUrl, apiKey = turn.gateway.key, models = { entry } }
   local settings = {
-    defaultProvider = "sbx",
+    defaultProvider = name,
     defaultModel = turn.model,
     -- The gateway is silent while it waits out a rate limit, and notices a stall by itself.
     httpIdleTimeoutMs = 0,
     -- With its defaults, Pi could never make room in a small window.
     compaction = {
-      reserveTokens = math.min(REPLY, window // 2),
+      reserveTokens = math.min(model.REPLY, window // 2),
       keepRecentTokens = math.min(KEPT, window // 3),
     },
   }
-  assert(turn:write(HOME .. "/models.json", sbx.json.encode { providers = { sbx = provider } }))
+  assert(turn:write(HOME .. "/models.json", sbx.json.encode { providers = { [name] = provider } }))
   assert(turn:write(HOME .. "/settings.json", sbx.json.encode(settings)))
 end
 
@@ -95,7 +86,7 @@ function setup.prepare(turn, box)
     add("--extension", copy_extension(box, source, home .. "/extension-" .. position))
   end
   if turn.gateway then
-    point_at_gateway(turn)
+    point_at_gateway(turn, box)
   elseif turn.model then
     add("--model", turn.model)
   end

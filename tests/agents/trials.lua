@@ -8,6 +8,25 @@ local trials = {}
 trials.SOLVE = "echo hello > /tmp/answer"
 trials.DONE = model.says "Done."
 
+-- A step in which that agent runs a command. Fields: those of model.replies, such as reasoning.
+function trials.runs(agent, command, fields)
+  local call = { name = "bash", arguments = sbx.json.encode { command = command } }
+  if agent == "claude-code" then
+    call.name = "Bash"
+  end
+  fields = fields or {}
+  fields.calls = { call }
+  return model.replies(fields)
+end
+
+-- The step with which that agent ends its turn.
+function trials.finishes(agent)
+  if agent == "mini-swe-agent" then
+    return model.runs "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
+  end
+  return trials.DONE
+end
+
 -- Fields for runs.chore: a user that no image knows, its own PATH, and feedback for a repair.
 local STRANGER = [[
   run = function(task, trial)

@@ -16,10 +16,11 @@ local RUN = [[
     box:upload(ROOT .. "/tests/support", "/tmp/endpoint")
     box:upload("script.json", "/tmp/endpoint/script.json")
     local server <close> = box:spawn({ "python3", "model_server.py" }, { cwd = "/tmp/endpoint" })
-    local url = ("http://127.0.0.1:%s/v1"):format(server:read_line():match "%d+")
+    local origin = "http://127.0.0.1:" .. server:read_line():match "%d+"
+    local places = { ORIGIN = origin, URL = origin .. "/v1" }
     local home = assert(sbx.fs.tree "home")
     for _, path in ipairs(home:paths()) do
-      box:write("/home/agent/" .. path, (home:read(path):gsub("URL", url)))
+      box:write("/home/agent/" .. path, (home:read(path):gsub("%u+", places)))
     end
     return trial:solve(box, {
       prompt = "Write hello to /tmp/answer.",
@@ -47,6 +48,23 @@ describe("with its own login", function()
     ]]
     local step = model.calls("exec_command", sbx.json.encode { cmd = trials.SOLVE })
     assert_solves("codex", step, { ["home/.codex/config.toml"] = config }, {})
+  end)
+
+  it("claude-code follows the user's settings.json", function()
+    local settings =
+      [[{ "apiKeyHelper": "echo $MY_KEY", "env": { "ANTHROPIC_BASE_URL": "ORIGIN" } }]]
+    local step = trials.runs("claude-code", trials.SOLVE)
+    local files = { ["home/.claude/settings.json"] = settings }
+    assert_solves("claude-code", step, files, { "--model=scripted" })
+  end)
+
+  it("opencode follows the user's opencode.json", function()
+    local config = [[{ "provider": { "mine": {
+      "npm": "@ai-sdk/openai-compatible", "models": { "scripted": {} },
+      "options": { "baseURL": "URL", "apiKey": "{env:MY_KEY}" }
+    } } }]]
+    local files = { ["home/.config/opencode/opencode.json"] = config }
+    assert_solves("opencode", model.runs(trials.SOLVE), files, { "--model=mine/scripted" })
   end)
 
   it("pi follows the user's models.json", function()

@@ -4,8 +4,13 @@ local install = require "sbx.agents.install"
 local sbx = require "sbx"
 
 local scope, engine = ...
-local names = scope == "full" and engine == "docker" and { "pi", "codex", "mini-swe-agent" }
-  or { "pi" }
+local names = { "pi" }
+if scope == "full" then
+  table.move({ "claude-code", "opencode" }, 1, 2, #names + 1, names)
+end
+if scope == "full" and engine == "docker" then
+  table.move({ "codex", "mini-swe-agent" }, 1, 2, #names + 1, names)
+end
 
 sbx.parallel(names, 2, function(name)
   require("sbx.image").obtain_loaded(install.recipe(agents.find(name)))

@@ -1,0 +1,36 @@
+-- The real agents that speak all three APIs, on each of them.
+local model = require "support.model"
+local support = require "support"
+local trials = require "agents.trials"
+
+local contains = support.assert_contains
+
+local PATHS = {
+  chat = "/v1/chat/completions",
+  responses = "/v1/responses",
+  messages = "/v1/messages",
+}
+
+for _, agent in ipairs { "pi", "mini-swe-agent", "opencode" } do
+  describe(agent, function()
+    for api, path in pairs(PATHS) do
+      it("solves a task on " .. api .. ", and sends its reasoning back", function()
+        local solve = trials.runs(agent, trials.SOLVE, { reasoning = "PONDERED" })
+        local endpoint <close> = model.serve { solve, trials.finishes(agent) }
+        local run <close> = trials.chore(agent, endpoint, { "--api", api })
+        trials.assert_outcome("pass", run)
+        local requests = endpoint:requests()
+        assert.equal(2, #requests)
+        assert.equal(path, requests[2].path:match "^[^?]*")
+        contains(trials.sent(endpoint, 2), "PONDERED")
+        if api == "messages" then
+          contains(trials.sent(endpoint, 2), '"signature":"')
+          contains(trials.sent(endpoint, 2), '"cache_control":')
+        elseif api == "responses" then
+          assert.is_false(requests[1].body.store)
+          assert.same({ "reasoning.encrypted_content" }, requests[1].body.include)
+        end
+      end)
+    end
+  end)
+end
