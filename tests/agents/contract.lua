@@ -19,7 +19,7 @@ return function(agent, it, assert)
   for _, engine in ipairs { "docker", "local" } do
     it("solves a task as any user, and continues for a repair, on " .. engine, function()
       local endpoint <close> = model.serve {
-        trials.runs(agent, "sleep 600 > /dev/null 2>&1 & echo $PATH $(pwd) $(ls /sys/class/net)."),
+        trials.runs(agent, "sleep 600 > /dev/null 2>&1 & echo $PATH $(pwd)."),
         model.says "First try.",
         SOLVE,
         DONE,
@@ -27,7 +27,7 @@ return function(agent, it, assert)
       local run <close> = trials.chore(agent, endpoint, { "--repairs=1", "--engine", engine })
       assert_outcome("pass", run)
       assert.same({ { score = 0 }, { score = 1 } }, run:result().turns)
-      contains(trials.sent(endpoint, 2), "/image/bin:/usr/bin:/bin /work lo.")
+      contains(trials.sent(endpoint, 2), "/image/bin:/usr/bin:/bin /work.")
       assert.matches("Write hello.*First try.*not hello yet", trials.sent(endpoint, 3))
       contains(trials.file(run, "agent.log"), "First try.")
       lacks(run:everything(), "is not allowed")

@@ -20,7 +20,7 @@ local RUN = [[
     local places = { ORIGIN = origin, URL = origin .. "/v1" }
     local home = assert(sbx.fs.tree "home")
     for _, path in ipairs(home:paths()) do
-      box:write("/home/agent/" .. path, (home:read(path):gsub("%u+", places)))
+      box:write("/home/agent/" .. path, (home:read(path):gsub("%f[%a]%u+", places)))
     end
     return trial:solve(box, {
       prompt = "Write hello to /tmp/answer.",
