@@ -107,6 +107,8 @@ end
 return sbx.agent {
   name = "claude-code",
   version = "2.1.358",
+  apis = { "messages" },
+  needs_model = true,
   install = {
     dockerfile = "../dockerfiles/agent-claude-code.Dockerfile",
     context = {

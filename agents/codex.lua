@@ -39,6 +39,8 @@ end
 return sbx.agent {
   name = "codex",
   version = "0.177.3",
+  apis = { "responses" },
+  needs_model = true,
   install = {
     dockerfile = "../dockerfiles/agent-codex.Dockerfile",
     context = {

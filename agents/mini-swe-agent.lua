@@ -36,7 +36,9 @@ local function behind_gateway(turn)
   elseif turn.api == "responses" then
     model.model_class = "litellm_response"
     arguments.store = false
-    arguments.include = { "reasoning.encrypted_content" }
+    if not turn.model:find "gpt%-[34]" then -- These do not reason, and refuse the request.
+      arguments.include = { "reasoning.encrypted_content" }
+    end
   elseif HAS_CHAT_PREFIX[turn.provider] then
     prefix = turn.provider
   end
@@ -60,6 +62,8 @@ end
 return sbx.agent {
   name = "mini-swe-agent",
   version = "2.4.6",
+  apis = { "chat", "responses", "messages" },
+  needs_model = true,
   install = {
     dockerfile = "../dockerfiles/agent-mini-swe-agent.Dockerfile",
     context = {

@@ -27,6 +27,8 @@ local OWN_PROVIDERS = {
 
 -- Its own limit on a reply, in tokens.
 local REPLY = 32000
+-- OpenAI lists no limits, and on chat OpenCode's catalogue of its models is out of reach.
+local GPT_4O_REPLY = 16384
 -- Its first request takes some 7,000 tokens, and it compacts at three quarters of a small window.
 local LEAST_WINDOW = 16000
 
@@ -35,6 +37,9 @@ local LEAST_WINDOW = 16000
 ---@return integer
 local function reply_limit(turn)
   local limit = turn.max_tokens or REPLY
+  if not turn.max_tokens and turn.api == "chat" and OWN_PROVIDERS.responses[turn.provider] then
+    limit = GPT_4O_REPLY
+  end
   if turn.context_window then
     return math.min(limit, turn.context_window // 4)
   end
@@ -44,8 +49,7 @@ end
 ---@param config table
 ---@param turn sbx.Turn
 local function point_at_gateway(config, turn)
-  local api = turn.api or "chat"
-  local own = OWN_PROVIDERS[api][turn.provider]
+  local own = OWN_PROVIDERS[turn.api][turn.provider]
   local name = own or "sbx"
   local model = { status = "active" } -- It would hide one that its catalogue calls deprecated.
   if turn.context_window then
@@ -54,7 +58,7 @@ local function point_at_gateway(config, turn)
   end
   config.provider = {
     [name] = {
-      npm = not own and CLIENTS[api] or nil,
+      npm = not own and CLIENTS[turn.api] or nil,
       models = { [turn.model] = model },
       options = {
         baseURL = turn.gateway.url,
@@ -144,6 +148,8 @@ end
 return sbx.agent {
   name = "opencode",
   version = "1.19.5",
+  apis = { "chat", "responses", "messages" },
+  needs_model = true,
   install = {
     dockerfile = "../dockerfiles/agent-opencode.Dockerfile",
     context = {

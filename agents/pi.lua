@@ -10,6 +10,8 @@ local PI = FOLDER .. "/node_modules/@earendil-works/pi-coding-agent/dist/cli.js"
 return sbx.agent {
   name = "pi",
   version = "0.84.2",
+  apis = { "chat", "responses", "messages" },
+  needs_model = true,
   install = {
     dockerfile = "../dockerfiles/agent-pi.Dockerfile",
     context = {

@@ -51,7 +51,7 @@ local OLLAMA = {
 ---@param setting sbx.AgentSetting
 ---@return pi.Provider?
 function model.provider(setting)
-  return PROVIDERS[setting.api or "chat"][setting.provider]
+  return PROVIDERS[setting.api][setting.provider]
 end
 
 ---@param turn sbx.Turn
@@ -72,11 +72,11 @@ end
 ---@param turn sbx.Turn
 ---@return table
 local function generic(turn)
-  local entry = { api = APIS[turn.api or "chat"] }
+  local entry = { api = APIS[turn.api] }
   if turn.api == "responses" then
     -- Pi asks for this only of a model that it knows to reason.
     entry.samplingParams = { include = { "reasoning.encrypted_content" } }
-  elseif turn.api ~= "messages" and (turn.provider or turn.server) == "ollama" then
+  elseif turn.api == "chat" and turn.provider == "ollama" then
     entry.compat = OLLAMA
   end
   return entry
