@@ -56,6 +56,10 @@ local function point_at_gateway(config, turn)
     local window, reply = turn.context_window, reply_limit(turn)
     model.limit = { context = window, input = window - reply, output = reply }
   end
+  -- It drops reasoning that is not encrypted, and asks for that only of the models that it knows.
+  if turn.api == "responses" and not turn.model:find "gpt%-[34]" then
+    model.options = { include = { "reasoning.encrypted_content" } }
+  end
   config.provider = {
     [name] = {
       npm = not own and CLIENTS[turn.api] or nil,

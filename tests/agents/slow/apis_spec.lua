@@ -16,7 +16,9 @@ for _, agent in ipairs { "pi", "mini-swe-agent", "opencode" } do
     for api, path in pairs(PATHS) do
       it("solves a task on " .. api .. ", and sends its reasoning back", function()
         local solve = trials.runs(agent, trials.SOLVE, { reasoning = "PONDERED" })
-        local endpoint <close> = model.serve { solve, trials.finishes(agent) }
+        -- Only this stand-in encrypts its reasoning. The agent is not told whose it is.
+        local options = api == "responses" and { provider = "openai" } or {}
+        local endpoint <close> = model.serve({ solve, trials.finishes(agent) }, options)
         local run <close> = trials.chore(agent, endpoint, { "--api", api })
         trials.assert_outcome("pass", run)
         local requests = endpoint:requests()
@@ -28,7 +30,7 @@ for _, agent in ipairs { "pi", "mini-swe-agent", "opencode" } do
           contains(trials.sent(endpoint, 2), '"cache_control":')
         elseif api == "responses" then
           assert.is_false(requests[1].body.store)
-          assert.same({ "reasoning.encrypted_content" }, requests[1].body.include)
+          contains(trials.sent(endpoint, 2), '"encrypted_content":"')
         end
       end)
     end
