@@ -10,7 +10,7 @@ local FLAGS = {
   "--verbose",
   "--output-format=stream-json",
   "--dangerously-skip-permissions",
-  "--disallowed-tools=WebFetch,WebSearch",
+  "--disallowed-tools=WebFetch,WebSearch,Monitor,ScheduleWakeup",
   "--strict-mcp-config", -- The workspace's MCP servers would need a network.
 }
 
@@ -18,6 +18,10 @@ local ALWAYS = {
   IS_SANDBOX = "1", -- Or else it refuses to skip permissions as root.
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC = "1",
   CLAUDE_CODE_DISABLE_AUTO_MEMORY = "1", -- In a mounted home, one trial would teach the next.
+  -- When the model is done, it would wait for these until the clock ran out, as it would for the
+  -- tools Monitor and ScheduleWakeup.
+  CLAUDE_CODE_DISABLE_BACKGROUND_TASKS = "1",
+  CLAUDE_CODE_DISABLE_CRON = "1",
 }
 
 local DAY = tostring(24 * 3600 * 1000)
@@ -33,6 +37,7 @@ local BEHIND_GATEWAY = {
   API_FORCE_IDLE_TIMEOUT = "0",
   API_TIMEOUT_MS = DAY,
   CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS = DAY,
+  CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS = DAY,
   CLAUDE_ENABLE_BYTE_WATCHDOG = "0",
   CLAUDE_ENABLE_STREAM_WATCHDOG = "0",
 }

@@ -8,6 +8,23 @@ local DEFAULTS, OVERRIDES = FOLDER .. "/mini.yaml", "~/.sbx-mini.yaml"
 -- LiteLLM's prefixes for Gemini and Ollama lead to their own APIs, which the gateway does not serve.
 local HAS_CHAT_PREFIX = { deepseek = true, mistral = true, openrouter = true }
 
+-- Its class for Responses sends each output item back with a null for every field that the SDK has
+-- and the reply lacked. OpenAI refuses some of those, such as async_, so this start leaves them out.
+local RESPONSES_START = "~/.sbx-mini.py"
+local RESPONSES_SOURCE = [[
+from minisweagent.models.litellm_response_model import LitellmResponseModel
+from minisweagent.run.mini import app
+
+
+class ResponseModel(LitellmResponseModel):
+    def _prepare_messages_for_api(self, messages):
+        items = super()._prepare_messages_for_api(messages)
+        return [{name: item[name] for name in item if item[name] is not None} for item in items]
+
+
+app()
+]]
+
 ---JSON is YAML, once the characters that YAML would refuse or fold are escaped.
 ---@param value table
 ---@return string
@@ -34,7 +51,7 @@ local function behind_gateway(turn)
     arguments.api_base = turn.gateway.origin
     arguments.max_tokens = turn.max_tokens
   elseif turn.api == "responses" then
-    model.model_class = "litellm_response"
+    model.model_class = "__main__.ResponseModel"
     arguments.store = false
     if not turn.model:find "gpt%-[34]" then -- These do not reason, and refuse the request.
       arguments.include = { "reasoning.encrypted_content" }
@@ -75,9 +92,16 @@ return sbx.agent {
   },
 
   -- With -I, no module of the workspace or of the image's PYTHONPATH can shadow one of its own.
-  command = ("exec %s -I -m minisweagent -c %s -c %s"):format(PYTHON, DEFAULTS, OVERRIDES),
+  command = function(turn)
+    local start = turn.api == "responses" and RESPONSES_START or "-m minisweagent"
+    return ("exec %s -I %s -c %s -c %s"):format(PYTHON, start, DEFAULTS, OVERRIDES)
+  end,
   files = function(turn)
-    return { [OVERRIDES] = yaml(overrides(turn)) }
+    local files = { [OVERRIDES] = yaml(overrides(turn)) }
+    if turn.api == "responses" then
+      files[RESPONSES_START] = RESPONSES_SOURCE
+    end
+    return files
   end,
   env = {
     MSWEA_CONFIGURED = "true", -- Or else it asks for a model and a key.

@@ -39,6 +39,17 @@ describe("claude-code", function()
     end)
   end
 
+  it("ends its turn when the model is done, and waits for nothing that it left behind", function()
+    local endpoint <close> = model.serve {
+      model.calls("Bash", '{"command":"sleep 6000","timeout":1000}'),
+      model.calls("ScheduleWakeup", '{"delaySeconds":3000,"reason":"Wait","prompt":"Look"}'),
+      SOLVE,
+      DONE,
+    }
+    local run <close> = trials.chore(AGENT, endpoint, { "--time=90s" })
+    trials.assert_outcome("pass", run)
+  end)
+
   it("keeps a reply to a quarter of a small window", function()
     local endpoint <close> = model.serve { SOLVE, DONE }
     local run <close> = trials.chore(AGENT, endpoint, { "--context-window=64000" })
