@@ -16,6 +16,9 @@ local SIGNS = { anthropic = true, gemini = true, openai = true, openrouter = tru
 -- Ollama's own default is too small for any of these agents.
 local WINDOW = 200000
 
+-- Haiku 4.5 takes no effort.
+local THINKING_BUDGET = '--extra-body={"thinking":{"type":"enabled","budget_tokens":2048}}'
+
 local function assert_solves(agent, entry)
   local script = {
     trials.runs(agent, "pwd", { reasoning = "Look first." }),
@@ -28,7 +31,7 @@ local function assert_solves(agent, entry)
     "--model=" .. entry.id,
     "--base-url=" .. endpoint.url,
     "--provider=" .. entry.provider,
-    "--reasoning-effort=high",
+    entry.id:find "haiku" and THINKING_BUDGET or "--reasoning-effort=high",
     "--trial-retries=0",
   }
   local run <close> = runs.of(runs.chore(), flags, { env = { OPENAI_API_KEY = lineup.KEY } })
