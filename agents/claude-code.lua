@@ -64,8 +64,8 @@ local function check_window(setting)
       .. "--context-window sets it."
     sbx.log(warning, setting.model)
   elseif window and window < LEAST_WINDOW then
-    local problem = "Claude Code needs a context window of %d tokens or more, and that of %s is %d: "
-      .. "give the server a larger one, or correct it with --context-window"
+    local problem = "Claude Code needs a context window of %d tokens or more, and that of %s is "
+      .. "%d: give the server a larger one, or correct it with --context-window"
     sbx.usage_error(problem, LEAST_WINDOW, setting.model, window)
   end
 end

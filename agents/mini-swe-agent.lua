@@ -5,11 +5,11 @@ local FOLDER = "/opt/sbx-agent/mini-swe-agent"
 local PYTHON = FOLDER .. "/bin/python"
 local DEFAULTS, OVERRIDES = FOLDER .. "/mini.yaml", "~/.sbx-mini.yaml"
 
--- LiteLLM's prefixes for Gemini and Ollama lead to their own APIs, which the gateway does not serve.
+-- LiteLLM's prefixes for Gemini and Ollama lead to APIs that the gateway does not serve.
 local HAS_CHAT_PREFIX = { deepseek = true, mistral = true, openrouter = true }
 
 -- Its class for Responses sends each output item back with a null for every field that the SDK has
--- and the reply lacked. OpenAI refuses some of those, such as async_, so this start leaves them out.
+-- and the reply lacked. OpenAI refuses some of those, such as async_, so this leaves them out.
 local RESPONSES_START = "~/.sbx-mini.py"
 local RESPONSES_SOURCE = [[
 from minisweagent.models.litellm_response_model import LitellmResponseModel
