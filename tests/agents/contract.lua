@@ -13,7 +13,7 @@ local function preamble(request)
   return sbx.json.encode { body.system or body.messages[1], body.tools }
 end
 
-return function(agent, it, assert)
+return function(agent, least_window, it, assert)
   local SOLVE = trials.runs(agent, trials.SOLVE)
 
   for _, engine in ipairs { "docker", "local" } do
@@ -44,11 +44,11 @@ return function(agent, it, assert)
   end
 
   for name, prompt in pairs {
-    ["a slash"] = "/init a greeting",
-    ["a dash"] = "--help me",
-    ["a megabyte, with odd characters"] = ("a 'b' \"$c\" `d` é \0 \\\n"):rep(50000) .. "end",
+    ["that starts with a slash"] = "/init a greeting",
+    ["that starts with a dash"] = "--help me",
+    ["of a megabyte, with odd characters"] = ("a 'b' \"$c\" `d` é \0 \\\n"):rep(50000) .. "end",
   } do
-    it("takes a prompt that starts with " .. name, function()
+    it("takes a prompt " .. name, function()
       local endpoint <close> = model.serve { SOLVE, DONE }
       local run <close> = trials.chore(agent, endpoint, {}, { prompt = prompt })
       assert_outcome("pass", run)
@@ -59,8 +59,7 @@ return function(agent, it, assert)
   it("asks again after a dropped stream, and is graded when its context is full", function()
     local endpoint <close> = model.serve { model.drops "Half a thought", SOLVE, trials.OVERFLOW }
     local run <close> = trials.chore(agent, endpoint)
-    assert.equal("pass", run:result().outcome, run:everything())
-    assert.equal("context", run:result().reason)
+    assert_outcome("pass: context", run)
   end)
 
   it("stops when its steps are used up", function()
@@ -87,6 +86,6 @@ return function(agent, it, assert)
   it("refuses a context window that its own prompt would fill", function()
     local endpoint <close> = model.serve { DONE }
     local run <close> = trials.chore(agent, endpoint, { "--context-window=8192" })
-    run:assert_refused("000 tokens or more", "--context-window")
+    trials.assert_needs_window(least_window, run)
   end)
 end

@@ -65,6 +65,13 @@ function trials.assert_outcome(expected, run)
   assert(outcome == expected, ("%s, not %s:\n%s"):format(outcome, expected, run:everything()))
 end
 
+-- Asserts that no run began, for want of a context window of that many tokens.
+function trials.assert_needs_window(tokens, run)
+  assert(run.code == 2, run.stderr)
+  assert(run.stderr:find(tokens .. " tokens or more.*%-%-context%-window"), run.stderr)
+  assert(not sbx.fs.kind(run.path .. "/run.json"), "a run was begun")
+end
+
 -- All that the model was sent in that request, as one text.
 function trials.sent(endpoint, number)
   return sbx.json.encode(assert(endpoint:requests()[number], "there was no such request").body)

@@ -10,7 +10,7 @@ local AGENT = "claude-code"
 local SOLVE, DONE = trials.runs(AGENT, trials.SOLVE), trials.DONE
 
 describe("claude-code", function()
-  contract(AGENT, it, assert)
+  contract(AGENT, 64000, it, assert)
 
   it("gives its subagents the trial's model, whichever they ask for", function()
     local task =

@@ -11,7 +11,7 @@ local function opencode(...)
 end
 
 describe("opencode", function()
-  contract("opencode", it, assert)
+  contract("opencode", 16000, it, assert)
 
   it("searches the workspace, in an image without ripgrep", function()
     local endpoint <close> =

@@ -105,6 +105,6 @@ describe("pi", function()
   it("refuses a context window that leaves no room for a reply", function()
     local endpoint <close> = model.serve { DONE }
     local run <close> = pi(endpoint, { "--context-window=4096" })
-    run:assert_refused("8192 tokens or more", "--context-window")
+    trials.assert_needs_window(8192, run)
   end)
 end)

@@ -41,11 +41,6 @@ local function assert_solves(agent, entry)
   assert.equal(#script, #endpoint:requests())
   if SIGNS[entry.provider] then
     support.assert_contains(trials.sent(endpoint, #script), "c2lnbmVk")
-  end
-  if agent == "claude-code" then
-    -- It resends a marked block as plain text, which the stand-in takes for another prompt.
-    support.assert_contains(trials.sent(endpoint, #script), '"cache_control":')
-  elseif SIGNS[entry.provider] then
     assert.is_true(run:result().tokens.cached > 0)
   end
 end

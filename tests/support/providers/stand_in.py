@@ -65,6 +65,14 @@ def unmarked(value):
     return [unmarked(each) for each in value] if isinstance(value, list) else value
 
 
+def as_read(part):
+    """To a model, a message of one block of text is the same as one of that text."""
+    blocks = part.get("content") if isinstance(part, dict) else None
+    if isinstance(blocks, list) and len(blocks) == 1 and blocks[0].get("type") == "text":
+        return {**part, "content": blocks[0]["text"]}
+    return part
+
+
 def prompt_of(body):
     """The parts of a request on any API, in the order in which a model reads them."""
     turns = body.get("messages") or body.get("input")
@@ -165,7 +173,7 @@ class StandIn:
 
         Only an unchanged start of an earlier prompt is read, so a rewritten history misses.
         """
-        kept = unmarked(prompt[:length])
+        kept = [as_read(part) for part in unmarked(prompt[:length])]
         hits = [old for old in self.cached_prompts if kept[: len(old)] == old]
         self.cached_prompts.append(kept)
 
