@@ -13,9 +13,10 @@ When the task is done, say so in a reply that has no command in it.]]
 local CUT_SHORT = "Your reply was cut off at its length limit. Go on, in smaller steps."
 local BAD_CALL = "Nothing was run: your tool call could not be read. Call the bash tool again, "
   .. "through the tool-calling interface and not in your text. If you are done, say only that."
+local NO_ANSWER = "Your reply had no text. Go on with the task, or say that it is done."
 local HOW_TO_CALL = 'Send {"command": "..."}.'
 
-local MOST_BAD_CALLS = 3 -- in a row
+local MOST_SLIPS = 3 -- in a row
 local OUTPUT_SHOWN = 16000
 local MAX_COMMAND = 120000 -- Linux takes 128 KiB in one argument
 local BASH_OR_SH =
@@ -136,65 +137,75 @@ MODES.fenced = {
 }
 
 ---How a call looks that the server has left in the text, having no parser for it.
-local STRAY_CALLS = {
-  "<tool_call>",
-  "<function=",
-  "<invoke name=",
-  "%[TOOL_CALLS%]",
-  '"name"%s*:%s*"bash"',
-  '{%s*"command"%s*:%s*"',
-}
+local CALL_MARKUP = { "<tool_call>", "<function=", "<invoke name=", "%[TOOL_CALLS%]" }
+local CALL_JSON = { '"name"%s*:%s*"bash"', '{%s*"command"%s*:%s*"' }
 
----@param reply sbx.ModelReply
+---@param text string
+---@param patterns string[]
 ---@return boolean
-local function has_stray_call(reply)
-  for _, sign in ipairs(STRAY_CALLS) do
-    if reply.text:find(sign) or reply.reasoning:find(sign) then
+local function has_any(text, patterns)
+  for _, pattern in ipairs(patterns) do
+    if text:find(pattern) then
       return true
     end
   end
   return false
 end
 
+---What is wrong with a reply that ran nothing. Nil if the model is simply done.
+---@param reply sbx.ModelReply
+---@param mode bash.Mode
+---@return string? reason
+---@return string advice
+local function slip_in(reply, mode)
+  local is_blank = not reply.text:find "%S"
+  -- Thinking that leads to an answer may well quote an earlier call's JSON.
+  local has_stray_call = has_any(reply.text .. reply.reasoning, CALL_MARKUP)
+    or has_any(is_blank and reply.reasoning or reply.text, CALL_JSON)
+  if reply.finish == "bad_call" or mode.tools and has_stray_call then
+    return "bad_tool_call", mode.tools and BAD_CALL or mode.instructions
+  end
+  return is_blank and "empty_reply" or nil, NO_ANSWER
+end
+
+---One conversation lasts for the trial, however many assignments the suite gives.
 ---@param turn sbx.Turn
----@return string?
-local function users_system_prompt(turn)
+---@param usual_prompt? string
+---@return sbx.Conversation
+local function conversation(turn, usual_prompt)
   local path = turn.options.system_prompt
-  return path and sbx.text.clean(assert(sbx.fs.read(path))):match "^.*%S"
+  local system = path and sbx.text.clean(assert(sbx.fs.read(path))):match "^.*%S" or usual_prompt
+  turn.trial_state.talk = turn.trial_state.talk or turn:conversation { system = system }
+  return turn.trial_state.talk
 end
 
 ---@param turn sbx.Turn
 ---@param box sbx.Sandbox
 ---@return string? cut_off
 local function work(turn, box)
-  local mode, bad_calls = MODES[turn.tool_mode], 0
-  local talk = turn.state.talk
-    or turn:conversation {
-      system = users_system_prompt(turn)
-        or SYSTEM_PROMPT:format(mode.instructions, turn.command_timeout),
-      tools = mode.tools,
-    }
-  turn.state.talk = talk
+  local mode, slips = MODES[turn.tool_mode], 0
+  local talk = conversation(turn, SYSTEM_PROMPT:format(mode.instructions, turn.command_timeout))
   local function run_command(command)
     return run(turn, box, command)
   end
 
+  talk:offer(mode.tools)
   talk:say(turn.prompt)
   while not turn.stopped do
     local reply, cut_off = talk:send()
     if not reply then
       return cut_off
     elseif mode.act(reply, talk, run_command) then
-      bad_calls = 0
+      slips = 0
     elseif reply.finish == "length" then
       talk:say(CUT_SHORT)
-    elseif reply.finish == "stop" and not (mode.tools and has_stray_call(reply)) then
-      return nil
-    elseif bad_calls == MOST_BAD_CALLS then
-      return "bad_tool_call"
     else
-      bad_calls = bad_calls + 1
-      talk:say(mode.tools and BAD_CALL or mode.instructions)
+      local slip, advice = slip_in(reply, mode)
+      if not slip or slips == MOST_SLIPS then
+        return slip
+      end
+      slips = slips + 1
+      talk:say(advice)
     end
   end
 end
@@ -203,8 +214,9 @@ end
 ---@return string reply
 ---@return string? cut_off
 local function answer(turn)
-  turn.state.talk = turn.state.talk or turn:conversation { system = users_system_prompt(turn) }
-  local text, cut_off = turn.state.talk:ask(turn.prompt)
+  local talk = conversation(turn)
+  talk:offer(nil)
+  local text, cut_off = talk:ask(turn.prompt)
   return text or "", cut_off
 end
 

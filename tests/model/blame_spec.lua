@@ -7,7 +7,7 @@ local support = require "support"
 local contains = support.assert_contains
 
 local RIGHT, WRONG = model.says "a", model.says "b"
-local SOLVE, DONE = model.runs "echo hello > /tmp/answer", model.says "Done."
+local SOLVE = model.runs "echo hello > /tmp/answer"
 local LOCAL = { env = { SBX_ENGINE = "local" } }
 
 local function refusal(status, message, code)
@@ -30,7 +30,7 @@ local function ask_odd_server(oddity, flags)
 end
 
 describe("a call that has given nothing when the clock ends", function()
-  for _, keep_alive in ipairs { "comments", "blank lines", "pings", "empty chunks" } do
+  for _, keep_alive in ipairs { "comments", "blank lines", "pings", "notes", "empty chunks" } do
     it(("is a stall though it sends %s, and its time is given back"):format(keep_alive), function()
       local run <close> = ask_odd_server(keep_alive, { "--time=1", "--stall-timeout=1.5" })
       assert.same({ a = "pass" }, run:outcomes())
@@ -75,6 +75,28 @@ describe("a model that keeps replying with nothing", function()
     local run <close> = ask(endpoint, { "--retries=2" })
     assert.same({ { a = "fail: empty_reply" }, 3 }, { run:outcomes(), #endpoint:requests() })
     contains(run.stdout, "kept replying with nothing: 1 trial")
+  end)
+
+  it("stops the run by doing so trial after trial", function()
+    local endpoint <close> = model.serve { model.says "" }
+    local run <close> =
+      ask(endpoint, { "--retries=0", "--max-errors=2", "-j1" }, runs.tasks { "a", "b", "c" })
+    assert.same({ 1, 2 }, { run.code, #run:results() })
+  end)
+
+  it("is not a stream that ends with no reason", function()
+    local endpoint <close> =
+      model.serve { { chunks = { model.event { role = "assistant" }, "data: [DONE]\n\n" } } }
+    local run <close> = ask(endpoint, { "--retries=1" })
+    assert.same({ a = "error: provider_unavailable" }, run:outcomes())
+  end)
+
+  it("pays for each reply in which it thought unseen", function()
+    local usage = { prompt_tokens = 1, completion_tokens = 5000 }
+    local endpoint <close> = model.serve { model.says("", { usage = usage }) }
+    local run <close> = work(endpoint, { "--max-trial-tokens=9000" })
+    assert.same({ { a = "fail: tokens" }, 2 }, { run:outcomes(), #endpoint:requests() })
+    contains(endpoint:heard(2), "Your reply had no text")
   end)
 
   it("is not made of one empty reply at the end of an outage", function()
@@ -139,12 +161,13 @@ describe("a tool call that cannot be read", function()
       STRAY,
       model.runs "true",
       model.replies { reasoning = 'I will send {"command": "ls"}' },
+      model.says("Let me look.", { finish_reason = "tool_calls" }),
       SOLVE,
-      DONE,
+      model.replies { reasoning = 'I have sent {"command": "ls"}', text = "Done." },
     }
     local run <close> = work(endpoint)
-    assert.same({ { a = "pass" }, 7 }, { run:outcomes(), run:result().steps })
-    for _, number in ipairs { 2, 3, 4, 6 } do
+    assert.same({ { a = "pass" }, 8 }, { run:outcomes(), run:result().steps })
+    for _, number in ipairs { 2, 3, 4, 6, 7 } do
       contains(endpoint:heard(number), "your tool call could not be read")
     end
   end)

@@ -168,6 +168,13 @@ describe("a judge", function()
     assert.same({ a = "error: provider_unavailable" }, run:outcomes())
   end)
 
+  it("that is filtered leaves the score to the suite", function()
+    local filtered = model.streams({ { content = "I" } }, { finish_reason = "content_filter" })
+    local endpoint <close> = model.serve { wise = { filtered } }
+    local run <close> = run_suite(JUDGED, { "--judge-model=wise", "--base-url", endpoint.url })
+    assert.same({ a = "fail" }, run:outcomes())
+  end)
+
   it("must be named before the run", function()
     local run <close> = run_suite(JUDGED)
     run:assert_refused "--judge-model"
@@ -175,6 +182,36 @@ describe("a judge", function()
 end)
 
 describe("the bash agent", function()
+  it("keeps one conversation through a trial's assignments", function()
+    local endpoint <close> = model.serve { model.says "Seven.", SOLVE, DONE }
+    local suite = runs.chore [[run = function(_, trial)
+      trial:ask { prompt = "Pick a number." }
+      local box <close> = trial:workspace()
+      local function submit() return box:read "/tmp/answer" end
+      return trial:solve(box, { prompt = "Work.", submit = submit })
+    end,]]
+    local run <close> = run_suite(suite, endpoint:flags())
+    local first, second = table.unpack(endpoint:requests())
+    assert.same({ { a = "pass" }, 1 }, { run:outcomes(), #second.body.tools, first.body.tools })
+    assert.same(
+      { "Seven.", "Work." },
+      { second.body.messages[2].content, second.body.messages[3].content }
+    )
+  end)
+
+  it("sends back strict JSON where the model's was loose", function()
+    local loose = model.calls("bash", '{"command": "echo a\necho b"}')
+    local endpoint <close> =
+      model.serve { loose, model.calls("bash", '{\n"n": 1.5, "command": "\\"id\\""\n}'), DONE }
+    local _ <close> = run_suite(runs.chore(), endpoint:flags())
+    local sent = endpoint:requests()[3].body.messages
+    assert.equal('{"command":"echo a\\necho b"}', sent[3].tool_calls[1]["function"].arguments)
+    assert.equal(
+      '{\n"n": 1.5, "command": "\\"id\\""\n}',
+      sent[5].tool_calls[1]["function"].arguments
+    )
+  end)
+
   it("can be copied and changed", function()
     local source = assert(sbx.fs.read "agents/bash.lua"):gsub("a software engineer", "a pirate")
     local files =

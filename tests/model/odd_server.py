@@ -9,6 +9,7 @@ KEEP_ALIVES = {
     "comments": b": keep-alive\n\n",
     "blank lines": b"\n",
     "pings": b'event: ping\ndata: {"type":"ping"}\n\n',
+    "notes": b'data: {"type":"response.in_progress","response":{}}\n\n',
     "empty chunks": b'data: {"choices":[{"delta":{"content":""}}]}\n\n',
 }
 MODELS = {"data": [{"id": "scripted"}]}

@@ -147,6 +147,8 @@ describe("models in the config file", function()
     end
     configure "sampling = { top_p = 1 }"
     resumes.assert_refused(run, {}, 'models.scripted.sampling was null, and is now {"top_p":1}')
+    sbx.fs.remove(resumes.beside(run, "sbx.config.lua"))
+    resumes.assert_refused(run, { "--base-url", mended.url }, "models.scripted.base_url was")
     configure ""
     assert.same({ a = "pass" }, run:resume():outcomes())
   end)
@@ -163,6 +165,25 @@ describe("models in the config file", function()
       run:assert_refused(problem)
     end)
   end
+end)
+
+describe("an agent's file that has changed", function()
+  it("resumes a run only if its list of hashes has both versions", function()
+    local source = support.with_preamble [[return sbx.agent {
+      name = "mine", reply = function() return assert(sbx.fs.read "answer") end }]]
+    local run <close> = runs.of(
+      runs.quiz(),
+      { "--agent=mine.lua" },
+      { files = { ["mine.lua"] = source } }
+    )
+    local path, hash = resumes.beside(run, "mine.lua"), require("sbx.script").hash
+    local old = hash(path)
+    sbx.fs.write(path, source .. "\n-- A note.")
+    sbx.fs.write(resumes.beside(run, "answer"), "a")
+    resumes.assert_refused(run, {}, "agent.hash was")
+    sbx.fs.write(resumes.beside(run, "mine.hashes"), old .. "\n" .. hash(path))
+    assert.same({ a = "pass" }, run:resume():outcomes())
+  end)
 end)
 
 describe("a flag for every model", function()
@@ -195,12 +216,19 @@ describe("a secret", function()
     end
   end)
 
-  it("is taken from the provider's usual variable", function()
+  it("is taken from the provider's usual variable, but not for a proxy", function()
+    local env = { OPENAI_API_KEY = "for-the-proxy", ANTHROPIC_API_KEY = "for-anthropic" }
+    local chosen = support.script(
+      [[
+      local given = { base_url = "https://api.anthropic.com", header = {} }
+      print(require("sbx.cli.models").endpoint(given).settings.api_key_env)]],
+      { env = env }
+    )
+    assert.equal("ANTHROPIC_API_KEY\n", chosen.stdout)
     local endpoint <close> = model.serve { RIGHT }
-    local env = { OPENAI_API_KEY = "for-openai", ANTHROPIC_API_KEY = "for-anthropic" }
     local _ <close> = ask(endpoint:flags { "--provider=anthropic" }, "", env)
     local headers = last_request(endpoint).headers
-    assert.same({ "for-anthropic" }, { headers["x-api-key"], headers.authorization })
+    assert.same({ "for-the-proxy" }, { headers["x-api-key"], headers.authorization })
   end)
 end)
 

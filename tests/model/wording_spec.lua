@@ -24,10 +24,13 @@ local ERRORS = {
     { 529, said("Overloaded", { type = "overloaded_error" }) },
     { 500, '{"error":{"message":"Oops."},"request":"my context window"}' },
     { 200, '{"choices":[{"delta":{"content":"context length"},"finish_reason":"abort"}]}' },
+    { 503, said "No replica with context length 32768 is available" },
+    { 500, said "Context size has been exceeded." },
     { 402, said "Too much in flight.", has_retry_after = true },
   },
   denied = {
     { 402, said "Insufficient Balance" },
+    { 429, said "Budget has been exceeded! Current cost: 11, Max budget: 10" },
     { 429, said("You exceeded your current quota", { code = "insufficient_quota" }) },
     { 400, said "You have reached your specified API usage limits." },
     { 400, said("Over the limit.", { type = "budget_exceeded", code = "400" }) },
@@ -50,6 +53,7 @@ local ERRORS = {
     { 400, '{"object":"error","message":"The prompt is longer than the maximum model length"}' },
     { 400, '{"error":"Trying to keep 9 tokens, which is greater than the context length"}' },
     { 400, said("Provider returned error", { metadata = { raw = "Input is too long" } }) },
+    { 500, said "The maximum context length is 8192 tokens." },
     { 413, "<html>Payload Too Large</html>" },
   },
   max_tokens = {
@@ -59,6 +63,7 @@ local ERRORS = {
     { 400, said "The maximum context length is 8192 (9 in the messages, 9000 in the completion)." },
   },
   bad_call = {
+    { 500, said "error parsing tool call: raw='Budget has been exceeded'" },
     {
       500,
       said 'error parsing tool call: raw=\'{"command":"grep rate limit\', err=unexpected end',
@@ -76,7 +81,8 @@ local ERRORS = {
     { 404, said "No such model." },
   },
   refused = {
-    { 400, said "Could not process image" },
+    { 400, said "You uploaded an unsupported image." },
+    { 400, said "Invalid value: 'rate limit'." },
     { 400, '{"error":{"message":"Bad input."},"input":"insufficient_quota, context length"}' },
   },
 }

@@ -7,37 +7,33 @@ local lineup = {}
 
 lineup.KEY = "the-key"
 
--- `api` is the one that sbx-lua should choose, and `variable` is where it should find the key.
+-- `api` is the one that sbx-lua should choose.
 lineup.MODELS = {
-  { provider = "openai", id = "gpt-5.6-terra", api = "responses", variable = "OPENAI_API_KEY" },
+  { provider = "openai", id = "gpt-5.6-terra", api = "responses" },
   {
     provider = "anthropic",
     id = "claude-opus-5",
     api = "messages",
-    variable = "ANTHROPIC_API_KEY",
   },
   {
     provider = "anthropic",
     id = "claude-haiku-4-5",
     api = "messages",
-    variable = "ANTHROPIC_API_KEY",
   },
   {
     provider = "gemini",
     id = "gemini-3-pro-preview",
     api = "chat",
-    variable = "GEMINI_API_KEY",
     prefix = "/v1beta/openai",
   },
-  { provider = "deepseek", id = "deepseek-v4-pro", api = "chat", variable = "DEEPSEEK_API_KEY" },
+  { provider = "deepseek", id = "deepseek-v4-pro", api = "chat" },
   {
     provider = "openrouter",
     id = "anthropic/claude-opus-5",
     api = "chat",
-    variable = "OPENROUTER_API_KEY",
     prefix = "/api/v1",
   },
-  { provider = "mistral", id = "mistral-small-latest", api = "chat", variable = "MISTRAL_API_KEY" },
+  { provider = "mistral", id = "mistral-small-latest", api = "chat" },
   { provider = "ollama", id = "qwen3", api = "chat" },
 }
 

@@ -46,7 +46,7 @@ local function main_job(entry, endpoint)
   local env = {}
   if entry.provider ~= "ollama" then
     table.insert(flags, "--provider=" .. entry.provider)
-    env[entry.variable] = lineup.KEY
+    env.OPENAI_API_KEY = lineup.KEY
   end
   return runs.of_script(SUITE, flags, { env = env })
 end

@@ -17,7 +17,8 @@ local text = require "sbx.text"
 ---@field task_prompt string
 ---@field task string
 ---@field attempt integer
----@field state table for the agent's own use
+---@field state table for the agent's own use, through an assignment and its repairs
+---@field trial_state table likewise, through all the assignments of a trial
 ---@field gateway? sbx.GatewayAddress
 ---@field max_tokens? integer
 ---@field tool_mode "native"|"fenced"
@@ -33,7 +34,6 @@ local text = require "sbx.text"
 ---@field changed sbx.core.Condition signalled when it is stopped
 ---@field private forwarded table<string, string>
 ---@field private home? string
----@field private talk? sbx.Conversation of turn:ask
 local Turn = { __name = "sbx.Turn" }
 Turn.__index = Turn
 
@@ -54,6 +54,7 @@ function Turn.new(trial, assignment, box)
     attempt = job.attempt,
     options = config.agent.options or {},
     state = {},
+    trial_state = trial.agents_own,
     tool_mode = config.agent.tool_mode,
     command_timeout = config.agent.command_timeout,
     model = model and model.id or job.model,
@@ -170,8 +171,8 @@ end
 function Turn:ask(prompt, ...)
   check.no_more("turn:ask", ...)
   check.value(prompt, check.string, "turn:ask: the prompt")
-  self.talk = self.talk or self:conversation()
-  return self.talk:ask(prompt)
+  self.trial.talk = self.trial.talk or self:conversation()
+  return self.trial.talk:ask(prompt)
 end
 
 ---@return number seconds

@@ -57,7 +57,8 @@ local function endpoint_settings(entry, given)
     errors.usage "a model needs its endpoint: give --base-url, or set OPENAI_BASE_URL"
   end
   local provider = flags.provider or entry.provider or providers.at(url)
-  local usual_key = providers.describe(provider, url, "").key_variable
+  -- A proxy is not handed the key of the provider behind it.
+  local usual_key = providers.describe(providers.at(url), url, "").key_variable
   local key = flags.api_key_env or entry.api_key_env
   if key and key ~= USUAL_KEY and key ~= usual_key and not is_set(key) then
     local source = flags.api_key_env and "--api-key-env" or config_file.NAME .. ": api_key_env"

@@ -11,6 +11,7 @@ local json = require "sbx.json"
 local policy = require "sbx.gateway.policy"
 local sandbox = require "sbx.sandbox"
 local text = require "sbx.text"
+local upstream = require "sbx.model.upstream"
 
 local refuse = Connection.refuse
 
@@ -33,7 +34,7 @@ local refuse = Connection.refuse
 ---@field last_note? string
 ---@field private refusal? sbx.ModelFailure if that was the provider's last answer
 ---@field private signatures sbx.Signatures
----@field private last? { dialect: sbx.Dialect, body: sbx.Body, input?: integer, size: integer }
+---@field private last? { dialect: sbx.Dialect, body: sbx.Body, answered?: sbx.PreviousRequest }
 local Gateway = {}
 Gateway.__index = Gateway
 
@@ -115,10 +116,10 @@ function Gateway:admit(source, dialect)
   end)
   local request = { dialect = dialect, text = body:encode(), prompt = prompt }
   request.max_tokens = fields.max_tokens(dialect, body.fields)
-  if last and last.input and body.history and body.history.extends then
-    request.previous = { input = last.input, size = last.size }
+  if last and body.history and body.history.extends then
+    request.previous = last.answered
   end
-  self.last = { dialect = dialect, body = body, size = #request.text }
+  self.last = { dialect = dialect, body = body }
   -- The results of the last tool calls are worth keeping, even if no reply is to follow.
   local news = body.history and body.history.known > 0
   local history = news and { [dialect.history_field] = body.fields[dialect.history_field] }
@@ -187,7 +188,7 @@ function Gateway:forward(connection, head, dialect)
   elseif dialect == dialects.chat then
     self.signatures:keep(reply)
   end
-  admitted.input = reply.tokens.input
+  admitted.answered = upstream.as_previous(request, reply)
   connection:stream ""
 end
 

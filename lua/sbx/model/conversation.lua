@@ -7,6 +7,7 @@ local errors = require "sbx.errors"
 local fields = require "sbx.model.fields"
 local json = require "sbx.json"
 local log = require "sbx.log"
+local upstream = require "sbx.model.upstream"
 
 ---@class sbx.ConversationOptions
 ---@field system? string
@@ -194,7 +195,10 @@ function Conversation:take(reply)
     calls[position] =
       { id = call.id, name = call.name, arguments = arguments, problem = call.problem }
   end
-  return { text = reply.content, reasoning = reply.reasoning, calls = calls, finish = reply.ending }
+  -- The server says that there is a call, and its parser has lost it.
+  local is_lost = self.body.tools and not calls[1] and (reply.finish_reason or ""):find "^tool_"
+  local finish = is_lost and "bad_call" or reply.ending
+  return { text = reply.content, reasoning = reply.reasoning, calls = calls, finish = finish }
 end
 
 ---@private
@@ -204,8 +208,7 @@ function Conversation:call_model()
   local request = self:request()
   local reply, failure = self.meter:call(request)
   if reply and not reply.is_empty then
-    local thought = #json.encode(reply.reasoning)
-    self.previous = { input = reply.tokens.input, size = #request.text, thought = thought }
+    self.previous = upstream.as_previous(request, reply)
     return self:take(reply)
   elseif not failure then
     return nil, "empty_reply"
@@ -218,6 +221,15 @@ function Conversation:call_model()
     log.line("The context is full: %s", failure.message)
   end
   return nil, failure.cut_off
+end
+
+---Offers these tools from now on, in place of any others.
+---@param tools? sbx.Tool[]
+function Conversation:offer(tools, ...)
+  check.no_more("conversation:offer", ...)
+  tools = check_options({ tools = tools }, "conversation:offer").tools
+  self.body.tools = self.dialect.open(self.meter.model, nil, tools).tools
+  self.prompt = { system = self.prompt.system, tools = self.body.tools or json.array() }
 end
 
 ---Adds a message of the user's.

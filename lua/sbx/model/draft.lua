@@ -9,7 +9,9 @@ local get = json.get
 
 local MAX_TOOL_CALLS = 1000
 local ARGUMENT_READING = { depth = 100, values = 100000 }
-local KEEP_ALIVES = { ping = true, keepalive = true, keep_alive = true }
+
+-- A provider counts a few tokens for ending a reply. More than this were spent on hidden thinking.
+local TOKENS_OF_NOTHING = 16
 
 ---@class sbx.ToolCall
 ---@field id string
@@ -60,7 +62,7 @@ local KEEP_ALIVES = { ping = true, keepalive = true, keep_alive = true }
 ---@field written integer grows whenever the model writes
 ---@field streamed integer bytes of pieces that are not kept, since a later event has them whole
 ---@field has_content? boolean it has written more than white space
----@field heard_at number when the last event came that was no keep-alive
+---@field heard_at number when it last grew; any other event is only a keep-alive
 ---@field call_at table<any, sbx.DraftCall>
 ---@field private calls sbx.DraftCall[]
 ---@field private content string[]
@@ -128,7 +130,8 @@ end
 
 ---@return boolean
 function Draft:is_empty()
-  return not self.has_content and faults.ending(self.finish_reason) == "stop"
+  local has_thought = self.tokens and self.tokens.output > TOKENS_OF_NOTHING
+  return not self.has_content and not has_thought and faults.ending(self.finish_reason) == "stop"
 end
 
 ---@param event table
@@ -143,10 +146,10 @@ end
 ---@param dialect sbx.Dialect
 ---@param event table
 function Draft:take(dialect, event)
-  local written = self.written
+  local progress = self.written + #self.native
   dialect.add_event(self, event)
-  local is_idle_chunk = event.choices and written == self.written and not self.finish_reason
-  if not KEEP_ALIVES[event.type] and not is_idle_chunk then
+  local begins_item = event.type == "response.output_item.added"
+  if self.written + #self.native ~= progress or begins_item then
     self.heard_at = core.now()
   end
 end

@@ -85,7 +85,10 @@ function Endpoint.new(settings)
         "the header %s takes the name of a variable that is set, and this one is not",
         name
       )
-    table.insert(secrets, (headers[name]:gsub("^%a+ +", "")))
+    -- A referer is no secret, and the model's own words may hold it.
+    if not headers[name]:find "^https?://[^@?]*$" then
+      table.insert(secrets, (headers[name]:gsub("^%a+ +(%S+)$", "%1")))
+    end
   end
   return setmetatable({
     url = url,

@@ -45,16 +45,6 @@ local CODES = by_name {
 
 ---Patterns for a message in lower case. The first meaning that has a match stands.
 local WORDS = {
-  {
-    "denied",
-    "^your credit balance is too low",
-    "^you have reached your .-usage limits",
-    "^you exceeded your current quota",
-    "budget has been exceeded",
-    "^exceededbudget",
-    "^api key not valid",
-    "^api key expired",
-  },
   -- These quote the model's own output, which may hold any of the later words.
   {
     "bad_call",
@@ -65,11 +55,21 @@ local WORDS = {
     "malformed_function_call",
   },
   {
+    "denied",
+    "^your credit balance is too low",
+    "^you have reached your .-usage limits",
+    "^budget has been exceeded",
+    "^exceededbudget",
+    "^api key not valid",
+    "^api key expired",
+  },
+  {
     "busy",
     "rate.?limit",
     "throttl",
     "too many requests",
-    "tokens per %a+",
+    "tokens per min",
+    "tokens per day",
     "%f[%a]tp[md]%f[%A]",
     "please wait before",
     "overloaded",
@@ -110,6 +110,7 @@ local WORDS = {
     "current length is %d+ while limit is",
     "`inputs` tokens %+ `max_new_tokens`",
   },
+  { "refused", "image" },
   {
     "setting",
     "signature",
@@ -133,6 +134,9 @@ local WORDS = {
 
 local ROOM_FOR_THE_REPLY =
   { "max_%a*_?tokens", "in the completion", "for the completion", "in the output", "output tokens" }
+
+---A server that fails may speak of the context too, as when its memory is short.
+local OF_THE_PROMPT = { "maximum", "too long", "exceeds the", "greater than" }
 
 local ENDINGS = by_name {
   stop = [[stop end_turn stop_sequence tool_calls tool_call tool_use function_call eos eos_token
@@ -201,6 +205,7 @@ end
 ---@return sbx.Fault? worded
 local function meanings_of(problem)
   local message, coded = problem.message:sub(1, LONGEST_MESSAGE):lower(), nil
+  message = message:gsub("invalid value: '.-'", "")
   for _, code in ipairs(problem.codes) do
     coded = coded or CODES[code]
   end
@@ -217,9 +222,10 @@ end
 ---@return sbx.Fault
 function faults.judge(problem, has_retry_after)
   local status, coded, worded = problem.status, meanings_of(problem)
-  local meaning = coded or worded
+  local meaning, message = coded or worded, problem.message:lower()
+  local is_vague = worded == "context" and not says_any(message, OF_THE_PROMPT, 1)
   if status == 429 then
-    local is_spent = coded == "denied" or problem.message:find "insufficient_quota"
+    local is_spent = meaning == "denied" or problem.message:find "insufficient_quota"
     return is_spent and "denied" or "busy"
   elseif status == 402 and has_retry_after then
     return "busy"
@@ -227,16 +233,18 @@ function faults.judge(problem, has_retry_after)
     return meaning --[[@as sbx.Fault]]
   elseif OF_THE_KEY[status] then
     return "denied"
-  elseif meaning == "context" and says_any(problem.message:lower(), ROOM_FOR_THE_REPLY, 1) then
+  elseif status > 500 or status == 500 and is_vague then
+    return coded or "busy"
+  elseif meaning == "context" and says_any(message, ROOM_FOR_THE_REPLY, 1) then
     return "max_tokens"
-  elseif coded or worded and worded ~= "setting" then
+  elseif coded or worded and worded ~= "setting" and worded ~= "refused" then
     return meaning --[[@as sbx.Fault]]
   elseif status == 413 then
     return "context"
   elseif PASSING[status] or status >= 500 then
     return "busy"
   end
-  return OF_THE_REQUEST[status] and not worded and "refused" or "setting"
+  return OF_THE_REQUEST[status] and worded ~= "setting" and "refused" or "setting"
 end
 
 ---@param reason? string why the provider says that a reply ended

@@ -164,7 +164,7 @@ end
 ---@return integer
 local function least_input(request)
   local previous = assert(request.previous)
-  local said = previous.thought and #request.text - previous.size - previous.thought or 0
+  local said = #request.text - previous.size - previous.thought
   return previous.input + math.max(said, 0) // MOST_BYTES_PER_TOKEN
 end
 
@@ -227,6 +227,9 @@ function Meter:try(request)
     return self:charge(request, draft)
   elseif failure.cut_off == "context" then
     self:blame_context(request, failure)
+  elseif failure.fault == "filtered" and self.is_judge then
+    -- What a judge reads is the model's work, so the suite must have its say.
+    failure.cut_off, failure.code = failure.code, nil
   end
   if failure.cut_off or failure.code then
     self.trouble = nil

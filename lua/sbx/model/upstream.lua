@@ -12,13 +12,14 @@ local upstream = {}
 
 local MAX_REFUSAL = 64 << 10
 local LONG_SILENCE = 30
+local LONGEST_HOLD = 15 -- past which an agent might take a hidden thought for a dead stream
 local SECONDS_BETWEEN_LOOKS = 0.1
 local FOR_EVER = 1e8 -- `watch` ends the wait
 
 ---@class sbx.PreviousRequest
 ---@field input integer tokens
 ---@field size integer bytes
----@field thought? integer bytes of its reply's reasoning, if it is known that they go back
+---@field thought integer bytes of its reply's reasoning, which the server may leave uncounted
 
 ---@class sbx.ModelRequest
 ---@field dialect sbx.Dialect
@@ -109,10 +110,12 @@ local function exchange(endpoint, request, draft, clock)
     return judge(endpoint, response, (http.read_body(call, MAX_REFUSAL)), draft)
   end
   local relay = relay_of(request, endpoint, response.headers["content-type"])
+  local hold_until = core.now() + LONGEST_HOLD
   local fault = draft:read(request.dialect, function()
     return errors.must(call:read_line(events.MAX_EVENT))
   end, function(sent, event, is_error)
-    relay(sent, event, is_error, draft.has_content and clock:remaining() > 0)
+    local is_due = draft.has_content or draft.begun and core.now() > hold_until
+    relay(sent, event, is_error, is_due and clock:remaining() > 0)
   end)
   local address = endpoint:address()
   if fault then
@@ -122,12 +125,23 @@ local function exchange(endpoint, request, draft, clock)
   elseif faults.ending(draft.finish_reason) == "filtered" then
     local message = ("%s ended the reply with %s"):format(address, json.encode(draft.finish_reason))
     return { message = text.line(message, 400), fault = "filtered", code = CODE_OF.filtered }
-  elseif draft:is_empty() and not request.takes_empty then
+  elseif draft:is_empty() and not (request.takes_empty and draft.finish_reason) then
     return { message = address .. " sent a reply with nothing in it", fault = "empty" }
   elseif clock:remaining() <= 0 then
     return { message = "the reply came after the agent's time was up", cut_off = "time" }
   end
   relay(nil, nil, false, true)
+end
+
+---@param request sbx.ModelRequest
+---@param reply sbx.Reply
+---@return sbx.PreviousRequest
+function upstream.as_previous(request, reply)
+  return {
+    input = reply.tokens.input,
+    size = #request.text,
+    thought = #json.encode(reply.reasoning),
+  }
 end
 
 ---For how long the provider has been silent, if that is longer than a model at work would be.

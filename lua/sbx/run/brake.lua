@@ -35,7 +35,10 @@ local REACH = {
 local LASTING = { disk_full = true, context_window = true }
 
 ---One such failure may be the model's doing, but not trial after trial.
-local REFUSED = { code = "refused", message = "the provider refused the agent; see gateway.log" }
+local SUSPECT = {
+  refused = { code = "refused", message = "the provider refused the agent; see gateway.log" },
+  empty_reply = { code = "empty_reply", message = "the model kept replying with nothing" },
+}
 
 local CAUSE_SHOWN = 600
 
@@ -90,7 +93,7 @@ function Brake:note(result, known_reason)
   self.running = self.running - 1
   self.changed:signal()
   local failure = result.outcome == "error" and result.error
-    or result.outcome == "fail" and result.reason == "refused" and REFUSED
+    or result.outcome == "fail" and SUSPECT[result.reason]
   if not failure then
     if result.outcome ~= "skipped" then
       self.streak, self.in_streak = 0, {}

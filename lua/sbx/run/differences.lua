@@ -73,6 +73,13 @@ local function compare_models(found, was, is)
         table.insert(found, differences.change(name .. "." .. field, before, now))
       end
     end
+    -- It may move, but must not fall to the endpoint of the others.
+    if old and old.base_url and not new.base_url then
+      table.insert(
+        found,
+        differences.change(name .. ".base_url", tostring(old.base_url), "not set")
+      )
+    end
   end
   for _, name in ipairs(text.sorted_keys(is.model_settings or {})) do
     local old = json.get("table", was, "model_settings", name)

@@ -28,6 +28,8 @@ local outcome = {}
 ---@field trajectory sbx.Trajectory
 ---@field meter? sbx.Meter
 ---@field judge? sbx.Meter
+---@field talk? sbx.Conversation that of turn:ask
+---@field agents_own table
 ---@field boxes sbx.Sandbox[]
 ---@field gauges sbx.Gauge[]
 ---@field dockerfiles table<string, string> of its sandboxes: hashes by real path
@@ -94,6 +96,7 @@ local function begin(config, job, store, images)
     clock = clock,
     trajectory = trajectory,
     meter = meter,
+    agents_own = {},
     boxes = {},
     gauges = {},
     dockerfiles = {},

@@ -84,6 +84,19 @@ function common.message(role, content)
   return { role = role, content = common.filled(content) }
 end
 
+---cJSON also takes a raw line break in a string, and numbers such as 01 or 1.
+---@param parsed string text that it has taken
+---@return boolean
+local function is_strict_json(parsed)
+  local bare = parsed:gsub("\\.", ""):gsub('"[^"%c]*"', "")
+  return not (
+    bare:find '["\0-\8\11\12\14-\31]'
+    or bare:find "%f[%w.]0%d"
+    or bare:find "%.%D"
+    or bare:find "%D%."
+  )
+end
+
 ---Servers refuse a history that holds a nameless call or broken arguments.
 ---@param call sbx.ToolCall
 ---@return string name
@@ -91,6 +104,9 @@ end
 function common.mended(call)
   local name = #call.name <= 64 and call.name:match "^[%w_-]+$"
   local arguments = call.parsed and next(call.parsed) and call.arguments:match "{.*"
+  if arguments and not is_strict_json(arguments) then
+    arguments = json.encode(call.parsed)
+  end
   return name or "unknown", arguments or "{}"
 end
 

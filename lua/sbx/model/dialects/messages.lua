@@ -138,19 +138,6 @@ local function thinking_for(model)
   end
 end
 
----Without this, an effort would only make the answer longer or shorter.
----@param model sbx.Model
----@return table?
-local function thinking_for(model)
-  local effort = model.sampling.reasoning_effort
-  if effort and model.has_adaptive_thinking ~= false then
-    return { type = "adaptive" }
-  elseif BUDGETS[effort] then
-    local limit = get("number", model.sampling, "max_tokens") or default_max_tokens(model)
-    return { type = "enabled", budget_tokens = math.min(BUDGETS[effort], limit * 3 // 4) }
-  end
-end
-
 ---@type sbx.Dialect
 return {
   name = "messages",
