@@ -55,6 +55,8 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/base/*.c core/engine/*.c c
 embed_guest(embedded_guest)
 add_library(sbx-core STATIC ${core_sources} ${embedded_guest})
 target_link_libraries(sbx-core PUBLIC PkgConfig::LIBRARIES m ${CMAKE_DL_LIBS} sanitizers)
+# The clock's thread may still run when Lua unloads the module, after os.exit in a task.
+target_link_options(sbx-core INTERFACE -pthread LINKER:-z,nodelete)
 
 # The binding, with the Lua runtime inside. It takes Lua itself from whichever program loads it.
 file(GLOB bind_sources CONFIGURE_DEPENDS core/bind/*.c)

@@ -62,10 +62,15 @@ static inline double seconds_of(struct timespec time)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-/* Monotonic seconds. Every deadline in the core is on this clock, and INFINITY means none. */
-static inline double now(void)
+static inline double system_time(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return seconds_of(time);
 }
+
+/*
+ * Monotonic seconds, without those in which this process was stopped. Deadlines are on this clock
+ * unless they say otherwise, and INFINITY means none. The host and the guest each define it.
+ */
+double now(void);

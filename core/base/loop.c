@@ -1,9 +1,13 @@
 #include "base/loop.h"
 
+#include "base/clock.h"
 #include "base/stack.h"
 
 #include <event2/event.h>
 #include <stdlib.h>
+
+/* What runs between two looks for events counts as attention up to this, and as busy beyond. */
+#define SECONDS_UNTIL_BUSY 0.005
 
 struct fiber {
     sbx_loop *loop;
@@ -33,6 +37,9 @@ struct sbx_loop {
     struct fiber root; /* the thread's own stack, which also runs the scheduler */
     struct fiber *current;
     unsigned long turns;
+    struct clock_watch *clock_watch;
+    double looked_at; /* for events, last */
+    double time_busy; /* until then */
     TAILQ_HEAD(fiber_queue, fiber) ready;
 };
 
@@ -85,6 +92,22 @@ static void run_ready_fibers(sbx_loop *loop)
     }
 }
 
+static double time_busy_until(const sbx_loop *loop, double time)
+{
+    return loop->time_busy + fmax(time - loop->looked_at - SECONDS_UNTIL_BUSY, 0);
+}
+
+double loop_attentive_time(const sbx_loop *loop)
+{
+    double time = now();
+    return time - time_busy_until(loop, time);
+}
+
+double loop_time_busy(const sbx_loop *loop)
+{
+    return time_busy_until(loop, now());
+}
+
 static void suspend(sbx_loop *loop)
 {
     loop->turns++;
@@ -95,7 +118,9 @@ static void suspend(sbx_loop *loop)
     loop->root.ready = false;
     while (!loop->root.ready) {
         bool idle = TAILQ_EMPTY(&loop->ready);
+        loop->time_busy = loop_time_busy(loop);
         event_base_loop(loop->events, EVLOOP_ONCE | (idle ? 0 : EVLOOP_NONBLOCK));
+        loop->looked_at = now();
         run_ready_fibers(loop);
     }
 }
@@ -265,9 +290,13 @@ sbx_loop *sbx_loop_new(sbx_error *error)
     loop->current = &loop->root;
     loop->events = new_event_base();
     loop->root.timer = loop->events ? evtimer_new(loop->events, on_timer, &loop->root) : NULL;
+    loop->looked_at = now();
     if (loop->root.timer)
+        loop->clock_watch = clock_watch_start(error);
+    else
+        error_set_errno(error, "cannot make an event loop");
+    if (loop->clock_watch)
         return loop;
-    error_set_errno(error, "cannot make an event loop");
     sbx_loop_free(loop);
     return NULL;
 }
@@ -282,6 +311,7 @@ void sbx_loop_free(sbx_loop *loop)
         event_free(loop->root.timer);
     if (loop->events)
         event_base_free(loop->events);
+    clock_watch_stop(loop->clock_watch);
     free(loop);
 }
 

@@ -32,6 +32,13 @@ struct turn loop_turn(const sbx_loop *loop);
 void loop_tag_self(sbx_loop *loop, void *tag);
 void loop_cancel_self(sbx_loop *loop);
 
+/*
+ * Attentive time is now() less the time in which the thread was too busy to look for events. A
+ * peer that needs our answers to get on has its deadline on this clock.
+ */
+double loop_attentive_time(const sbx_loop *loop);
+double loop_time_busy(const sbx_loop *loop);
+
 /* Waiting. These fail with SBX_TIMEOUT at the deadline, and with SBX_CANCELLED. */
 
 /* Whoever waits on one checks afterwards whether what it wanted has come. Zeroed is ready. */

@@ -108,18 +108,19 @@ pid_t program_start(const struct program *program, const int *fds, int count, sb
 bool program_await(sbx_loop *loop, pid_t pid, double timeout, int *code, sbx_error *error)
 {
     scoped_fd int process = (int)syscall(SYS_pidfd_open, pid, 0);
-    double deadline = now() + timeout;
+    double deadline = loop_attentive_time(loop) + timeout;
     int status;
     for (pid_t ended; (ended = waitpid(pid, &status, WNOHANG)) != pid;) {
         if (ended < 0)
             return fail(error, SBX_SYSTEM,
                         "cannot learn how it ended, since this process ignores SIGCHLD or waits "
                         "for children that are not its own");
-        if (now() > deadline)
+        if (loop_attentive_time(loop) > deadline)
             return fail(error, SBX_TIMEOUT, "still running after %g seconds", timeout);
         /* Linux has had descriptors for processes since 5.3. */
         bool waited = process < 0 ? loop_sleep(loop, 0.01, error)
-                                  : loop_wait_fd(loop, process, EV_READ, deadline, error);
+                                  : loop_wait_fd(loop, process, EV_READ,
+                                                 deadline + loop_time_busy(loop), error);
         if (!waited && error->code != SBX_TIMEOUT)
             return false;
     }

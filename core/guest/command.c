@@ -18,6 +18,9 @@
 #define FLOOD_PIPE_SIZE MIB
 #define FLOOD_NAP_SECONDS 0.0002
 
+/* A command that waits on the host with next to no time left must not keep the guest awake. */
+#define SHORTEST_WAIT_SECONDS 0.01
+
 struct command {
     struct job job;
     pid_t pid;
@@ -31,7 +34,11 @@ struct command {
     bool kill_on_overflow;
     bool exited;
     double started;
-    double deadline;
+    double deadline;       /* put off by every wait on the host */
+    double looked_at;      /* when these two were set */
+    bool out_of_input;     /* stdin is open, and all that the host has sent is in the pipe */
+    bool out_of_credit;    /* for output */
+    double waited_on_host; /* since the last tick */
     double nap_until;
     struct limit_hits hits_before;
     sbx_result result;
@@ -52,6 +59,48 @@ static void kill_command(struct command *self)
         waitpid(self->pid, &status, 0);
         command_note_exit(self->pid, status);
     }
+}
+
+static size_t bytes_in_pipe(int fd)
+{
+    int count = 0;
+    ioctl(fd, FIONREAD, &count);
+    return (size_t)count;
+}
+
+/* The time-out */
+
+/* A pipe is full when its pages are all in use, and writes may leave each about half empty. */
+static bool may_be_full(int fd)
+{
+    return fd >= 0 && bytes_in_pipe(fd) >= (size_t)fcntl(fd, F_GETPIPE_SZ) / 3;
+}
+
+static bool is_waiting_on_host(const struct command *self)
+{
+    if (self->out_of_input && bytes_in_pipe(self->pipes[STDIN_FILENO]) == 0)
+        return true;
+    return self->out_of_credit &&
+           (may_be_full(self->pipes[STDOUT_FILENO]) || may_be_full(self->pipes[STDERR_FILENO]));
+}
+
+/* Comes before the pipes are touched, while they still show how the time was spent. */
+static void excuse_waiting(struct command *self)
+{
+    double time = now();
+    if (!self->exited && isfinite(self->deadline) && is_waiting_on_host(self)) {
+        self->deadline += time - self->looked_at;
+        self->waited_on_host += time - self->looked_at;
+    }
+    self->looked_at = time;
+}
+
+/* A host that was attentive, and still let the command wait, did so by its script's choice. */
+static void take_tick(struct command *self, double attentive)
+{
+    excuse_waiting(self);
+    self->deadline -= attentive < self->waited_on_host ? attentive : self->waited_on_host;
+    self->waited_on_host = 0;
 }
 
 /* Input */
@@ -83,6 +132,8 @@ static void receive(struct job *job, const struct frame *frame)
         flow_consume(&job->flow, FRAME_HEADER_SIZE);
     } else if (frame->type == FRAME_DONE) {
         self->input_ended = true;
+    } else if (frame->type == FRAME_TICK) {
+        take_tick(self, (double)take_number(&(struct fields){.rest = frame->payload}) / 1e6);
     } else if (frame->type == FRAME_SIGNAL) {
         int signal = (int)take_number(&(struct fields){.rest = frame->payload});
         if (signal == SIGKILL)
@@ -112,13 +163,6 @@ static size_t read_output(struct command *self, int stream)
     if (!self->job.answered && !self->job.closed)
         send_output(self, stream, capture_feed(&self->captures[stream], bytes));
     return bytes.size;
-}
-
-static size_t bytes_in_pipe(int fd)
-{
-    int count = 0;
-    ioctl(fd, FIONREAD, &count);
-    return (size_t)count;
 }
 
 static size_t drop_from_pipe(int fd, size_t size)
@@ -199,7 +243,7 @@ static void report(struct command *self)
 
 static bool must_be_stopped(struct command *self)
 {
-    self->result.timed_out = now() >= self->deadline;
+    self->result.timed_out = self->looked_at >= self->deadline;
     bool overflowed = capture_overflowed(&self->captures[STDOUT_FILENO]) ||
                       capture_overflowed(&self->captures[STDERR_FILENO]);
     return self->result.timed_out || self->job.closed || (overflowed && self->kill_on_overflow);
@@ -214,12 +258,18 @@ static void watch(struct command *self)
     job->watches[STDIN_FILENO] = (struct pollfd){feeding ? self->pipes[0] : -1, POLLOUT, 0};
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
         job->watches[stream] = (struct pollfd){reading ? self->pipes[stream] : -1, POLLIN, 0};
+    self->out_of_input = !feeding && self->pipes[STDIN_FILENO] >= 0;
+    self->out_of_credit = flow_is_blocked(&job->flow);
     job->wake_at = self->exited ? INFINITY : napping ? self->nap_until : self->deadline;
+    double soonest = self->looked_at + SHORTEST_WAIT_SECONDS;
+    if ((self->out_of_input || self->out_of_credit) && !napping && job->wake_at < soonest)
+        job->wake_at = soonest;
 }
 
 static void advance(struct job *job)
 {
     struct command *self = (struct command *)job;
+    excuse_waiting(self);
     feed_input(self);
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
         if (job->watches[stream].revents)
@@ -268,7 +318,7 @@ void command_start(uint32_t channel, struct fields *request)
     self->kill_on_overflow = run.kill_on_overflow;
     pids_settle();
     self->hits_before = cgroup_hits();
-    self->started = now();
+    self->started = self->looked_at = now();
     self->deadline = run.timeout > 0 ? self->started + run.timeout : INFINITY;
     self->mark = mark_new();
     self->pid = launch(&run, self->mark, self->pipes);

@@ -1,5 +1,7 @@
 #include "net/client.h"
 
+#include "base/clock.h"
+
 #include <event2/event.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -12,6 +14,20 @@ struct http_client {
     struct event *timer;
 };
 
+/* libcurl times connecting by a clock that runs on while we are stopped. Nothing is sent by then.
+ */
+static bool restart_after_stop(struct transfer *transfer, CURLcode result)
+{
+    if (result != CURLE_OPERATION_TIMEDOUT || clock_time_stopped() == transfer->time_stopped)
+        return false;
+    long redirects = 0;
+    sbx_error ignored;
+    curl_easy_getinfo(transfer->curl, CURLINFO_REDIRECT_COUNT, &redirects);
+    return redirects == 0 &&
+           curl_multi_remove_handle(transfer->client->multi, transfer->curl) == CURLM_OK &&
+           transfer_start(transfer, &ignored);
+}
+
 static void drive(struct http_client *client, curl_socket_t fd, int readiness)
 {
     int count;
@@ -19,8 +35,10 @@ static void drive(struct http_client *client, curl_socket_t fd, int readiness)
     for (const CURLMsg *news; (news = curl_multi_info_read(client->multi, &count));) {
         struct transfer *transfer;
         curl_easy_getinfo(news->easy_handle, CURLINFO_PRIVATE, &transfer);
-        transfer->finished = true;
         transfer->result = news->data.result;
+        if (restart_after_stop(transfer, transfer->result))
+            continue;
+        transfer->finished = true;
         condition_signal(&transfer->progress);
     }
 }
@@ -152,6 +170,7 @@ bool transfer_init(struct transfer *transfer, struct http_client *client, const 
 
 bool transfer_start(struct transfer *transfer, sbx_error *error)
 {
+    transfer->time_stopped = clock_time_stopped();
     CURLMcode result = curl_multi_add_handle(transfer->client->multi, transfer->curl);
     return result == CURLM_OK || fail(error, SBX_SYSTEM, "%s", curl_multi_strerror(result));
 }

@@ -26,6 +26,7 @@ struct transfer {
     struct condition progress;
     bool finished;
     CURLcode result;
+    double time_stopped; /* the clock's, at the start */
     char cause[CURL_ERROR_SIZE];
 };
 

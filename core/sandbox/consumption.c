@@ -9,7 +9,8 @@ bool sandbox_measure(sbx_sandbox *sandbox, struct consumption *used, sbx_error *
     if (!channel_open(&channel, &sandbox->link, FRAME_MEASURE, &(struct buffer){0}, error))
         return false;
     struct frame frame;
-    for (double deadline = now() + SECONDS_TO_MEASURE; !channel_poll(&channel, &frame);)
+    double deadline = channel_deadline(&channel, now() + SECONDS_TO_MEASURE);
+    while (!channel_poll(&channel, &frame))
         if (!channel_wait(&channel, deadline, error))
             return false;
     struct fields fields = {.rest = frame.payload};

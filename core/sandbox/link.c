@@ -3,6 +3,7 @@
 #include "wire/message.h"
 
 #define SECONDS_BETWEEN_HEARTBEATS 30
+#define SECONDS_BETWEEN_TICKS 0.05
 
 void link_break(struct link *link, const sbx_error *cause)
 {
@@ -47,6 +48,8 @@ static bool deliver(struct link *link, const struct frame *frame)
         condition_signal(&link->has_outgoing);
     else
         frame_put(&channel->inbox, frame);
+    if (frame->type == FRAME_DONE)
+        channel->ticking = false;
     condition_signal(&channel->changed);
     return !channel->inbox.failed;
 }
@@ -92,14 +95,37 @@ static bool send_outgoing(struct link *link, sbx_error *error)
            link->engine->ops->write(link->instance, buffer_bytes(&sending), error);
 }
 
+/* Queues the ticks that are due, and returns the seconds until the next. */
+static double tick(struct link *link)
+{
+    double time = loop_attentive_time(link->engine->loop);
+    double next = INFINITY;
+    struct channel *channel;
+    LIST_FOREACH (channel, &link->channels, in_link) {
+        if (!channel->ticking)
+            continue;
+        double passed = time - channel->ticked_at;
+        if (passed >= SECONDS_BETWEEN_TICKS) {
+            flow_send_number(&channel->flow, FRAME_TICK, (uint64_t)(passed * 1e6));
+            channel->ticked_at = time;
+        }
+        next = fmin(next, channel->ticked_at + SECONDS_BETWEEN_TICKS - time);
+    }
+    return next;
+}
+
 static bool await_outgoing(struct link *link, sbx_error *error)
 {
-    if (buffer_size(&link->outgoing) > 0 ||
-        condition_wait(link->engine->loop, &link->has_outgoing, now() + SECONDS_BETWEEN_HEARTBEATS,
-                       error))
-        return true;
+    for (double heartbeat_at = now() + SECONDS_BETWEEN_HEARTBEATS; now() < heartbeat_at;) {
+        double deadline = fmin(heartbeat_at, now() + tick(link));
+        if (buffer_size(&link->outgoing) > 0 || link->outgoing.failed)
+            return true;
+        if (!condition_wait(link->engine->loop, &link->has_outgoing, deadline, error) &&
+            error->code != SBX_TIMEOUT)
+            return false;
+    }
     frame_put(&link->outgoing, &(struct frame){.type = FRAME_HEARTBEAT});
-    return error->code == SBX_TIMEOUT;
+    return true;
 }
 
 static void pump_out(void *argument)
@@ -160,15 +186,37 @@ void channel_send_data(struct channel *channel, sbx_bytes data)
     condition_signal(&channel->link->has_outgoing);
 }
 
+void channel_start_ticking(struct channel *channel)
+{
+    channel->ticking = true;
+    channel->ticked_at = loop_attentive_time(channel->link->engine->loop);
+    condition_signal(&channel->link->has_outgoing);
+}
+
+double channel_deadline(const struct channel *channel, double deadline)
+{
+    return deadline - loop_time_busy(channel->link->engine->loop);
+}
+
+bool channel_is_overdue(const struct channel *channel, double deadline)
+{
+    return loop_attentive_time(channel->link->engine->loop) >= deadline;
+}
+
 bool channel_wait(struct channel *channel, double deadline, sbx_error *error)
 {
-    return link_check(channel->link, error) &&
-           condition_wait(channel->link->engine->loop, &channel->changed, deadline, error);
+    if (!link_check(channel->link, error))
+        return false;
+    sbx_loop *loop = channel->link->engine->loop;
+    while (!condition_wait(loop, &channel->changed, deadline + loop_time_busy(loop), error))
+        if (error->code != SBX_TIMEOUT || channel_is_overdue(channel, deadline))
+            return false;
+    return true;
 }
 
 bool channel_expect(struct channel *channel, sbx_error *error)
 {
-    return channel_wait(channel, now() + GUEST_GRACE_SECONDS, error) ||
+    return channel_wait(channel, channel_deadline(channel, now() + GUEST_GRACE_SECONDS), error) ||
            (error->code == SBX_TIMEOUT &&
             link_distrust(channel->link, "has stopped answering", error));
 }

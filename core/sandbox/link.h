@@ -29,6 +29,8 @@ struct channel {
     struct flow flow;
     struct buffer inbox;
     struct condition changed;
+    bool ticking;
+    double ticked_at;
     LIST_ENTRY(channel) in_link;
 };
 
@@ -50,7 +52,14 @@ void channel_send(struct channel *channel, enum frame_type type, sbx_bytes paylo
 void channel_send_number(struct channel *channel, enum frame_type type, uint64_t number);
 void channel_send_data(struct channel *channel, sbx_bytes data);
 
-/* Until the guest sends a frame or makes room. */
+/* Sends FRAME_TICK many times a second, until the guest's last word. */
+void channel_start_ticking(struct channel *channel);
+
+/* A deadline by now(), moved to the loop's attentive time so that a busy host puts it off. */
+double channel_deadline(const struct channel *channel, double deadline);
+bool channel_is_overdue(const struct channel *channel, double deadline);
+
+/* Until the guest sends a frame or makes room. The deadline is from channel_deadline. */
 bool channel_wait(struct channel *channel, double deadline, sbx_error *error);
 
 /* The same, where the guest has no reason to be slow: past the grace, the sandbox is lost. */

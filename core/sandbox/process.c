@@ -61,6 +61,9 @@ static struct process *start(sbx_sandbox *sandbox, const sbx_command *command, d
         return NULL;
     }
     channel_send_data(&process->channel, command->input);
+    /* A script may choose to keep its process waiting. sbx_exec never does. */
+    if (streaming && timeout > 0)
+        channel_start_ticking(&process->channel);
     return process;
 }
 
@@ -103,7 +106,8 @@ static bool advance(struct process *process, double deadline, sbx_error *error)
 {
     struct frame frame;
     if (!channel_poll(&process->channel, &frame))
-        return (now() < deadline || fail(error, SBX_TIMEOUT, "timed out")) &&
+        return (!channel_is_overdue(&process->channel, deadline) ||
+                fail(error, SBX_TIMEOUT, "timed out")) &&
                channel_wait(&process->channel, deadline, error);
     if (!absorb(process, &frame))
         return link_distrust(process->channel.link, "sent output that was not asked for", error);
@@ -126,6 +130,7 @@ bool process_write(struct process *process, sbx_bytes input, double deadline, sb
     struct channel *channel = &process->channel;
     if (process->input_closed)
         return fail(error, SBX_CLOSED, "the process's stdin is closed");
+    deadline = channel_deadline(channel, deadline);
     while (buffer_size(&channel->flow.held) > MAX_QUEUED_INPUT)
         if (!channel_wait(channel, deadline, error))
             return blame_slowness("read its input", error);
@@ -176,6 +181,7 @@ bool process_read_line(struct process *process, size_t max_size, double deadline
 {
     if (process->awaited && !give_back_stdout(process, error))
         return false;
+    deadline = channel_deadline(&process->channel, deadline);
     for (bool dropping = true; dropping;) {
         dropping = process->in_long_line;
         if (!take_line_or_part(process, max_size, deadline, line, error))
@@ -208,6 +214,7 @@ const sbx_result *process_wait(struct process *process, double deadline, sbx_err
 {
     if (process->streaming && !process->awaited)
         take_over_stdout(process);
+    deadline = channel_deadline(&process->channel, deadline);
     while (!process->ended) {
         if (!advance(process, deadline, error)) {
             blame_slowness("end", error);

@@ -96,6 +96,7 @@ bool tunnel_read(struct tunnel *self, double deadline, sbx_bytes *chunk, sbx_err
 {
     if (now() >= deadline)
         return blame_peer(SBX_TIMEOUT, "timed out", error);
+    deadline = channel_deadline(&self->channel, deadline);
     take_frames(self);
     while (buffer_size(&self->unread) == 0 && !self->peer_is_done)
         if (!await_guest(self, deadline, error))
@@ -107,6 +108,7 @@ bool tunnel_read(struct tunnel *self, double deadline, sbx_bytes *chunk, sbx_err
 
 bool tunnel_write(struct tunnel *self, sbx_bytes bytes, double deadline, sbx_error *error)
 {
+    deadline = channel_deadline(&self->channel, deadline);
     take_frames(self);
     channel_send_data(&self->channel, bytes);
     while (flow_is_blocked(&self->channel.flow))

@@ -33,6 +33,7 @@ enum frame_type {
 
     /* Sent at once, whatever is waiting for credit. */
     FRAME_HEARTBEAT,
+    FRAME_TICK,   /* the microseconds for which the host has been attentive since the last */
     FRAME_CREDIT, /* a number of bytes */
     FRAME_SIGNAL, /* a signal's number */
     FRAME_RESIZE, /* rows and columns */

@@ -135,6 +135,24 @@ static void exits_when_the_host_is_silent(void **state)
     assert_int_equal(answer.type, FRAME_DONE);
 }
 
+/* As when the host is stopped for longer than the guest's patience. */
+static void blames_no_model_for_a_silent_host(void **state)
+{
+    sbx_sandbox *sandbox = open_sandbox();
+    scoped_buffer struct buffer setup = {0};
+    scoped_buffer struct buffer frame = {0};
+    put_setup(&setup, &(struct setup){.disk = MIB, .patience = 0.1});
+    frame_put(&frame, &(struct frame){1, FRAME_SETUP, buffer_bytes(&setup)});
+    assert_true(file_write_all(rig.host_end, buffer_bytes(&frame)));
+    assert_int_equal(exit_status_of_guest(), 1);
+
+    const sbx_command command = {.argv = (const char *[]){"true", NULL}};
+    assert_null(sbx_exec(sandbox, &command, &rig.error));
+    assert_int_equal(rig.error.code, SBX_SANDBOX_LOST);
+    assert_int_equal(rig.error.blame, SBX_BLAME_INFRASTRUCTURE);
+    sbx_sandbox_free(sandbox);
+}
+
 static void refuses_to_run_outside_a_sandbox(void **state)
 {
     guest = fork();
@@ -152,6 +170,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(runs_commands, start_guest, rig_tear_down),
         cmocka_unit_test_setup_teardown(moves_files_and_trees, start_guest, rig_tear_down),
         cmocka_unit_test_setup_teardown(exits_when_the_host_is_silent, start_guest, rig_tear_down),
+        cmocka_unit_test_setup_teardown(blames_no_model_for_a_silent_host, start_guest,
+                                        rig_tear_down),
         cmocka_unit_test(refuses_to_run_outside_a_sandbox),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
