@@ -1,4 +1,4 @@
--- Measures sbx-lua beside the docker program and the peers, in one run: ./dev bench [ROW...]
+-- Measures sbx-lua beside the docker program, the peers and its release: ./dev bench [ROW...]
 package.path = arg[0]:gsub("bench%.lua$", "?.lua;") .. package.path
 local ROWS = require "rows"
 local Worker = require "worker"
@@ -36,8 +36,11 @@ end
 local rows = chosen_rows(arg)
 local field <close> = contestants.gather(arg[-1], arg[0]:match "^(.*)/" or ".")
 local notes, all_ran = {}, true
-report.heading(field:describe())
-for _, row in ipairs(rows) do
+print(field:describe())
+for position, row in ipairs(rows) do
+  if position == 1 or row.table ~= rows[position - 1].table then
+    report.heading(row)
+  end
   all_ran = report.row(row, contest(row, field), notes) and all_ran
 end
 report.notes(notes)

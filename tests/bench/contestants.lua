@@ -44,6 +44,13 @@ function Field:command(name, work_name)
     local image =
       sbx.image { dockerfile = self.folder .. "/peers/Dockerfile", context = { "uv.sh" } }
     rest = { "BENCH_IMAGE=" .. image.name, prefix .. "/bin/python", "-B", script }
+  elseif name == "this build" or name == "15e1bcd" then
+    local program = self.program
+    if name == "15e1bcd" then
+      program = os.getenv "SBX_BENCH_RELEASED"
+        or sbx.usage_error "this row needs ./dev bench, in a clone that has commit 15e1bcd"
+    end
+    rest = { "python3", "-B", self.folder .. "/long_trials/worker.py", program }
   elseif ENGINES[name] then
     rest = { "SBX_ENGINE=" .. ENGINES[name], self.program, self.folder .. "/workers/sbx_lua.lua" }
   else

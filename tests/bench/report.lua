@@ -1,4 +1,4 @@
--- Prints medians and ratios as the table of docs/performance.md.
+-- Prints medians and ratios as the tables of docs/performance.md.
 local sbx = require "sbx"
 
 local report = {}
@@ -20,34 +20,94 @@ local function show(number, scale, unit)
   return number and three_digits(number * scale) .. unit or ""
 end
 
-local function line(...)
-  print(("| %-39s | %-38s | %9s | %12s | %11s | %7s |"):format(...))
+local function ratio(a, b)
+  return show(a and b and a / b, 1, "")
+end
+
+-- Each table has its columns' formats and names, and gives the figures of one of a row's workers.
+local TABLES = {}
+
+TABLES.sandboxes = {
+  format = "| %-39s | %-38s | %9s | %12s | %11s | %7s |",
+  names = { "median", "times faster", "peak memory" },
+  figures = function(worker, workers)
+    local seconds = median(worker.samples, "seconds")
+    return {
+      show(seconds, 1e3, " ms"),
+      worker == workers[1] and "" or ratio(median(workers[1].samples, "seconds"), seconds),
+      show(median(worker.samples, "bytes"), 1e-6, " MB"),
+    }
+  end,
+}
+
+-- The host's CPU time in the first of the workers that did the same work, if that is another.
+local function cpu_to_beat(worker, workers)
+  for _, other in ipairs(workers) do
+    if other.entry.work == worker.entry.work then
+      return other ~= worker and median(other.samples, "cpu") or nil
+    end
+  end
+end
+
+TABLES.long_trials = {
+  format = "| %-30s | %-23s | %8s | %10s | %8s | %16s | %11s | %13s | %7s |",
+  names = {
+    "host CPU",
+    "times less",
+    "written",
+    "times trajectory",
+    "peak memory",
+    "agent's clock",
+  },
+  figures = function(worker, workers)
+    local cpu, written = median(worker.samples, "cpu"), median(worker.samples, "written")
+    return {
+      show(cpu, 1, " s"),
+      ratio(cpu_to_beat(worker, workers), cpu),
+      show(written, 1e-6, " MB"),
+      ratio(written, median(worker.samples, "kept")),
+      show(median(worker.samples, "bytes"), 1e-6, " MB"),
+      show(median(worker.samples, "clock"), 1, " s"),
+    }
+  end,
+}
+
+local function table_of(row)
+  return TABLES[row.table or "sandboxes"]
+end
+
+-- Columns that `figures` does not reach are given `filler`.
+local function line(row, work, by, figures, filler, samples)
+  local cells = { work, by }
+  for position in ipairs(table_of(row).names) do
+    table.insert(cells, figures[position] or filler)
+  end
+  table.insert(cells, samples)
+  print(table_of(row).format:format(table.unpack(cells)))
   io.stdout:flush()
 end
 
-function report.heading(setting)
-  print(setting .. "\n")
-  line("work", "by", "median", "times faster", "peak memory", "samples")
-  line("---", "---", "--:", "--:", "--:", "--:")
+-- Begins the table that this row belongs in.
+function report.heading(row)
+  print()
+  line(row, "work", "by", table_of(row).names, "", "samples")
+  line(row, "---", "---", {}, "--:", "--:")
 end
 
 -- Adds to `notes` whoever has no figure. Returns whether all who were started have one.
 function report.row(row, workers, notes)
-  local baseline, all_ran = median(workers[1].samples, "seconds"), true
+  local all_ran = true
   for position, worker in ipairs(workers) do
     local entry, title = worker.entry, position == 1 and row.title or ""
     local name = entry.how and ("%s: %s"):format(entry.by, entry.how) or entry.by
     if worker.failure then
       all_ran = false
       notes[#notes + 1] = { name = name, row = row.name, reason = "it failed:\n" .. worker.failure }
-      line(title, name, "failed", "", "", "")
+      line(row, title, name, { "failed" }, "", "")
     elseif worker.refusal then
       notes[#notes + 1] = { name = name, row = row.name, reason = worker.refusal }
     else
-      local seconds, bytes = median(worker.samples, "seconds"), median(worker.samples, "bytes")
-      local ratio = position > 1 and seconds and baseline and baseline / seconds
-      local time, memory = show(seconds, 1e3, " ms"), show(bytes, 1e-6, " MB")
-      line(title, name, time, show(ratio, 1, ""), memory, #worker.samples)
+      line(row, title, name, table_of(row).figures(worker, workers), "", #worker.samples)
     end
   end
   for name, reason in pairs(row.absent or {}) do

@@ -1,6 +1,7 @@
--- What is measured, and by whom. Ratios are to a row's first entry. `absent` says who cannot be.
+-- What is measured, and by whom. `absent` says who cannot be, and `table` is one of report.lua's.
 local CLI, DOCKER, LOCAL = "docker program", "sbx-lua, Docker", "sbx-lua, local"
 local BENCHKIT, INSPECT, SWE_REX = "BenchKit", "Inspect", "SWE-ReX"
+local RELEASED, THIS = "15e1bcd", "this build"
 
 local NEEDS_REGISTRIES = "only its agent environment does this, and that starts only from an image "
   .. "that it builds with a BuildKit pulled from Docker Hub"
@@ -88,5 +89,43 @@ return {
     title = "Five busy containers gone after SIGKILL",
     rounds = 3,
     entries = by(DOCKER),
+  },
+
+  -- Their work is AGENT:STEPS:TRIALS.
+  {
+    name = "steps",
+    title = "300 steps of `bash`",
+    table = "long_trials",
+    rounds = 3,
+    entries = by({ by = RELEASED, work = "bash:300:1" }, { by = THIS, work = "bash:300:1" }),
+  },
+  {
+    name = "gateway",
+    title = "300 steps through the gateway",
+    table = "long_trials",
+    rounds = 3,
+    entries = by({ by = RELEASED, work = "gateway:300:1" }, { by = THIS, work = "gateway:300:1" }),
+  },
+  {
+    name = "crowd",
+    title = "32 trials of 300 steps at once",
+    table = "long_trials",
+    rounds = 1,
+    entries = by(
+      { by = THIS, how = "`bash`", work = "bash:300:32" },
+      { by = THIS, how = "the gateway", work = "gateway:300:32" }
+    ),
+  },
+  {
+    name = "clock",
+    title = "60 steps of `bash`",
+    table = "long_trials",
+    rounds = 3,
+    entries = by(
+      { by = RELEASED, how = "alone", work = "bash:60:1" },
+      { by = RELEASED, how = "among 32", work = "bash:60:32" },
+      { by = THIS, how = "alone", work = "bash:60:1" },
+      { by = THIS, how = "among 32", work = "bash:60:32" }
+    ),
   },
 }

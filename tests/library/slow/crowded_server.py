@@ -1,4 +1,4 @@
-"""A web server on loopback whose queue is full, so that nobody can connect until it gets SIGUSR1."""
+"""A web server on loopback whose queue is full, so that nobody can connect until SIGUSR1."""
 
 import signal
 import socket
