@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#define ANCHORS 2
+
 struct handle {
     void *object;
 };
@@ -15,6 +17,11 @@ static int release_handle(lua_State *L)
     handle->object = NULL;
     if (object)
         kind->free(object);
+    /* What a finalised object holds outlives it by a cycle, and counts as live meanwhile. */
+    for (int anchor = 1; anchor <= ANCHORS; anchor++) {
+        lua_pushnil(L);
+        lua_setiuservalue(L, 1, anchor);
+    }
     return 0;
 }
 
@@ -33,12 +40,12 @@ static void push_metatable(lua_State *L, const struct handle_kind *kind)
 
 void **handle_push(lua_State *L, const struct handle_kind *kind, int anchor, int second_anchor)
 {
-    const int anchors[] = {anchor, second_anchor};
-    struct handle *handle = lua_newuserdatauv(L, sizeof *handle, COUNT(anchors));
+    const int anchors[ANCHORS] = {anchor, second_anchor};
+    struct handle *handle = lua_newuserdatauv(L, sizeof *handle, ANCHORS);
     handle->object = NULL;
     push_metatable(L, kind);
     lua_setmetatable(L, -2);
-    for (int i = 0; i < (int)COUNT(anchors) && anchors[i]; i++) {
+    for (int i = 0; i < ANCHORS && anchors[i]; i++) {
         lua_pushvalue(L, anchors[i]);
         lua_setiuservalue(L, -2, i + 1);
     }
