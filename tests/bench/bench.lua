@@ -27,7 +27,10 @@ local function contest(row, field)
   end
   for round = 1, row.rounds do
     for turn = 1, #workers do
-      workers[(round + turn) % #workers + 1]:take_turn()
+      local worker = workers[(round + turn) % #workers + 1]
+      if round <= (worker.entry.rounds or row.rounds) then
+        worker:take_turn()
+      end
     end
   end
   return workers

@@ -91,20 +91,26 @@ return {
     entries = by(DOCKER),
   },
 
-  -- Their work is AGENT:STEPS:TRIALS.
+  -- Their work is AGENT:STEPS:TRIALS. The release takes minutes over it, and so does it once.
   {
     name = "steps",
     title = "300 steps of `bash`",
     table = "long_trials",
     rounds = 3,
-    entries = by({ by = RELEASED, work = "bash:300:1" }, { by = THIS, work = "bash:300:1" }),
+    entries = by(
+      { by = RELEASED, rounds = 1, work = "bash:300:1" },
+      { by = THIS, work = "bash:300:1" }
+    ),
   },
   {
     name = "gateway",
     title = "300 steps through the gateway",
     table = "long_trials",
     rounds = 3,
-    entries = by({ by = RELEASED, work = "gateway:300:1" }, { by = THIS, work = "gateway:300:1" }),
+    entries = by(
+      { by = RELEASED, rounds = 1, work = "gateway:300:1" },
+      { by = THIS, work = "gateway:300:1" }
+    ),
   },
   {
     name = "crowd",
@@ -122,8 +128,8 @@ return {
     table = "long_trials",
     rounds = 3,
     entries = by(
-      { by = RELEASED, how = "alone", work = "bash:60:1" },
-      { by = RELEASED, how = "among 32", work = "bash:60:32" },
+      { by = RELEASED, rounds = 1, how = "alone", work = "bash:60:1" },
+      { by = RELEASED, rounds = 1, how = "among 32", work = "bash:60:32" },
       { by = THIS, how = "alone", work = "bash:60:1" },
       { by = THIS, how = "among 32", work = "bash:60:32" }
     ),
