@@ -24,11 +24,13 @@ for _, agent in ipairs { "pi", "mini-swe-agent", "opencode" } do
         local requests = endpoint:requests()
         assert.equal(2, #requests)
         assert.equal(path, requests[2].path:match "^[^?]*")
-        contains(trials.sent(endpoint, 2), "PONDERED")
-        if api == "messages" then
+        if api == "chat" then
+          contains(trials.sent(endpoint, 2), "PONDERED")
+        elseif api == "messages" then
+          contains(trials.sent(endpoint, 2), "PONDERED")
           contains(trials.sent(endpoint, 2), '"signature":"')
           contains(trials.sent(endpoint, 2), '"cache_control":')
-        elseif api == "responses" then
+        else
           assert.is_false(requests[1].body.store)
           contains(trials.sent(endpoint, 2), '"encrypted_content":"')
         end

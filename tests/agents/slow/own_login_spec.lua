@@ -20,7 +20,7 @@ local RUN = [[
     local places = { ORIGIN = origin, URL = origin .. "/v1" }
     local home = assert(sbx.fs.tree "home")
     for _, path in ipairs(home:paths()) do
-      box:write("/home/agent/" .. path, (home:read(path):gsub("%f[%a]%u+", places)))
+      box:write("/home/agent/" .. path, (home:read(path):gsub("<(%u+)>", places)))
     end
     return trial:solve(box, {
       prompt = "Write hello to /tmp/answer.",
@@ -44,7 +44,7 @@ describe("with its own login", function()
     local config = [[
       model = "scripted"
       model_provider = "mine"
-      model_providers.mine = { name = "Mine", base_url = "URL", env_key = "MY_KEY" }
+      model_providers.mine = { name = "Mine", base_url = "<URL>", env_key = "MY_KEY" }
     ]]
     local step = model.calls("exec_command", sbx.json.encode { cmd = trials.SOLVE })
     assert_solves("codex", step, { ["home/.codex/config.toml"] = config }, {})
@@ -52,7 +52,7 @@ describe("with its own login", function()
 
   it("claude-code follows the user's settings.json", function()
     local settings =
-      [[{ "apiKeyHelper": "echo $MY_KEY", "env": { "ANTHROPIC_BASE_URL": "ORIGIN" } }]]
+      [[{ "apiKeyHelper": "echo $MY_KEY", "env": { "ANTHROPIC_BASE_URL": "<ORIGIN>" } }]]
     local step = trials.runs("claude-code", trials.SOLVE)
     local files = { ["home/.claude/settings.json"] = settings }
     assert_solves("claude-code", step, files, { "--model=scripted" })
@@ -61,7 +61,7 @@ describe("with its own login", function()
   it("opencode follows the user's opencode.json", function()
     local config = [[{ "provider": { "mine": {
       "npm": "@ai-sdk/openai-compatible", "models": { "scripted": {} },
-      "options": { "baseURL": "URL", "apiKey": "{env:MY_KEY}" }
+      "options": { "baseURL": "<URL>", "apiKey": "{env:MY_KEY}" }
     } } }]]
     local files = { ["home/.config/opencode/opencode.json"] = config }
     assert_solves("opencode", model.runs(trials.SOLVE), files, { "--model=mine/scripted" })
@@ -69,7 +69,7 @@ describe("with its own login", function()
 
   it("pi follows the user's models.json", function()
     local models = [[{ "providers": { "mine": {
-      "api": "openai-completions", "baseUrl": "URL", "apiKey": "$MY_KEY",
+      "api": "openai-completions", "baseUrl": "<URL>", "apiKey": "$MY_KEY",
       "models": [{ "id": "scripted" }]
     } } }]]
     local files = { ["home/.pi/agent/models.json"] = models }
@@ -77,7 +77,7 @@ describe("with its own login", function()
   end)
 
   it("mini-swe-agent follows the user's .env", function()
-    local settings = "OPENAI_API_BASE=URL\nOPENAI_API_KEY=${MY_KEY}"
+    local settings = "OPENAI_API_BASE=<URL>\nOPENAI_API_KEY=${MY_KEY}"
     local step = model.runs(trials.SOLVE .. "; echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")
     local files = { ["home/.config/mini-swe-agent/.env"] = settings }
     assert_solves("mini-swe-agent", step, files, { "--model=openai/scripted" })
