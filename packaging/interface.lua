@@ -1,10 +1,10 @@
 -- The command line as sbx-lua's own --help describes it, for the manual page and the completion.
-local agents = require "sbx.agents"
-local commands = require "sbx.commands"
+local agents = require "sbx.agent"
+local commands = require "sbx.cli.commands"
 local core = require "sbx.core"
 local sbx = require "sbx"
-local scripts = require "sbx.script"
-local text = require "sbx.text"
+local scripts = require "sbx.suite.script"
+local text = require "sbx.util.text"
 
 ---@class sbx.HelpFlag
 ---@field names string[]

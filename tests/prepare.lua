@@ -16,7 +16,7 @@ local function copy_base_from_docker()
   sbx.close()
   sbx.configure { engine = engine }
   if base.bases[1].origin == "bootstrapped" then
-    require("sbx.image.store").obtain(base.name, function(handle)
+    require("sbx.sandbox.image.store").obtain(base.name, function(handle)
       assert(handle:import(base.name, archive))
     end)
   end
@@ -31,7 +31,7 @@ sbx.sandbox({ image = support.BASE }):close()
 
 if engine == "kubernetes" then
   dofile "tests/suites/prepare/git_surgery.lua"
-  assert(require "sbx.commands.remote"({ "provision", "--on", "kubernetes" }, "sbx-lua") == 0)
+  assert(require "sbx.cli.commands.remote"({ "provision", "--on", "kubernetes" }, "sbx-lua") == 0)
 elseif scope == "full" or scope == "quick" and engine == "docker" then
   sbx.parallel(assert(sbx.fs.list "tests/suites/prepare"), 2, function(name)
     assert(loadfile("tests/suites/prepare/" .. name))(scope, engine)

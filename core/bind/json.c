@@ -1,4 +1,4 @@
-/* The loops over JSON's bytes. lua/sbx/json.lua prepares the text, and walks the values to encode.
+/* The loops over JSON's bytes. lua/sbx/util/json.lua prepares the text, and walks the values to encode.
  */
 #include "bind/bind.h"
 

@@ -35,7 +35,7 @@ static void stop_busy_code(lua_State *L, lua_Debug *where)
         return;
     loop_cancel_self(loop);
     lua_getglobal(L, "require");
-    lua_pushliteral(L, "sbx.concurrent");
+    lua_pushliteral(L, "sbx.util.concurrent");
     lua_call(L, 1, 1);
     lua_getfield(L, -1, "sleep");
     lua_pushinteger(L, 0);

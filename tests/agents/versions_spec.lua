@@ -1,5 +1,5 @@
 -- A run of a released agent can be resumed with today's.
-local scripts = require "sbx.script"
+local scripts = require "sbx.suite.script"
 
 describe("today's agent", function()
   -- After a change that leaves an agent's scores alone, add its new hash to agents/NAME.hashes.

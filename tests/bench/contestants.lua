@@ -1,5 +1,5 @@
 -- How each contestant's worker is started, and what they share: images, and files to copy.
-local engine = require "sbx.engine"
+local engine = require "sbx.sandbox.engine"
 local sbx = require "sbx"
 local work = require "workers.work"
 

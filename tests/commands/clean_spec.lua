@@ -9,7 +9,7 @@ local HOLD = [[
   sbx.configure { ephemeral = %s }
   local image = sbx.image %s
   local box, scratch = sbx.sandbox { image = image }, sbx.fs.temporary_folder()
-  local run = require("sbx.engine").session().facts.run
+  local run = require("sbx.sandbox.engine").session().facts.run
   sbx.log("ready %%s %%s %%s %%s", run, image.name, box.name, scratch.path)
   while not sbx.fs.kind "release" do sbx.sleep(0.05) end
   assert(box:exec("cat /bin/sh").ok and sbx.sandbox { image = image })

@@ -1,9 +1,9 @@
 -- A provider's response, read as each dialect. Any bytes give a reply that can be sent back.
-local Draft = require "sbx.model.draft"
+local PartialReply = require "sbx.model.reply"
 local dialects = require "sbx.model.dialects"
 local events = require "sbx.model.events"
 local faults = require "sbx.model.faults"
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 local shapes = require "tests.fuzz.shapes"
 
 local CHAT = [[
@@ -82,13 +82,13 @@ local function check_reply(dialect, draft)
 end
 
 local function check_dialect(dialect, response, choice)
-  local draft = Draft.new()
+  local draft = PartialReply.new()
   local fault = draft:read(dialect, lines_of(response), function() end)
   assert(type(fault) == "string" or draft:is_whole())
   assert(faults.judge(faults.parse(200, fault or ""), false))
   check_reply(dialect, draft)
 
-  draft = Draft.new()
+  draft = PartialReply.new()
   for data in events.of(lines_of(response)) do
     local event = json.get("table", json.decode(data))
     dialect.add_event(draft, shapes.change(event or {}, choice))

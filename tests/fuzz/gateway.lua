@@ -1,9 +1,9 @@
 -- A request from a sandbox. It is read or refused, and what goes on means what was checked.
-local Body = require "sbx.gateway.body"
-local Connection = require "sbx.gateway.connection"
+local Body = require "sbx.model.gateway.body"
+local Connection = require "sbx.model.gateway.connection"
 local dialects = require "sbx.model.dialects"
-local json = require "sbx.json"
-local policy = require "sbx.gateway.policy"
+local json = require "sbx.util.json"
+local policy = require "sbx.model.gateway.policy"
 local shapes = require "tests.fuzz.shapes"
 
 local BODIES = {

@@ -1,6 +1,6 @@
 -- JSON to Lua and back, and the same bytes as text for a file and for a terminal.
-local json = require "sbx.json"
-local text = require "sbx.text"
+local json = require "sbx.util.json"
+local text = require "sbx.util.text"
 
 local function same(a, b)
   if type(a) ~= "table" or type(b) ~= "table" then

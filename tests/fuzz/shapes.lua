@@ -1,6 +1,6 @@
 -- Changing bytes mostly breaks JSON. This changes the shape of a value that stays JSON.
-local json = require "sbx.json"
-local text = require "sbx.text"
+local json = require "sbx.util.json"
+local text = require "sbx.util.text"
 
 local shapes = {}
 

@@ -1,9 +1,9 @@
-local agents = require "sbx.agents"
-local commands = require "sbx.commands"
+local agents = require "sbx.agent"
+local commands = require "sbx.cli.commands"
 local prefix = require "install.prefix"
 local runs = require "runtime.runs"
 local sbx = require "sbx"
-local scripts = require "sbx.script"
+local scripts = require "sbx.suite.script"
 local support = require "support"
 
 local contains, lacks = support.assert_contains, support.assert_lacks

@@ -94,7 +94,7 @@ describe("a shielded call", function()
     local result, afterwards
     support.raised(sbx.parallel, { "cleans up", "fails" }, 2, function(role)
       assert(role == "cleans up")
-      result = require("sbx.concurrent").shielded(function()
+      result = require("sbx.util.concurrent").shielded(function()
         sbx.sleep(0.01)
         return "cleaned"
       end)

@@ -1,4 +1,4 @@
-local dockerfile = require "sbx.image.dockerfile"
+local dockerfile = require "sbx.sandbox.image.dockerfile"
 
 local function with_images_replaced(source, args)
   local instructions = dockerfile.parse(source)

@@ -1,4 +1,4 @@
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 
 describe("text", function()
   it("cannot steer a terminal once it is printable", function()

@@ -1,4 +1,4 @@
-local units = require "sbx.units"
+local units = require "sbx.util.units"
 
 describe("sizes", function()
   it("are read as people write them", function()

@@ -176,7 +176,7 @@ describe("an agent's file that has changed", function()
       { "--agent=mine.lua" },
       { files = { ["mine.lua"] = source } }
     )
-    local path, hash = resumes.beside(run, "mine.lua"), require("sbx.script").hash
+    local path, hash = resumes.beside(run, "mine.lua"), require("sbx.suite.script").hash
     local old = hash(path)
     sbx.fs.write(path, source .. "\n-- A note.")
     sbx.fs.write(resumes.beside(run, "answer"), "a")

@@ -1,5 +1,5 @@
 -- The trajectory's file, which is saved from its first changed step.
-local Trajectory = require "sbx.run.trajectory"
+local Trajectory = require "sbx.trial.trajectory"
 local sbx = require "sbx"
 
 local function reply_calling(id)

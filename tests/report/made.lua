@@ -1,7 +1,7 @@
 -- Run folders written directly, where a spec needs given scores or more trials than it could run.
 local sbx = require "sbx"
 local support = require "support"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 
 local made = {}
 

@@ -151,7 +151,7 @@ describe("a run whose trials keep erring", function()
     ["one task's own errors"] = 'assert(task.id ~= "1")',
     ["a broken image"] = 'if task.id ~= "4" then trial:workspace() end',
     ["cancelled trials"] = [[if task.id ~= "4" then
-      error(require("sbx.errors").new("trial_cancelled", "infrastructure", "cancelled"))
+      error(require("sbx.util.errors").new("trial_cancelled", "infrastructure", "cancelled"))
     end]],
   } do
     it("neither stops nor tries again for " .. name, function()

@@ -1,12 +1,12 @@
 -- Settles a run's agent: what it may reach, what identifies it, and whether it can play the suite.
-local access = require "sbx.agents.access"
+local access = require "sbx.agent.access"
 local core = require "sbx.core"
-local errors = require "sbx.errors"
-local fs = require "sbx.fs"
-local install = require "sbx.agents.install"
-local script = require "sbx.script"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local install = require "sbx.agent.install"
+local script = require "sbx.suite.script"
 local suites = require "sbx.suite"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 
 local agent_settings = {}
 

@@ -1,9 +1,9 @@
 -- The flags that every suite has, in the groups that --help shows.
-local check = require "sbx.check"
-local errors = require "sbx.errors"
-local json = require "sbx.json"
-local limits = require "sbx.limits"
+local errors = require "sbx.util.errors"
+local json = require "sbx.util.json"
+local limits = require "sbx.sandbox.limits"
 local providers = require "sbx.model.providers"
+local validate = require "sbx.util.validate"
 
 ---@class sbx.Flag
 ---@field [1] string its names, and then what its value is called if it takes one
@@ -13,29 +13,29 @@ local providers = require "sbx.model.providers"
 ---@field repeats? boolean
 ---@field is_withheld? boolean by a command that has no use for it
 
-local count = check.integer(1)
-local tool_mode = check.one_of { "native", "fenced" }
-local repairs = check.integer(0, 1000)
+local count = validate.integer(1)
+local tool_mode = validate.one_of { "native", "fenced" }
+local repairs = validate.integer(0, 1000)
 local limit = limits.OF_SUITE
 
-local shard = check.rule("I/N, with I from 1 to N", function(value)
+local shard = validate.rule("I/N, with I from 1 to N", function(value)
   local index, shards = value:match("^(%d+)/(%d+)$")
   index, shards = count(index), count(shards)
   return index and shards and index <= shards and { index = index, count = shards }
 end)
 
-local mapping = check.rule("FROM=TO, two images' names", function(value)
+local mapping = validate.rule("FROM=TO, two images' names", function(value)
   local from, to = value:match("^([^=]+)=([^=]+)$")
   return from and { from = from, to = to }
 end)
 
-local price = check.rule("[MODEL=]IN,OUT[,CACHED[,CACHE_WRITE]], in dollars", function(value)
+local price = validate.rule("[MODEL=]IN,OUT[,CACHED[,CACHE_WRITE]], in dollars", function(value)
   local model, list = value:match("^(.+)=(.*)$")
   local words = {}
   for word in ((list or value) .. ","):gmatch("(.-),") do
     words[#words + 1] = word
   end
-  local rates = #words >= 2 and #words <= 4 and check.list(check.number(0, 1e6))(words)
+  local rates = #words >= 2 and #words <= 4 and validate.list(validate.number(0, 1e6))(words)
   return rates
     and {
       model = model,
@@ -56,7 +56,7 @@ local function header(value)
   return { name = name, variable = variable }
 end
 
-local json_object = check.rule("a JSON object", function(value)
+local json_object = validate.rule("a JSON object", function(value)
   local object = value:find("^%s*{") and json.decode(value)
   -- 1e999 can be read, but not written again.
   return pcall(json.encode, object) and object
@@ -71,8 +71,8 @@ return {
     { "--shard I/N", "Only every Nth task, from the Ith.", shard },
     { "--list", "Print the chosen tasks' ids, and stop." },
     { "--data SOURCE", "Where the suite's data is." },
-    { "--seed N", "For suites that generate tasks.", check.integer(0, 1 << 53), default = 0 },
-    { "--attempts N", "Independent trials of each task.", check.integer(1, 10000), default = 1 },
+    { "--seed N", "For suites that generate tasks.", validate.integer(0, 1 << 53), default = 0 },
+    { "--attempts N", "Independent trials of each task.", validate.integer(1, 10000), default = 1 },
     { "--repairs N", "Further turns after a failed grade. Default: the suite's, or 0.", repairs },
   },
   {
@@ -88,24 +88,29 @@ return {
     {
       "--api NAME",
       "chat, responses, messages, or auto to choose by the provider.",
-      check.one_of { "auto", "chat", "responses", "messages" },
+      validate.one_of { "auto", "chat", "responses", "messages" },
       default = "auto",
     },
-    { "--temperature T", "Sent with each request, if given.", check.number(0, 100) },
-    { "--top-p P", "Likewise.", check.number(0, 1) },
+    { "--temperature T", "Sent with each request, if given.", validate.number(0, 100) },
+    { "--top-p P", "Likewise.", validate.number(0, 1) },
     { "--reasoning-effort LEVEL", "Likewise." },
     { "--max-tokens N", "Likewise: the most tokens in one reply.", count },
     { "--extra-body JSON", "More fields for each request; null removes one.", json_object },
     { "--max-steps N", "The most model calls in a trial.", count, default = 100 },
     { "--max-trial-tokens N", "The most tokens in a trial, in and out.", count },
-    { "--max-trial-cost DOLLARS", "The most that a trial may cost.", check.number(1e-9, 1e9) },
+    { "--max-trial-cost DOLLARS", "The most that a trial may cost.", validate.number(1e-9, 1e9) },
     {
       "--max-repeats N",
       "End work that gets one output from one call N times in a row.",
-      check.integer(2),
+      validate.integer(2),
     },
     { "--context-window N", "In tokens, where the endpoint does not tell.", count },
-    { "--command-timeout TIME", "For each command of the agent.", check.duration, default = 120 },
+    {
+      "--command-timeout TIME",
+      "For each command of the agent.",
+      validate.duration,
+      default = 120,
+    },
     {
       "--tool-mode MODE",
       "fenced suits models with no tool calls.",
@@ -131,7 +136,7 @@ return {
     {
       "--provider NAME",
       ("Who is behind a proxy: one of %s."):format(table.concat(providers.NAMES, ", ")),
-      check.one_of(providers.NAMES),
+      validate.one_of(providers.NAMES),
     },
     { "--judge-model NAME", "For a suite that has a model grade the work." },
     {
@@ -140,11 +145,11 @@ return {
       price,
       repeats = true,
     },
-    { "--retries N", "Of a call that the provider fails.", check.integer(0), default = 6 },
+    { "--retries N", "Of a call that the provider fails.", validate.integer(0), default = 6 },
     {
       "--stall-timeout TIME",
       "The longest silence of the provider.",
-      check.duration,
+      validate.duration,
       default = 600,
     },
   },
@@ -173,13 +178,13 @@ return {
     {
       "--trial-retries N",
       "Of a trial that the engine or this machine fails.",
-      check.integer(0, 100),
+      validate.integer(0, 100),
       default = 2,
     },
     {
       "--max-errors N",
       "Stop after this many errors in a row; 0 never does.",
-      check.integer(0),
+      validate.integer(0),
       default = 8,
     },
     { "--engine NAME", "auto, docker, local or kubernetes; also SBX_ENGINE." },

@@ -1,12 +1,12 @@
 -- sbx.config.lua in the current folder. It is data: it can reach no function, and cannot loop.
-local check = require "sbx.check"
-local engine = require "sbx.engine"
-local errors = require "sbx.errors"
-local fs = require "sbx.fs"
-local json = require "sbx.json"
-local limits = require "sbx.limits"
+local engine = require "sbx.sandbox.engine"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local json = require "sbx.util.json"
+local limits = require "sbx.sandbox.limits"
 local providers = require "sbx.model.providers"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
+local validate = require "sbx.util.validate"
 
 local config_file = {}
 
@@ -16,7 +16,7 @@ local NAME = config_file.NAME
 local MOST_INSTRUCTIONS = 1000000
 local MOST_KIB = 32 << 10
 local EXAMPLE = 'return { suites = { ["my-suite"] = { limits = { memory = "4g" } } } }'
-local FIELDS = { suites = check.table, models = check.table, base_images = engine.image_map }
+local FIELDS = { suites = validate.table, models = validate.table, base_images = engine.image_map }
 
 ---@class sbx.ModelEntry
 ---@field id? string what the endpoint calls it, if not by the entry's name
@@ -30,15 +30,15 @@ local FIELDS = { suites = check.table, models = check.table, base_images = engin
 ---@field sampling? table
 
 local MODEL = {
-  id = check.name,
-  base_url = check.name,
-  api_key_env = check.name,
-  headers = check.table,
-  provider = check.one_of(providers.NAMES),
-  api = check.one_of { "auto", "chat", "responses", "messages" },
-  context_window = check.integer(1),
-  price = check.table,
-  sampling = check.rule("a table of a request's fields", function(sampling)
+  id = validate.name,
+  base_url = validate.name,
+  api_key_env = validate.name,
+  headers = validate.table,
+  provider = validate.one_of(providers.NAMES),
+  api = validate.one_of { "auto", "chat", "responses", "messages" },
+  context_window = validate.integer(1),
+  price = validate.table,
+  sampling = validate.rule("a table of a request's fields", function(sampling)
     return type(sampling) == "table"
       and sampling[1] == nil
       and pcall(json.encode, sampling)
@@ -46,7 +46,7 @@ local MODEL = {
   end),
 }
 
-local RATE = check.number(0, 1e6)
+local RATE = validate.number(0, 1e6)
 local PRICE = { input = RATE, output = RATE, cached = RATE, cache_write = RATE }
 
 ---@class sbx.ConfigFile
@@ -101,15 +101,15 @@ local function check_model(name, given)
     errors.usage('%s: models must look like { ["name"] = { base_url = … } }', NAME)
   end
   local where = ("%s: models.%s"):format(NAME, name)
-  local entry = check.fields(given, MODEL, where, errors.usage)
+  local entry = validate.fields(given, MODEL, where, errors.usage)
   if entry.price then
-    entry.price = check.fields(entry.price, PRICE, where .. ".price", errors.usage)
+    entry.price = validate.fields(entry.price, PRICE, where .. ".price", errors.usage)
     for _, rate in ipairs { "input", "output" } do
-      check.value(entry.price[rate], RATE, ("%s.price: %s"):format(where, rate), errors.usage)
+      validate.value(entry.price[rate], RATE, ("%s.price: %s"):format(where, rate), errors.usage)
     end
   end
   for header, variable in pairs(entry.headers or {}) do
-    if type(header) ~= "string" or not header:find "^[%w_-]+$" or not check.name(variable) then
+    if type(header) ~= "string" or not header:find "^[%w_-]+$" or not validate.name(variable) then
       errors.usage('%s.headers must look like { ["api-key"] = "NAME_OF_A_VARIABLE" }', where)
     end
   end
@@ -126,14 +126,14 @@ function config_file.load()
   if type(given) ~= "table" then
     errors.usage("%s must return a table, such as %s", NAME, EXAMPLE)
   end
-  local config = check.fields(given, FIELDS, NAME, errors.usage)
+  local config = validate.fields(given, FIELDS, NAME, errors.usage)
 
   local suites = {}
   for name, entry in pairs(config.suites or {}) do
     local where = ("%s: suites.%s"):format(NAME, name)
-    local fields = check.fields(entry, { limits = check.table }, where, errors.usage)
+    local fields = validate.fields(entry, { limits = validate.table }, where, errors.usage)
     suites[name] =
-      { limits = check.fields(fields.limits, limits.OF_SUITE, where .. ".limits", errors.usage) }
+      { limits = validate.fields(fields.limits, limits.OF_SUITE, where .. ".limits", errors.usage) }
   end
   local models = {}
   for name, entry in pairs(config.models or {}) do

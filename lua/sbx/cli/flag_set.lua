@@ -1,6 +1,6 @@
 -- A command line as its flags and their texts, whatever they mean, to be recorded and replayed.
-local record = require "sbx.run.record"
-local text = require "sbx.text"
+local record = require "sbx.results.record"
+local text = require "sbx.util.text"
 
 local flag_set = {}
 

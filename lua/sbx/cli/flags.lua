@@ -1,12 +1,12 @@
 -- Parses a suite's command line: the built-in flags, the suite's own and its agent's.
 local BUILT_IN = require "sbx.cli.built_in_flags"
-local agents = require "sbx.agents"
+local agents = require "sbx.agent"
 local argparse = require "argparse"
-local check = require "sbx.check"
-local errors = require "sbx.errors"
-local json = require "sbx.json"
+local errors = require "sbx.util.errors"
+local json = require "sbx.util.json"
 local suites = require "sbx.suite"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
+local validate = require "sbx.util.validate"
 
 local flags = {}
 
@@ -182,11 +182,11 @@ end
 ---@return any value
 local function built_in_value(flag, parsed)
   local long, key = flags.names_of(flag)
-  local takes_value, given, rule = select(3, parts_of(flag)), parsed[long], flag[3] or check.name
+  local takes_value, given, rule = select(3, parts_of(flag)), parsed[long], flag[3] or validate.name
   if flag.repeats then
     local values = {}
     for position, value in ipairs(given or {}) do
-      values[position] = check.value(value, rule, long, errors.usage)
+      values[position] = validate.value(value, rule, long, errors.usage)
     end
     return key, values
   elseif given == nil then
@@ -194,7 +194,7 @@ local function built_in_value(flag, parsed)
   elseif not takes_value then
     return key, true
   end
-  return key, check.value(given, rule, long, errors.usage)
+  return key, validate.value(given, rule, long, errors.usage)
 end
 
 ---@param name string
@@ -209,7 +209,7 @@ local function own_value(name, option, parsed)
   if option.type == "boolean" then
     return value == true and not parsed["not " .. name]
   elseif value ~= nil then
-    value = check.value(value, suites.option_rule(option), suites.flag_for(name), errors.usage)
+    value = validate.value(value, suites.option_rule(option), suites.flag_for(name), errors.usage)
   end
   return option.type == "list" and json.array(value) or value
 end

@@ -1,13 +1,13 @@
 -- The sbx-lua command: finds the script, runs it, and turns how it ended into an exit status.
 -- Compiling the runtime takes longer than --help may, so most of it is required where it is used.
-local commands = require "sbx.commands"
+local commands = require "sbx.cli.commands"
 local core = require "sbx.core"
-local engine = require "sbx.engine"
-local errors = require "sbx.errors"
-local fs = require "sbx.fs"
-local log = require "sbx.log"
-local scripts = require "sbx.script"
-local text = require "sbx.text"
+local engine = require "sbx.sandbox.engine"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local log = require "sbx.util.log"
+local scripts = require "sbx.suite.script"
+local text = require "sbx.util.text"
 
 local cli = {}
 

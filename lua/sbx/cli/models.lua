@@ -1,11 +1,11 @@
 -- Settles a run's models and its judge, from the flags and from `models` in the config file.
 local Endpoint = require "sbx.model.endpoint"
-local check = require "sbx.check"
 local config_file = require "sbx.cli.config_file"
-local errors = require "sbx.errors"
-local json = require "sbx.json"
-local log = require "sbx.log"
+local errors = require "sbx.util.errors"
+local json = require "sbx.util.json"
+local log = require "sbx.util.log"
 local providers = require "sbx.model.providers"
+local validate = require "sbx.util.validate"
 
 local models = {}
 
@@ -42,7 +42,7 @@ end
 ---@param variable? string
 ---@return boolean
 local function is_set(variable)
-  return check.name(variable and os.getenv(variable)) ~= nil
+  return validate.name(variable and os.getenv(variable)) ~= nil
 end
 
 ---Flags describe the one endpoint that models share. A model with a URL of its own takes none of
@@ -52,7 +52,7 @@ end
 ---@return sbx.EndpointSettings
 local function endpoint_settings(entry, given)
   local flags = entry.base_url and { header = {} } or given
-  local url = entry.base_url or flags.base_url or check.name(os.getenv "OPENAI_BASE_URL")
+  local url = entry.base_url or flags.base_url or validate.name(os.getenv "OPENAI_BASE_URL")
   if not url then
     errors.usage "a model needs its endpoint: give --base-url, or set OPENAI_BASE_URL"
   end
@@ -167,7 +167,7 @@ local function under_test(name, config, given)
   if given.max_trial_cost and not model.price and not model.provider.reports_cost then
     errors.usage("--max-trial-cost needs a --price for the model '%s'", name)
   end
-  local near = not model.configured and check.nearest(name, config.model_entries)
+  local near = not model.configured and validate.nearest(name, config.model_entries)
   if near and near:lower():gsub("%p", "") == name:lower():gsub("%p", "") then
     log.line("Warning: %s has settings for '%s', and not for '%s'.", config_file.NAME, near, name)
   end

@@ -3,10 +3,10 @@
 -- The first release recorded no command, so its settings are read back from their own fields. That
 -- list is closed: a newer flag comes back with the command, and needs nothing here.
 local flag_set = require "sbx.cli.flag_set"
-local json = require "sbx.json"
-local record = require "sbx.run.record"
+local json = require "sbx.util.json"
+local record = require "sbx.results.record"
 local suites = require "sbx.suite"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 
 local recorded_flags = {}
 

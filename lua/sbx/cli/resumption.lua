@@ -1,23 +1,23 @@
 -- --resume: gives a run's command again, in the folder where it was first given.
-local RunFolder = require "sbx.run.folder"
-local Store = require "sbx.run.store"
+local RunReader = require "sbx.results.reader"
+local RunWriter = require "sbx.results.writer"
 local core = require "sbx.core"
 local differences = require "sbx.run.differences"
-local errors = require "sbx.errors"
+local errors = require "sbx.util.errors"
 local flag_set = require "sbx.cli.flag_set"
-local fs = require "sbx.fs"
-local json = require "sbx.json"
-local limits = require "sbx.limits"
+local fs = require "sbx.host.fs"
+local json = require "sbx.util.json"
+local limits = require "sbx.sandbox.limits"
 local named_script = require "sbx.run.named_script"
-local record = require "sbx.run.record"
+local record = require "sbx.results.record"
 local recorded_flags = require "sbx.cli.recorded_flags"
-local scripts = require "sbx.script"
+local scripts = require "sbx.suite.script"
 local suites = require "sbx.suite"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 
 ---@class sbx.Resumption
----@field private store sbx.Store
----@field private folder sbx.RunFolder
+---@field private store sbx.RunWriter
+---@field private folder sbx.RunReader
 ---@field private anew sbx.FlagSet what was given beside --resume
 ---@field private called_from? string
 local Resumption = {}
@@ -62,9 +62,9 @@ function Resumption.open(arguments)
   end
   ---@cast path string
   -- A first look, so that no lock is left in a folder that holds no run.
-  RunFolder.open(path)
+  RunReader.open(path)
   path, anew["--resume"] = errors.must(core.real_path(path)), nil
-  local store, folder = Store.open(path), RunFolder.open(path)
+  local store, folder = RunWriter.open(path), RunReader.open(path)
   local resumption = { store = store, folder = folder, anew = anew, called_from = fs.real_path "." }
   core.enter_folder(json.get("string", folder.record, "command", "folder") or ".")
   return setmetatable(resumption, Resumption)

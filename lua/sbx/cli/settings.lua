@@ -1,11 +1,11 @@
 -- Settles a run's configuration from the suite, the config file, the environment and the flags.
-local agents = require "sbx.agents"
-local check = require "sbx.check"
+local agents = require "sbx.agent"
 local config_file = require "sbx.cli.config_file"
-local errors = require "sbx.errors"
-local limits = require "sbx.limits"
-local log = require "sbx.log"
+local errors = require "sbx.util.errors"
+local limits = require "sbx.sandbox.limits"
+local log = require "sbx.util.log"
 local suites = require "sbx.suite"
+local validate = require "sbx.util.validate"
 
 local settings = {}
 
@@ -19,8 +19,8 @@ end
 ---@return number?
 function settings.limit_in_environment(name)
   local variable = settings.limit_variable(name)
-  local value = check.name(os.getenv(variable))
-  return value and check.value(value, limits.OF_SUITE[name], variable, errors.usage)
+  local value = validate.name(os.getenv(variable))
+  return value and validate.value(value, limits.OF_SUITE[name], variable, errors.usage)
 end
 
 ---@param name string
@@ -39,7 +39,7 @@ local function layered_limits(suite, file, given)
     from_environment[name] = settings.limit_in_environment(name)
   end
   for name in pairs(file.suites) do
-    if name ~= suite.name and check.nearest(name, { [suite.name] = true }) then
+    if name ~= suite.name and validate.nearest(name, { [suite.name] = true }) then
       log.line(
         "Warning: %s has limits for '%s', and this suite is '%s'.",
         config_file.NAME,

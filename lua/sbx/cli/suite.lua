@@ -1,17 +1,17 @@
 -- What sbx-lua does with a script that returns a suite.
 local agent_settings = require "sbx.cli.agent"
-local engine = require "sbx.engine"
-local errors = require "sbx.errors"
+local engine = require "sbx.sandbox.engine"
+local errors = require "sbx.util.errors"
 local flag_set = require "sbx.cli.flag_set"
 local flags = require "sbx.cli.flags"
-local fs = require "sbx.fs"
-local json = require "sbx.json"
-local limits = require "sbx.limits"
+local fs = require "sbx.host.fs"
+local json = require "sbx.util.json"
+local limits = require "sbx.sandbox.limits"
 local models = require "sbx.cli.models"
 local plan = require "sbx.run.plan"
 local run = require "sbx.run"
 local settings = require "sbx.cli.settings"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 
 local command = {}
 

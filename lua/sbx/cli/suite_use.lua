@@ -1,10 +1,10 @@
 -- What the commands that take a suite and its flags, and choose the agent themselves, share.
-local RunFolder = require "sbx.run.folder"
-local errors = require "sbx.errors"
+local RunReader = require "sbx.results.reader"
+local errors = require "sbx.util.errors"
 local flag_set = require "sbx.cli.flag_set"
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 local run = require "sbx.run"
-local scripts = require "sbx.script"
+local scripts = require "sbx.suite.script"
 local suite_command = require "sbx.cli.suite"
 local suites = require "sbx.suite"
 
@@ -76,7 +76,7 @@ end
 ---@param config sbx.RunConfig
 ---@param tasks sbx.Task[]
 ---@param data sbx.DataFacts
----@return sbx.RunFolder
+---@return sbx.RunReader
 function suite_use.play(agent, config, tasks, data)
   local folder
   config.player, config.agent.name, config.oracle_by_default = agent, agent.name, false
@@ -85,7 +85,7 @@ function suite_use.play(agent, config, tasks, data)
     folder = path
   end
   run.suite(config, tasks, data)
-  return RunFolder.open(folder)
+  return RunReader.open(folder)
 end
 
 return suite_use

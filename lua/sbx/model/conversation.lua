@@ -1,13 +1,13 @@
 -- A talk with a model that the host holds itself, for a suite, an agent or a judge.
-local check = require "sbx.check"
 local common = require "sbx.model.dialects.common"
-local concurrent = require "sbx.concurrent"
+local concurrent = require "sbx.util.concurrent"
 local dialects = require "sbx.model.dialects"
-local errors = require "sbx.errors"
+local errors = require "sbx.util.errors"
 local fields = require "sbx.model.fields"
-local json = require "sbx.json"
-local log = require "sbx.log"
+local json = require "sbx.util.json"
+local log = require "sbx.util.log"
 local upstream = require "sbx.model.upstream"
+local validate = require "sbx.util.validate"
 
 ---@class sbx.ConversationOptions
 ---@field system? string
@@ -46,15 +46,18 @@ Conversation.__index = Conversation
 local NOT_ANSWERED = "This call was not run."
 local CUT_SHORT = { length = "reply_size", bad_call = "bad_tool_call" }
 
-local OPTIONS =
-  { system = check.string, messages = check.list(check.table), tools = check.list(check.table) }
-local MESSAGE = { role = check.one_of { "user", "assistant" }, content = check.string }
+local OPTIONS = {
+  system = validate.string,
+  messages = validate.list(validate.table),
+  tools = validate.list(validate.table),
+}
+local MESSAGE = { role = validate.one_of { "user", "assistant" }, content = validate.string }
 local TOOL = {
-  name = check.rule("up to 64 letters, digits, '_' and '-'", function(name)
+  name = validate.rule("up to 64 letters, digits, '_' and '-'", function(name)
     return type(name) == "string" and #name <= 64 and name:match "^[%w_-]+$"
   end),
-  description = check.string,
-  parameters = check.rule('a JSON schema with type = "object"', function(schema)
+  description = validate.string,
+  parameters = validate.rule('a JSON schema with type = "object"', function(schema)
     return json.get("string", schema, "type") == "object" and schema
   end),
 }
@@ -63,17 +66,18 @@ local TOOL = {
 ---@param call string
 ---@return sbx.ConversationOptions
 local function check_options(given, call)
-  local options, names = check.fields(given, OPTIONS, call), {}
+  local options, names = validate.fields(given, OPTIONS, call), {}
   for position, tool in ipairs(options.tools or {}) do
     local where = ("%s: tool %d"):format(call, position)
-    local name = check.value(check.fields(tool, TOOL, where).name, TOOL.name, where .. ": name")
+    local name =
+      validate.value(validate.fields(tool, TOOL, where).name, TOOL.name, where .. ": name")
     names[name] = names[name] and errors.misuse("%s: two tools are called %s", call, name) or true
   end
   for position, message in ipairs(options.messages or {}) do
     local where = ("%s: message %d"):format(call, position)
-    check.fields(message, MESSAGE, where)
-    check.value(message.role, MESSAGE.role, where .. ": role")
-    check.value(message.content, MESSAGE.content, where .. ": content")
+    validate.fields(message, MESSAGE, where)
+    validate.value(message.role, MESSAGE.role, where .. ": role")
+    validate.value(message.content, MESSAGE.content, where .. ": content")
     if message.role == "assistant" and (options.messages[position - 1] or {}).role ~= "user" then
       errors.misuse("%s is the assistant's, and so must follow one of the user's", where)
     end
@@ -226,7 +230,7 @@ end
 ---Offers these tools from now on, in place of any others.
 ---@param tools? sbx.Tool[]
 function Conversation:offer(tools, ...)
-  check.no_more("conversation:offer", ...)
+  validate.no_more("conversation:offer", ...)
   tools = check_options({ tools = tools }, "conversation:offer").tools
   self.body.tools = self.dialect.open(self.meter.model, nil, tools).tools
   self.prompt = { system = self.prompt.system, tools = self.body.tools or json.array() }
@@ -235,8 +239,8 @@ end
 ---Adds a message of the user's.
 ---@param content string
 function Conversation:say(content, ...)
-  check.no_more("conversation:say", ...)
-  table.insert(self.said, check.value(content, check.string, "conversation:say: the message"))
+  validate.no_more("conversation:say", ...)
+  table.insert(self.said, validate.value(content, validate.string, "conversation:say: the message"))
   local trajectory = self.meter.trajectory
   trajectory:add_message("user", trajectory.hide(content))
 end
@@ -245,8 +249,8 @@ end
 ---@param call sbx.ModelCall
 ---@param output string
 function Conversation:answer(call, output, ...)
-  check.no_more("conversation:answer", ...)
-  check.value(output, check.string, "conversation:answer: the output")
+  validate.no_more("conversation:answer", ...)
+  validate.value(output, validate.string, "conversation:answer: the output")
   for _, awaited in ipairs(self.calls) do
     if awaited.id == json.get("string", call, "id") and not awaited.output then
       awaited.output = output
@@ -261,7 +265,7 @@ end
 ---@return sbx.ModelReply? reply
 ---@return string? cut_off why there is none, such as a budget or a full context
 function Conversation:send(...)
-  check.no_more("conversation:send", ...)
+  validate.no_more("conversation:send", ...)
   if self.is_sending then
     errors.misuse "conversation:send is under way already; tasks side by side need one each"
   elseif not self.said[1] and not self.calls[1] and not self.is_unanswered then
@@ -283,7 +287,7 @@ end
 ---@return string? reply
 ---@return string? cut_off why there is none, or why it is cut short
 function Conversation:ask(content, ...)
-  check.no_more("conversation:ask", ...)
+  validate.no_more("conversation:ask", ...)
   self:say(content)
   local reply, cut_off = self:send()
   if not reply then

@@ -1,6 +1,6 @@
 -- Puts the pieces of a streamed object together, without having to know its fields.
-local json = require "sbx.json"
-local text = require "sbx.text"
+local json = require "sbx.util.json"
+local text = require "sbx.util.text"
 
 local deltas = {}
 

@@ -1,13 +1,13 @@
 -- What is asked of an endpoint before a run: whether it serves a model, on which API, and with
 -- what window.
 local Endpoint = require "sbx.model.endpoint"
-local check = require "sbx.check"
 local dialects = require "sbx.model.dialects"
-local errors = require "sbx.errors"
-local json = require "sbx.json"
-local log = require "sbx.log"
+local errors = require "sbx.util.errors"
+local json = require "sbx.util.json"
+local log = require "sbx.util.log"
 local providers = require "sbx.model.providers"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
+local validate = require "sbx.util.validate"
 
 local get = json.get
 
@@ -58,7 +58,7 @@ local APIS = { "chat", "messages", "responses" }
 local LEAST_WINDOW = 8192
 local SECONDS_TO_LOAD = 600
 
-local count = check.integer(1)
+local count = validate.integer(1)
 
 ---@param response sbx.HttpResponse
 ---@return boolean
@@ -115,7 +115,7 @@ local function candidates_for(model, entry, spoken)
   for _, field in ipairs(ONLY_IN_CHAT) do
     best = model.sampling[field] ~= nil and "chat" or best
   end
-  local candidates, is_spoken = {}, check.one_of(spoken or APIS)
+  local candidates, is_spoken = {}, validate.one_of(spoken or APIS)
   for position, api in ipairs { best, table.unpack(APIS) } do
     if is_spoken(api) and (position == 1 or api ~= best) then
       table.insert(candidates, api)

@@ -1,10 +1,10 @@
 -- Where models are served: the address, the key and headers, and how to keep those out of sight.
-local BackOff = require "sbx.model.back_off"
-local errors = require "sbx.errors"
-local http = require "sbx.http"
-local json = require "sbx.json"
+local BackOff = require "sbx.util.back_off"
+local errors = require "sbx.util.errors"
+local http = require "sbx.host.http"
+local json = require "sbx.util.json"
 local providers = require "sbx.model.providers"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 
 ---@class sbx.EndpointSettings
 ---@field base_url string

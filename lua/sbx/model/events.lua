@@ -1,5 +1,5 @@
 -- Server-sent events, from the lines of a response.
-local errors = require "sbx.errors"
+local errors = require "sbx.util.errors"
 
 local events = {}
 

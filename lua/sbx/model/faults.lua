@@ -1,7 +1,7 @@
 -- What a provider means by an error or by the end of a reply. Statuses and codes count before
 -- words, and words count only in the error's own message, since the rest may quote the request.
 local events = require "sbx.model.events"
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 
 local get = json.get
 

@@ -1,5 +1,5 @@
 -- The fields of a request that the run and the provider decide, whoever wrote the rest.
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 
 local fields = {}
 

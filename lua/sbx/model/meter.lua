@@ -1,10 +1,10 @@
 -- A trial's calls to one model, whoever makes them: the retries, the counts and the budgets.
-local Draft = require "sbx.model.draft"
-local concurrent = require "sbx.concurrent"
+local PartialReply = require "sbx.model.reply"
+local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
-local errors = require "sbx.errors"
-local log = require "sbx.log"
-local text = require "sbx.text"
+local errors = require "sbx.util.errors"
+local log = require "sbx.util.log"
+local text = require "sbx.util.text"
 local upstream = require "sbx.model.upstream"
 
 ---Dollars for a million tokens.
@@ -30,7 +30,7 @@ local upstream = require "sbx.model.upstream"
 ---@field cost? number
 ---@field was_asked? boolean
 ---@field private has_worked? boolean the model has answered a request with tools
----@field private under_way table<sbx.ModelRequest, sbx.Draft|true> true between tries
+---@field private under_way table<sbx.ModelRequest, sbx.PartialReply|true> true between tries
 ---@field private trouble? sbx.ModelFailure the provider's last, until it replies again
 ---@field private broken_streams integer since the last whole reply
 local Meter = {}
@@ -71,17 +71,17 @@ end
 
 ---Fills in what the provider has not counted.
 ---@param request sbx.ModelRequest
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@param reply sbx.Reply
 ---@return sbx.Tokens
-local function estimate(request, draft, reply)
+local function estimate(request, partial, reply)
   local written = #reply.content + #reply.reasoning
   for _, call in ipairs(reply.tool_calls) do
     written = written + #call.name + #call.arguments
   end
   local input = math.ceil(#request.text / BYTES_PER_TOKEN)
   local tokens = reply.tokens or { input = input, output = 0, cached = 0, reasoning = 0 }
-  local output = math.ceil(math.max(written, draft.streamed) / BYTES_PER_TOKEN)
+  local output = math.ceil(math.max(written, partial.streamed) / BYTES_PER_TOKEN)
   tokens.output = math.max(tokens.output, output)
   return tokens
 end
@@ -121,16 +121,16 @@ end
 ---Counts a reply, whole or not, and records it.
 ---@private
 ---@param request sbx.ModelRequest
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@return sbx.Reply
-function Meter:charge(request, draft)
-  local reply = draft:finish(function(written)
+function Meter:charge(request, partial)
+  local reply = partial:finish(function(written)
     return self.trajectory.hide(self.model.endpoint:redact_reply(written))
   end)
-  if reply.tokens and draft:is_whole() then
+  if reply.tokens and partial:is_whole() then
     watch_cache(self.model, request, reply.tokens)
   else
-    reply.tokens, self.tokens.estimated = estimate(request, draft, reply), true
+    reply.tokens, self.tokens.estimated = estimate(request, partial, reply), true
   end
   self.steps, self.has_worked = self.steps + 1, self.has_worked or request.prompt.tools[1] ~= nil
   for kind, count in pairs(reply.tokens) do
@@ -211,20 +211,20 @@ end
 ---@return sbx.Reply? reply
 ---@return sbx.ModelFailure? failure
 function Meter:try(request)
-  local draft, clock, before = Draft.new(), self.clock, self.clock:used()
-  self.under_way[request] = draft
-  local ran, failure = pcall(upstream.try, self.model, request, draft, clock)
+  local partial, clock, before = PartialReply.new(), self.clock, self.clock:used()
+  self.under_way[request] = partial
+  local ran, failure = pcall(upstream.try, self.model, request, partial, clock)
   self.under_way[request] = true
   if not ran then
-    if draft.begun then
-      self:charge(request, draft)
+    if partial.begun then
+      self:charge(request, partial)
     end
     error(failure, 0)
   end
-  failure = failure or find_truncation(self.model, request, draft.tokens)
+  failure = failure or find_truncation(self.model, request, partial.tokens)
   if not failure then
     self.trouble, self.broken_streams = nil, 0
-    return self:charge(request, draft)
+    return self:charge(request, partial)
   elseif failure.cut_off == "context" then
     self:blame_context(request, failure)
   elseif failure.fault == "filtered" and self.is_judge then
@@ -235,8 +235,8 @@ function Meter:try(request)
     self.trouble = nil
     -- The agent can repeat a refused request at will, so it gets back only what is past its limit.
     clock:rewind(clock:used() + math.min(clock:remaining(), 0))
-    if draft.written > 0 or draft.tokens or failure.fault == "bad_call" then
-      self:charge(request, draft)
+    if partial.written > 0 or partial.tokens or failure.fault == "bad_call" then
+      self:charge(request, partial)
     end
   else
     clock:rewind(before)
@@ -312,8 +312,9 @@ end
 ---How the provider is failing this trial just now, if it is.
 ---@return string?
 function Meter:provider_trouble()
-  for _, draft in pairs(self.under_way) do
-    local silence = draft ~= true and upstream.long_silence(self.model, draft --[[@as sbx.Draft]])
+  for _, partial in pairs(self.under_way) do
+    local silence = partial ~= true
+      and upstream.long_silence(self.model, partial --[[@as sbx.PartialReply]])
     if silence then
       return ("%s was silent for %.0f seconds"):format(self.model.endpoint:address(), silence)
     end

@@ -1,6 +1,6 @@
 -- prompt.json: each distinct system prompt and set of tools that a trial's requests have had.
 local core = require "sbx.core"
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 
 ---@class sbx.Prompt
 ---@field system string

@@ -1,5 +1,5 @@
 -- All that is particular to a provider, as data. How they word their errors is in faults.lua.
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 
 local providers = {}
 

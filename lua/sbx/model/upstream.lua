@@ -1,12 +1,12 @@
 -- One try at a request to the provider, and what its failure means for the trial.
-local concurrent = require "sbx.concurrent"
+local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
-local errors = require "sbx.errors"
+local errors = require "sbx.util.errors"
 local events = require "sbx.model.events"
 local faults = require "sbx.model.faults"
-local http = require "sbx.http"
-local json = require "sbx.json"
-local text = require "sbx.text"
+local http = require "sbx.host.http"
+local json = require "sbx.util.json"
+local text = require "sbx.util.text"
 
 local upstream = {}
 
@@ -54,13 +54,13 @@ local CODE_OF = {
 ---@param endpoint sbx.Endpoint
 ---@param response sbx.HttpResponse
 ---@param body string a refusal, or with status 200 what came in place of a reply
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@return sbx.ModelFailure
-local function judge(endpoint, response, body, draft)
+local function judge(endpoint, response, body, partial)
   local problem, retry_after = faults.parse(response.status, body), response.headers["retry-after"]
   local fault, shown = faults.judge(problem, retry_after ~= nil), body
-  if not faults.ending(draft.finish_reason) then
-    local ending = ("the reply ended with '%s'"):format(text.line(draft.finish_reason, 60))
+  if not faults.ending(partial.finish_reason) then
+    local ending = ("the reply ended with '%s'"):format(text.line(partial.finish_reason, 60))
     shown = problem.message == "" and ending or ending .. ": " .. problem.message
   end
   return {
@@ -99,33 +99,36 @@ end
 
 ---@param endpoint sbx.Endpoint
 ---@param request sbx.ModelRequest
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@param clock sbx.Clock
 ---@return sbx.ModelFailure?
-local function exchange(endpoint, request, draft, clock)
+local function exchange(endpoint, request, partial, clock)
   local outgoing = endpoint:request(request.dialect.route, request.text, request.headers)
   outgoing.timeout = FOR_EVER
   local call <close>, response = http.open(outgoing)
   if response.status ~= 200 then
-    return judge(endpoint, response, (http.read_body(call, MAX_REFUSAL)), draft)
+    return judge(endpoint, response, (http.read_body(call, MAX_REFUSAL)), partial)
   end
   local relay = relay_of(request, endpoint, response.headers["content-type"])
   local hold_until = core.now() + LONGEST_HOLD
-  local fault = draft:read(request.dialect, function()
+  local fault = partial:read(request.dialect, function()
     return errors.must(call:read_line(events.MAX_EVENT))
   end, function(sent, event, is_error)
-    local is_due = draft.has_content or draft.begun and core.now() > hold_until
+    local is_due = partial.has_content or partial.begun and core.now() > hold_until
     relay(sent, event, is_error, is_due and clock:remaining() > 0)
   end)
   local address = endpoint:address()
   if fault then
-    local failure = judge(endpoint, response, fault, draft)
-    relay(nil, nil, false, draft.begun and (failure.cut_off or failure.code))
+    local failure = judge(endpoint, response, fault, partial)
+    relay(nil, nil, false, partial.begun and (failure.cut_off or failure.code))
     return failure
-  elseif faults.ending(draft.finish_reason) == "filtered" then
-    local message = ("%s ended the reply with %s"):format(address, json.encode(draft.finish_reason))
+  elseif faults.ending(partial.finish_reason) == "filtered" then
+    local message = ("%s ended the reply with %s"):format(
+      address,
+      json.encode(partial.finish_reason)
+    )
     return { message = text.line(message, 400), fault = "filtered", code = CODE_OF.filtered }
-  elseif draft:is_empty() and not (request.takes_empty and draft.finish_reason) then
+  elseif partial:is_empty() and not (request.takes_empty and partial.finish_reason) then
     return { message = address .. " sent a reply with nothing in it", fault = "empty" }
   elseif clock:remaining() <= 0 then
     return { message = "the reply came after the agent's time was up", cut_off = "time" }
@@ -146,26 +149,26 @@ end
 
 ---For how long the provider has been silent, if that is longer than a model at work would be.
 ---@param model sbx.Model
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@return number? seconds
-function upstream.long_silence(model, draft)
-  local silence = core.now() - draft.heard_at
+function upstream.long_silence(model, partial)
+  local silence = core.now() - partial.heard_at
   return silence > math.min(LONG_SILENCE, model.stall_timeout / 2) and silence or nil
 end
 
 ---Returns when the call has stalled, or the model is seen to be still at work when its time is up.
 ---A silent call outlasts the clock, since only its end shows whether the model was thinking.
 ---@param model sbx.Model
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@param clock sbx.Clock
 ---@return sbx.ModelFailure
-local function watch(model, draft, clock)
+local function watch(model, partial, clock)
   while true do
-    local patience, left = draft.heard_at + model.stall_timeout - core.now(), clock:remaining()
+    local patience, left = partial.heard_at + model.stall_timeout - core.now(), clock:remaining()
     if patience <= 0 then
       local message = "%s: the server was silent for %g seconds"
       return { message = message:format(model.endpoint:address(), model.stall_timeout) }
-    elseif left <= 0 and draft.written > 0 and not upstream.long_silence(model, draft) then
+    elseif left <= 0 and partial.written > 0 and not upstream.long_silence(model, partial) then
       return { message = "the agent's time ran out during a reply", cut_off = "time" }
     end
     errors.must(core.sleep(math.min(patience, left > 0 and left or SECONDS_BETWEEN_LOOKS)))
@@ -174,18 +177,18 @@ end
 
 ---@param model sbx.Model
 ---@param request sbx.ModelRequest
----@param draft sbx.Draft takes the reply
+---@param partial sbx.PartialReply takes the reply
 ---@param clock sbx.Clock
----@return sbx.ModelFailure? failure nil if the draft is whole
-function upstream.try(model, request, draft, clock)
+---@return sbx.ModelFailure? failure nil if the partial is whole
+function upstream.try(model, request, partial, clock)
   local endpoint, failure = model.endpoint, nil
   local _, message, code = errors.returning(errors.of_outside, function()
     concurrent.race {
       function()
-        failure = exchange(endpoint, request, draft, clock)
+        failure = exchange(endpoint, request, partial, clock)
       end,
       function()
-        failure = watch(model, draft, clock)
+        failure = watch(model, partial, clock)
       end,
     }
   end)

@@ -1,10 +1,10 @@
 -- Loads a suite from an unpacked bundle, and makes sure that it is the run that was launched.
 local bundle = require "sbx.remote.bundle"
 local core = require "sbx.core"
-local errors = require "sbx.errors"
-local json = require "sbx.json"
+local errors = require "sbx.util.errors"
+local json = require "sbx.util.json"
 local plan = require "sbx.run.plan"
-local scripts = require "sbx.script"
+local scripts = require "sbx.suite.script"
 local suite_command = require "sbx.cli.suite"
 
 ---@param manifest sbx.Manifest

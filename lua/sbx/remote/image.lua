@@ -1,17 +1,17 @@
 -- The worker's image. The program travels with each run, so this holds only what that needs.
-local check = require "sbx.check"
 local core = require "sbx.core"
-local errors = require "sbx.errors"
-local fs = require "sbx.fs"
-local json = require "sbx.json"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local json = require "sbx.util.json"
+local validate = require "sbx.util.validate"
 
 local image = {}
 
 ---@type sbx.Flag[]
 image.SIZE_FLAGS = {
-  { "--worker-cpus N", "A worker's cores. Default: the platform's.", check.number(0.01, 1024) },
-  { "--worker-memory SIZE", "Its memory.", check.size },
-  { "--worker-disk SIZE", "Its disk.", check.size },
+  { "--worker-cpus N", "A worker's cores. Default: the platform's.", validate.number(0.01, 1024) },
+  { "--worker-memory SIZE", "Its memory.", validate.size },
+  { "--worker-disk SIZE", "Its disk.", validate.size },
 }
 
 local DOCKERFILE = [[

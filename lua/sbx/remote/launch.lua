@@ -1,10 +1,10 @@
 -- Starts some or all of a run's workers, and says which of them did not start.
-local concurrent = require "sbx.concurrent"
+local concurrent = require "sbx.util.concurrent"
 local image = require "sbx.remote.image"
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 local layout = require "sbx.remote.layout"
-local log = require "sbx.log"
-local text = require "sbx.text"
+local log = require "sbx.util.log"
+local text = require "sbx.util.text"
 local worker = require "sbx.remote.worker"
 
 local launch = {}

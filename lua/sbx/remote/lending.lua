@@ -1,7 +1,7 @@
 -- Makes a run's images beforehand, for workers that can find images but not build them.
 local RunImages = require "sbx.run.images"
-local install = require "sbx.agents.install"
-local json = require "sbx.json"
+local install = require "sbx.agent.install"
+local json = require "sbx.util.json"
 
 ---Workers go by these names, since working a recipe out may itself take downloads.
 ---@class sbx.LentImages

@@ -1,8 +1,8 @@
 -- Prints what a run's workers have printed, once or as it comes.
-local concurrent = require "sbx.concurrent"
+local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
 local survey = require "sbx.remote.survey"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 
 local logs = {}
 

@@ -1,8 +1,8 @@
 -- What a detached run is: the record that its folder will have, and which worker has which trial.
-local RunFolder = require "sbx.run.folder"
-local check = require "sbx.check"
-local json = require "sbx.json"
-local text = require "sbx.text"
+local RunReader = require "sbx.results.reader"
+local json = require "sbx.util.json"
+local text = require "sbx.util.text"
+local validate = require "sbx.util.validate"
 
 ---@class sbx.Manifest
 ---@field format integer
@@ -38,11 +38,11 @@ Manifest.MOST_WORKERS = 100000
 ---@return boolean
 local function is_setup(setup)
   return (json.get("string", setup, "base") or ""):find "^[%w:.-]+$"
-    and check.number(0, 1024)(json.get("number", setup, "size", "cpus"))
-    and check.integer(0)(setup.size.memory)
-    and check.integer(0)(setup.size.disk)
-    and check.duration(setup.ttl)
-    and check.list(check.name)(setup.secrets) ~= nil
+    and validate.number(0, 1024)(json.get("number", setup, "size", "cpus"))
+    and validate.integer(0)(setup.size.memory)
+    and validate.integer(0)(setup.size.disk)
+    and validate.duration(setup.ttl)
+    and validate.list(validate.name)(setup.secrets) ~= nil
 end
 
 ---@param fields table
@@ -63,8 +63,8 @@ function Manifest.decode(saved)
   end
   local fault = problem
     or format ~= Manifest.FORMAT and "it names no known format"
-    or RunFolder.fault_in_record(fields.record)
-    or not check.integer(1, Manifest.MOST_WORKERS)(fields.workers) and "'workers' is no count"
+    or RunReader.fault_in_record(fields.record)
+    or not validate.integer(1, Manifest.MOST_WORKERS)(fields.workers) and "'workers' is no count"
     or not is_setup(fields.setup) and "'setup' lacks something"
   if fault then
     return nil, "its manifest is damaged: " .. fault

@@ -1,19 +1,19 @@
 -- Merges the tries of a run's workers into an ordinary run folder. It may be done again and again:
 -- a result names its packet, and a trial that has a score here takes no other.
-local RunFolder = require "sbx.run.folder"
-local Store = require "sbx.run.store"
-local Summary = require "sbx.run.summary"
-local errors = require "sbx.errors"
-local fs = require "sbx.fs"
-local json = require "sbx.json"
+local RunReader = require "sbx.results.reader"
+local RunWriter = require "sbx.results.writer"
+local Summary = require "sbx.results.summary"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local json = require "sbx.util.json"
 local packet = require "sbx.remote.packet"
-local record = require "sbx.run.record"
-local text = require "sbx.text"
+local record = require "sbx.results.record"
+local text = require "sbx.util.text"
 
 ---@class sbx.Merger
 ---@field path string
 ---@field private manifest sbx.Manifest
----@field private store sbx.Store
+---@field private store sbx.RunWriter
 ---@field private record table run.json
 ---@field private ending? sbx.ResultsEnding until the first result is added
 ---@field private scored table<string, true> by the trial's key
@@ -28,7 +28,7 @@ local RESULTS_AT_ONCE = 1000
 ---@param trial sbx.PlannedTrial|sbx.TrialResult
 ---@return string
 local function key_of(trial)
-  return RunFolder.trial_key(trial.task, trial.model, trial.attempt)
+  return RunReader.trial_key(trial.task, trial.model, trial.attempt)
 end
 
 ---Whether a packet's own files could have caused it, as one that is also a folder would.
@@ -43,7 +43,7 @@ end
 ---@return boolean
 function Merger.holds(path, id)
   local folder = errors.returning(errors.of_usage, function()
-    return RunFolder.open(path)
+    return RunReader.open(path)
   end)
   return folder ~= nil and folder.record.id == id
 end
@@ -55,13 +55,13 @@ end
 function Merger.open(path, manifest)
   local is_new = not Merger.holds(path, manifest.record.id)
   if is_new then
-    Store.check_free(path)
+    RunWriter.check_free(path)
   end
-  local store = is_new and Store.create(path) or Store.open(path)
+  local store = is_new and RunWriter.create(path) or RunWriter.open(path)
   if is_new then
     store:write_json("run.json", manifest.record)
   end
-  local folder, scored, merged = RunFolder.open(path), {}, {}
+  local folder, scored, merged = RunReader.open(path), {}, {}
   local ending = folder:each_result(function(result, stands, key)
     scored[key] = stands and result.outcome ~= "error" or nil
     merged[json.get("string", result, "packet") or ""] = true
@@ -125,7 +125,7 @@ function Merger:add(piece, archive)
     return "its result is not of the trial that its name says"
   end
   local result, player = contents.result, trial.model or self.record.agent.name
-  result.folder = Store.trial_folder(trial.task, player, trial.attempt)
+  result.folder = RunWriter.trial_folder(trial.task, player, trial.attempt)
   result.group, result.packet = trial.group, piece.path
 
   if self.ending then
@@ -166,7 +166,7 @@ function Merger:finish(is_running)
     jobs[index], planned = trial, index
   end
   local summary, done = Summary.new(self.record, jobs), 0
-  RunFolder.open(self.path):each_result(function(result, stands)
+  RunReader.open(self.path):each_result(function(result, stands)
     done = done + (stands and 1 or 0)
     summary[stands and "add" or "add_earlier_try"](summary, result)
   end)
@@ -179,7 +179,7 @@ function Merger:finish(is_running)
   end
   self.store:write_json("run.json", self.record)
   if status ~= "running" and not fs.kind(self.path .. "/summary.json") then
-    local totals = { format = RunFolder.FORMAT, status = status, rows = summary.rows }
+    local totals = { format = RunReader.FORMAT, status = status, rows = summary.rows }
     self.store:write_json("summary.json", totals)
   end
   return summary, self.record

@@ -1,8 +1,8 @@
 -- A copy of some of this machine's files, in which each added path leads where it does here.
-local errors = require "sbx.errors"
-local fs = require "sbx.fs"
-local text = require "sbx.text"
-local trees = require "sbx.tree"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local text = require "sbx.util.text"
+local trees = require "sbx.host.tree"
 
 ---@class sbx.Mirror
 ---@field tree sbx.Tree by absolute path, less its first slash

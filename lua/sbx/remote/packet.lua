@@ -1,9 +1,9 @@
 -- One try of a trial as the vault keeps it: a tar archive of its result, its files, and what the
 -- worker has learnt for run.json. Its name has a checksum, since it may be seen half written.
-local RunFolder = require "sbx.run.folder"
+local RunReader = require "sbx.results.reader"
 local core = require "sbx.core"
-local json = require "sbx.json"
-local trees = require "sbx.tree"
+local json = require "sbx.util.json"
+local trees = require "sbx.host.tree"
 
 local packet = {}
 
@@ -53,7 +53,7 @@ function packet.unpack(archive, piece)
     end
   end
   local result, facts = json.decode(tree:read(RESULT) or ""), json.decode(tree:read(FACTS) or "")
-  problem = RunFolder.fault_in_result(result)
+  problem = RunReader.fault_in_result(result)
   if problem then
     return nil, "its result is damaged: " .. problem
   end

@@ -2,10 +2,10 @@
 local Merger = require "sbx.remote.merger"
 local closing = require "sbx.run.closing"
 local core = require "sbx.core"
-local errors = require "sbx.errors"
-local fs = require "sbx.fs"
-local json = require "sbx.json"
-local log = require "sbx.log"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local json = require "sbx.util.json"
+local log = require "sbx.util.log"
 local survey = require "sbx.remote.survey"
 
 local pulls = {}

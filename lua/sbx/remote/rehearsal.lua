@@ -1,9 +1,9 @@
 -- Loads the suite from its bundle on this machine, so that what would fail every worker fails once.
-local errors = require "sbx.errors"
-local fs = require "sbx.fs"
-local host = require "sbx.host"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local host = require "sbx.host.exec"
 local layout = require "sbx.remote.layout"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 local worker = require "sbx.remote.worker"
 
 ---The variables that describe a machine, of which a worker has its own.

@@ -1,11 +1,11 @@
 -- The variables that workers are given. Their values go to the platform, and never to the vault.
 local Endpoint = require "sbx.model.endpoint"
-local check = require "sbx.check"
-local errors = require "sbx.errors"
-local json = require "sbx.json"
+local errors = require "sbx.util.errors"
+local json = require "sbx.util.json"
 local models = require "sbx.cli.models"
-local record = require "sbx.run.record"
-local text = require "sbx.text"
+local record = require "sbx.results.record"
+local text = require "sbx.util.text"
+local validate = require "sbx.util.validate"
 
 local secrets = {}
 
@@ -65,7 +65,7 @@ local function add_model(model, values)
     values[name] = os.getenv(name)
   end
   if settings.api_key_env then
-    values[settings.api_key_env] = check.name(os.getenv(settings.api_key_env))
+    values[settings.api_key_env] = validate.name(os.getenv(settings.api_key_env))
   end
 end
 

@@ -1,16 +1,16 @@
 -- A worker's share of a run: the trials of its own that have no score yet, run from the bundle.
-local RunFolder = require "sbx.run.folder"
+local RunReader = require "sbx.results.reader"
 local core = require "sbx.core"
-local errors = require "sbx.errors"
-local fs = require "sbx.fs"
-local json = require "sbx.json"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local json = require "sbx.util.json"
 local layout = require "sbx.remote.layout"
 local load_suite = require "sbx.remote.bundled_suite"
-local log = require "sbx.log"
+local log = require "sbx.util.log"
 local packet = require "sbx.remote.packet"
 local run = require "sbx.run"
-local text = require "sbx.text"
-local trees = require "sbx.tree"
+local text = require "sbx.util.text"
+local trees = require "sbx.host.tree"
 
 ---@class sbx.Share
 ---@field private folder string the worker's, in the vault
@@ -40,7 +40,7 @@ end
 function Share:choose(jobs)
   local chosen = {}
   for _, job in ipairs(jobs) do
-    local key = RunFolder.trial_key(job.task.id, job.model, job.attempt)
+    local key = RunReader.trial_key(job.task.id, job.model, job.attempt)
     chosen[#chosen + 1] = self.open[key] and job or nil
   end
   return chosen
@@ -65,7 +65,7 @@ function Share:keep(result, run_folder, record)
   local archive = packet.pack { result = result, facts = facts, files = files }
 
   self.sent, self.images_sent = self.sent + 1, #record.images
-  local trial = self.open[RunFolder.trial_key(result.task, result.model, result.attempt)]
+  local trial = self.open[RunReader.trial_key(result.task, result.model, result.attempt)]
   local name =
     layout.packet_name(self.life, self.sent, trial, result.outcome, packet.checksum(archive))
   errors.must(core.write_file(self.folder .. "/" .. name, archive, { durable = true }))
@@ -83,7 +83,7 @@ function Share.run(home, manifest, worker)
     if trial.worker == worker.number and scored[index] then
       done = done + 1
     elseif trial.worker == worker.number then
-      share.open[RunFolder.trial_key(trial.task, trial.model, trial.attempt)] = index
+      share.open[RunReader.trial_key(trial.task, trial.model, trial.attempt)] = index
       is_needed[trial.task] = true
     end
   end

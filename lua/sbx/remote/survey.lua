@@ -1,11 +1,11 @@
 -- How each run stands, from what the vault holds and which workers the platform still has.
 local Manifest = require "sbx.remote.manifest"
-local check = require "sbx.check"
-local errors = require "sbx.errors"
-local json = require "sbx.json"
+local errors = require "sbx.util.errors"
+local json = require "sbx.util.json"
 local layout = require "sbx.remote.layout"
-local text = require "sbx.text"
-local units = require "sbx.units"
+local text = require "sbx.util.text"
+local units = require "sbx.util.units"
+local validate = require "sbx.util.validate"
 
 local survey = {}
 
@@ -173,7 +173,7 @@ function survey.take(provider, vault, ids)
   local runs, chosen = read_runs(vault, #ids == 1 and layout.is_id(ids[1]) and ids[1] or nil), {}
   for _, id in ipairs(ids[1] and ids or text.sorted_keys(runs)) do
     if not runs[id] then
-      local mend = check.nearest(id, runs) and check.suggest(id, runs)
+      local mend = validate.nearest(id, runs) and validate.suggest(id, runs)
         or "`remote status --history` lists them"
       errors.usage("there is no run '%s' on %s; %s", text.line(id, 80), provider.title, mend)
     elseif not runs[id].state then

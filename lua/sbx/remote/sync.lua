@@ -1,6 +1,6 @@
 -- --sync: follows a run that has been started, and pulls it when it is over.
-local errors = require "sbx.errors"
-local log = require "sbx.log"
+local errors = require "sbx.util.errors"
+local log = require "sbx.util.log"
 local logs = require "sbx.remote.logs"
 local pulls = require "sbx.remote.pulls"
 

@@ -1,8 +1,8 @@
 -- The vault as seen from afar, through a helper that is started at first need.
-local errors = require "sbx.errors"
+local errors = require "sbx.util.errors"
 local layout = require "sbx.remote.layout"
-local text = require "sbx.text"
-local trees = require "sbx.tree"
+local text = require "sbx.util.text"
+local trees = require "sbx.host.tree"
 
 local ROOT = require("sbx.remote.provider").VAULT
 

@@ -2,14 +2,14 @@
 -- heartbeat and the ending reach the vault whatever the suite does.
 local Manifest = require "sbx.remote.manifest"
 local bundle = require "sbx.remote.bundle"
-local concurrent = require "sbx.concurrent"
+local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
-local errors = require "sbx.errors"
-local fs = require "sbx.fs"
-local host = require "sbx.host"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local host = require "sbx.host.exec"
 local layout = require "sbx.remote.layout"
-local text = require "sbx.text"
-local units = require "sbx.units"
+local text = require "sbx.util.text"
+local units = require "sbx.util.units"
 
 local VAULT = require("sbx.remote.provider").VAULT
 

@@ -1,6 +1,6 @@
 -- Fits a trial's evidence into its share of a page.
 local evidence = require "sbx.report.evidence"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 
 local abridge = {}
 

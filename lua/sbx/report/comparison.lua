@@ -1,6 +1,6 @@
 -- One entrant against another, task by task, on the tasks that both have a score for.
 local figures = require "sbx.report.figures"
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 local settings = require "sbx.report.settings"
 local statistics = require "sbx.report.statistics"
 

@@ -1,5 +1,5 @@
 -- A trajectory, as parts for a person to read.
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 
 local conversation = {}
 

@@ -1,10 +1,10 @@
 -- Who a report is about: each model of each run, with the shards of a run taken together.
-local RunFolder = require "sbx.run.folder"
-local Store = require "sbx.run.store"
+local RunReader = require "sbx.results.reader"
+local RunWriter = require "sbx.results.writer"
 local core = require "sbx.core"
-local errors = require "sbx.errors"
-local fs = require "sbx.fs"
-local json = require "sbx.json"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local json = require "sbx.util.json"
 local settings = require "sbx.report.settings"
 
 local entrants = {}
@@ -18,7 +18,7 @@ local OF_THE_MACHINE = { ["engine.name"] = true, unenforced_limits = true }
 ---@field group? string
 ---@field model? string
 ---@field attempt integer
----@field run sbx.RunFolder
+---@field run sbx.RunReader
 ---@field folder string within the run's
 ---@field result? sbx.TrialResult the one that stands; none if the trial is unfinished
 ---@field earlier sbx.TrialResult[] those that it replaced
@@ -27,7 +27,7 @@ local OF_THE_MACHINE = { ["engine.name"] = true, unenforced_limits = true }
 ---@field name string unique in its report
 ---@field model? string
 ---@field record table run.json, of its first shard
----@field runs sbx.RunFolder[]
+---@field runs sbx.RunReader[]
 ---@field slots sbx.Slot[]
 
 ---@class sbx.Narrowing
@@ -35,7 +35,7 @@ local OF_THE_MACHINE = { ["engine.name"] = true, unenforced_limits = true }
 ---@field model string[]
 ---@field attempt? integer
 
----@param run sbx.RunFolder
+---@param run sbx.RunReader
 ---@return integer? index
 ---@return integer? count
 function entrants.shard_of(run)
@@ -43,8 +43,8 @@ function entrants.shard_of(run)
   return json.get("number", shard, "index"), json.get("number", shard, "count")
 end
 
----@param shards sbx.RunFolder[]
----@param run sbx.RunFolder
+---@param shards sbx.RunReader[]
+---@param run sbx.RunReader
 ---@return boolean
 local function is_further_shard(shards, run)
   local function whole_of(part)
@@ -66,11 +66,11 @@ local function is_further_shard(shards, run)
 end
 
 ---@param paths string[]
----@return sbx.RunFolder[][] wholes each a run, or the shards of one
+---@return sbx.RunReader[][] wholes each a run, or the shards of one
 local function open_runs(paths)
   local wholes, seen = {}, {}
   for _, path in ipairs(paths) do
-    local run, position = RunFolder.open(path:match "^(.+)/$" or path), 1
+    local run, position = RunReader.open(path:match "^(.+)/$" or path), 1
     local place = errors.must(fs.real_path(path))
     if not seen[place] then
       while wholes[position] and not is_further_shard(wholes[position], run) do
@@ -83,7 +83,7 @@ local function open_runs(paths)
   return wholes
 end
 
----@param run sbx.RunFolder
+---@param run sbx.RunReader
 ---@return sbx.Slot[]
 local function slots_of(run)
   local record, slots, by_key, group_of = run.record, {}, {}, {}
@@ -92,7 +92,7 @@ local function slots_of(run)
       local model = record.models[position]
       for attempt = 1, record.attempts do
         local slot = { task = task, model = model, attempt = attempt, run = run, earlier = {} }
-        slots[#slots + 1], by_key[RunFolder.trial_key(task, model, attempt)] = slot, slot
+        slots[#slots + 1], by_key[RunReader.trial_key(task, model, attempt)] = slot, slot
       end
     end
   end
@@ -104,7 +104,7 @@ local function slots_of(run)
   for _, slot in ipairs(slots) do
     slot.group = group_of[slot.task]
     slot.folder = json.get("string", slot.result, "folder")
-      or Store.trial_folder(slot.task, slot.model or record.agent.name, slot.attempt)
+      or RunWriter.trial_folder(slot.task, slot.model or record.agent.name, slot.attempt)
     for _, result in ipairs { slot.result, table.unpack(slot.earlier) } do
       result.group = slot.group
     end
@@ -112,7 +112,7 @@ local function slots_of(run)
   return slots
 end
 
----@param shards sbx.RunFolder[]
+---@param shards sbx.RunReader[]
 ---@param list sbx.Entrant[] gains one for each model
 local function add_entrants(shards, list)
   local record, by_model = shards[1].record, {}

@@ -1,9 +1,9 @@
 -- All that there is to read about one trial, by topic.
 local files = require "sbx.report.files"
-local json = require "sbx.json"
-local scoreboard = require "sbx.run.scoreboard"
-local text = require "sbx.text"
-local units = require "sbx.units"
+local json = require "sbx.util.json"
+local scoreboard = require "sbx.results.table"
+local text = require "sbx.util.text"
+local units = require "sbx.util.units"
 
 local evidence = {}
 

@@ -1,10 +1,10 @@
 -- An entrant's row: the totals that its run's summary has, and the estimates that a report adds.
-local Summary = require "sbx.run.summary"
-local fs = require "sbx.fs"
-local json = require "sbx.json"
+local Summary = require "sbx.results.summary"
+local fs = require "sbx.host.fs"
+local json = require "sbx.util.json"
 local resources = require "sbx.report.resources"
 local statistics = require "sbx.report.statistics"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 
 local figures = {}
 

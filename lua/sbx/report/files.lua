@@ -1,12 +1,12 @@
 -- The files in a trial's folder, as parts for a person to read. Their names tell what they are.
-local Trajectory = require "sbx.run.trajectory"
+local Trajectory = require "sbx.trial.trajectory"
 local conversation = require "sbx.report.conversation"
 local diff = require "sbx.report.diff"
-local fs = require "sbx.fs"
-local json = require "sbx.json"
-local text = require "sbx.text"
-local trees = require "sbx.tree"
-local units = require "sbx.units"
+local fs = require "sbx.host.fs"
+local json = require "sbx.util.json"
+local text = require "sbx.util.text"
+local trees = require "sbx.host.tree"
+local units = require "sbx.util.units"
 
 local files = {}
 

@@ -2,7 +2,7 @@
 local comparison = require "sbx.report.comparison"
 local entrants = require "sbx.report.entrants"
 local figures = require "sbx.report.figures"
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 local trials = require "sbx.report.trials"
 local warnings = require "sbx.report.warnings"
 

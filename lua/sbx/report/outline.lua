@@ -1,8 +1,8 @@
 -- A report as titled tables and lists of plain text, which the terminal, Markdown and HTML share.
-local json = require "sbx.json"
-local scoreboard = require "sbx.run.scoreboard"
-local text = require "sbx.text"
-local units = require "sbx.units"
+local json = require "sbx.util.json"
+local scoreboard = require "sbx.results.table"
+local text = require "sbx.util.text"
+local units = require "sbx.util.units"
 
 local outline = {}
 

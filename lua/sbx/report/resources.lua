@@ -1,5 +1,5 @@
 -- What trials' sandboxes used, from the `resources` of their results.
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 
 local resources = {}
 

@@ -1,7 +1,7 @@
 -- The settings in which two runs differ, of those that bear on a score.
-local json = require "sbx.json"
-local limits = require "sbx.limits"
-local text = require "sbx.text"
+local json = require "sbx.util.json"
+local limits = require "sbx.sandbox.limits"
+local text = require "sbx.util.text"
 
 local settings = {}
 

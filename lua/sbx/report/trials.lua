@@ -1,5 +1,5 @@
 -- Each trial as one flat record, as tables list it.
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 local resources = require "sbx.report.resources"
 
 local trials = {}

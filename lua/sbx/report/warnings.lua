@@ -1,9 +1,9 @@
 -- What a reader must know before trusting a report's figures.
 local entrants = require "sbx.report.entrants"
-local json = require "sbx.json"
-local scoreboard = require "sbx.run.scoreboard"
+local json = require "sbx.util.json"
+local scoreboard = require "sbx.results.table"
 local settings = require "sbx.report.settings"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 
 local warnings = {}
 

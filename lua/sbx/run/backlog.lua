@@ -1,5 +1,5 @@
 -- What a resumed run has still to do.
-local RunFolder = require "sbx.run.folder"
+local RunReader = require "sbx.results.reader"
 local dockerfiles = require "sbx.run.dockerfiles"
 
 local backlog = {}
@@ -7,13 +7,13 @@ local backlog = {}
 ---@param job sbx.Job
 ---@return string
 local function key_of(job)
-  return RunFolder.trial_key(job.task.id, job.model, job.attempt)
+  return RunReader.trial_key(job.task.id, job.model, job.attempt)
 end
 
 ---Counts the finished trials into the summary, and returns the others. Those that have erred
 ---least come first, so that no task that always errs can stand in the way of the rest.
 ---@param jobs sbx.Job[]
----@param folder sbx.RunFolder
+---@param folder sbx.RunReader
 ---@param summary sbx.Summary
 ---@return sbx.Job[]
 ---@return sbx.ResultsEnding

@@ -1,6 +1,6 @@
 -- How many trials the engine's machine has room for at once.
-local text = require "sbx.text"
-local units = require "sbx.units"
+local text = require "sbx.util.text"
+local units = require "sbx.util.units"
 
 local capacity = {}
 

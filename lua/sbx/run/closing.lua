@@ -1,8 +1,8 @@
 -- What a run prints at its end: the table, what it leaves out, and how to go on.
-local fs = require "sbx.fs"
-local log = require "sbx.log"
-local scoreboard = require "sbx.run.scoreboard"
-local text = require "sbx.text"
+local fs = require "sbx.host.fs"
+local log = require "sbx.util.log"
+local scoreboard = require "sbx.results.table"
+local text = require "sbx.util.text"
 
 local closing = {}
 

@@ -1,9 +1,9 @@
 -- How a run as it would go on differs from the run that was recorded.
-local errors = require "sbx.errors"
-local json = require "sbx.json"
-local limits = require "sbx.limits"
-local record = require "sbx.run.record"
-local text = require "sbx.text"
+local errors = require "sbx.util.errors"
+local json = require "sbx.util.json"
+local limits = require "sbx.sandbox.limits"
+local record = require "sbx.results.record"
+local text = require "sbx.util.text"
 
 local differences = {}
 

@@ -1,10 +1,10 @@
 -- The Dockerfiles that a score rests on. A suite's hash leaves out those beyond its own folder.
 local differences = require "sbx.run.differences"
-local fs = require "sbx.fs"
-local json = require "sbx.json"
-local recipes = require "sbx.image.recipe"
-local scripts = require "sbx.script"
-local text = require "sbx.text"
+local fs = require "sbx.host.fs"
+local json = require "sbx.util.json"
+local recipes = require "sbx.sandbox.image.recipe"
+local scripts = require "sbx.suite.script"
+local text = require "sbx.util.text"
 
 local dockerfiles = {}
 

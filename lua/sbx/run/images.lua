@@ -1,9 +1,9 @@
 -- The images of a run: each made at its first trial, and under --ephemeral dropped after its last.
-local concurrent = require "sbx.concurrent"
-local errors = require "sbx.errors"
-local images = require "sbx.image"
-local recipes = require "sbx.image.recipe"
-local store = require "sbx.image.store"
+local concurrent = require "sbx.util.concurrent"
+local errors = require "sbx.util.errors"
+local images = require "sbx.sandbox.image"
+local recipes = require "sbx.sandbox.image.recipe"
+local store = require "sbx.sandbox.image.store"
 
 ---@class sbx.ImageSlot
 ---@field mutex sbx.Mutex

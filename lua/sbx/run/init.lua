@@ -1,21 +1,21 @@
 -- A run from start to end: the checks that need no sandbox, the trials, and the closing table.
-local RunFolder = require "sbx.run.folder"
 local RunImages = require "sbx.run.images"
+local RunReader = require "sbx.results.reader"
+local RunWriter = require "sbx.results.writer"
 local Scheduler = require "sbx.run.scheduler"
-local Store = require "sbx.run.store"
-local Summary = require "sbx.run.summary"
+local Summary = require "sbx.results.summary"
 local backlog = require "sbx.run.backlog"
 local capacity = require "sbx.run.capacity"
 local closing = require "sbx.run.closing"
 local differences = require "sbx.run.differences"
 local dockerfiles = require "sbx.run.dockerfiles"
-local engine = require "sbx.engine"
-local errors = require "sbx.errors"
-local log = require "sbx.log"
+local engine = require "sbx.sandbox.engine"
+local errors = require "sbx.util.errors"
+local log = require "sbx.util.log"
 local models = require "sbx.run.models"
 local plan = require "sbx.run.plan"
-local record = require "sbx.run.record"
-local text = require "sbx.text"
+local record = require "sbx.results.record"
+local text = require "sbx.util.text"
 
 local run = {}
 
@@ -49,7 +49,7 @@ local run = {}
 ---@field report? fun(config: sbx.RunConfig, path: string, ...) in place of the closing table
 ---@field share? sbx.Share the part of a detached run that this worker has
 ---@field lent? sbx.LentImages the tasks' images, if the launch of that run has made them
----@field resumed? { store: sbx.Store, folder: sbx.RunFolder } the run to go on with
+---@field resumed? { store: sbx.RunWriter, folder: sbx.RunReader } the run to go on with
 
 ---@alias sbx.RunStatus "running"|"finished"|"stopped"|"interrupted"|"failed"
 
@@ -58,7 +58,7 @@ local STATUS_OF_CODE = { stopped = "stopped", disk_full = "stopped", cancelled =
 ---@param config sbx.RunConfig
 ---@param trials integer
 ---@param facts sbx.core.EngineFacts
----@param store sbx.Store
+---@param store sbx.RunWriter
 local function print_opening(config, trials, facts, store)
   local at_once = math.min(config.jobs, trials) --[[@as integer]]
   if config.oracle_by_default then
@@ -98,7 +98,7 @@ end
 
 ---Saves how the run ended. It raises the run's own failure first, since a full disk causes both.
 ---@param config sbx.RunConfig
----@param store sbx.Store
+---@param store sbx.RunWriter
 ---@param run_json table
 ---@param summary sbx.Summary
 ---@param failure? sbx.Error
@@ -107,7 +107,7 @@ local function close(config, store, run_json, summary, failure)
   local measured, mistake = xpcall(summary.add_metrics, errors.traced, summary)
   record.finish(run_json, status, failure and status == "stopped" and failure.message or nil)
   local saved, unsaved = xpcall(function()
-    local totals = { format = RunFolder.FORMAT, status = status, rows = summary.rows }
+    local totals = { format = RunReader.FORMAT, status = status, rows = summary.rows }
     store:write_json("summary.json", totals)
     store:write_json("run.json", run_json)
   end, errors.traced)
@@ -134,7 +134,7 @@ function run.suite(config, tasks, data)
     jobs, ending, relied_on = backlog.of(jobs, resumed.folder, summary)
     differences.refuse(resumed.folder.path, dockerfiles.changes(relied_on, config.script))
   elseif config.out then
-    Store.check_free(config.out)
+    RunWriter.check_free(config.out)
   end
   if #jobs > 0 then
     models.prepare(config)
@@ -143,7 +143,7 @@ function run.suite(config, tasks, data)
   config.jobs = config.jobs or capacity.jobs(config.limits, facts)
 
   local store = resumed and resumed.store
-    or Store.create(config.out or Store.default_path(config.suite.name, facts.run))
+    or RunWriter.create(config.out or RunWriter.default_path(config.suite.name, facts.run))
   record.start(run_json, config, facts, store.path)
   if resumed and ending then
     print_resuming(resumed.folder.record, run_json, summary:count "planned" - #jobs, ending)

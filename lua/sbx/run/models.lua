@@ -1,27 +1,27 @@
 -- The models of a run: what is checked and chosen before it starts.
-local check = require "sbx.check"
 local differences = require "sbx.run.differences"
 local discovery = require "sbx.model.discovery"
-local errors = require "sbx.errors"
-local json = require "sbx.json"
-local log = require "sbx.log"
+local errors = require "sbx.util.errors"
+local json = require "sbx.util.json"
+local log = require "sbx.util.log"
+local validate = require "sbx.util.validate"
 
 local models = {}
 
 ---A run goes on with the API that it began with. The first release knew only chat, and had no
 ---`model_settings`.
 ---@param model sbx.Model
----@param folder sbx.RunFolder
+---@param folder sbx.RunReader
 ---@param spoken? sbx.Api[]
 local function keep_api(model, folder, spoken)
   local was = json.get("string", folder.record, "model_facts", model.name, "api")
     or not folder.record.model_settings
-      and (spoken and not check.one_of(spoken) "chat" and spoken[1] or "chat")
+      and (spoken and not validate.one_of(spoken) "chat" and spoken[1] or "chat")
   if was and model.api and model.api ~= was then
     local what = ("the API of %s"):format(model.name)
     differences.refuse(folder.path, { differences.change(what, was, model.api) })
   end
-  model.api = check.one_of { "chat", "responses", "messages" }(was) or model.api
+  model.api = validate.one_of { "chat", "responses", "messages" }(was) or model.api
 end
 
 ---@param config sbx.RunConfig
@@ -31,7 +31,7 @@ local function examine(config, model)
   if config.resumed then
     keep_api(model, config.resumed.folder, agent.apis)
   end
-  if model.api and agent.apis and not check.one_of(agent.apis)(model.api) then
+  if model.api and agent.apis and not validate.one_of(agent.apis)(model.api) then
     local spoken = table.concat(agent.apis, " and ")
     errors.usage("the %s agent speaks only %s, and not %s", agent.name, spoken, model.api)
   end

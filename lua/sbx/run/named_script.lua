@@ -1,12 +1,12 @@
 -- A Lua file that is about to run only because run.json names it.
-local errors = require "sbx.errors"
-local fs = require "sbx.fs"
-local log = require "sbx.log"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local log = require "sbx.util.log"
 
 local named_script = {}
 
 ---Says which file it is. No run puts one in its own folder, so one that lies there is refused.
----@param run sbx.RunFolder
+---@param run sbx.RunReader
 ---@param role "suite"|"agent"
 ---@param script string
 ---@param how string how the user would name it

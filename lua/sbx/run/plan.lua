@@ -1,9 +1,9 @@
 -- Which trials a run is made of.
 local core = require "sbx.core"
-local errors = require "sbx.errors"
-local json = require "sbx.json"
-local text = require "sbx.text"
-local trees = require "sbx.tree"
+local errors = require "sbx.util.errors"
+local json = require "sbx.util.json"
+local text = require "sbx.util.text"
+local trees = require "sbx.host.tree"
 
 local plan = {}
 

@@ -1,11 +1,11 @@
 -- Shows a run as it goes: a line for each finished trial, and on a terminal a live status.
-local concurrent = require "sbx.concurrent"
+local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
-local errors = require "sbx.errors"
-local json = require "sbx.json"
-local log = require "sbx.log"
-local text = require "sbx.text"
-local units = require "sbx.units"
+local errors = require "sbx.util.errors"
+local json = require "sbx.util.json"
+local log = require "sbx.util.log"
+local text = require "sbx.util.text"
+local units = require "sbx.util.units"
 
 ---@class sbx.Progress
 ---@field private config sbx.RunConfig

@@ -1,18 +1,18 @@
 -- Runs the trials side by side, tries again where that may help, and keeps each result.
-local Brake = require "sbx.run.brake"
+local ErrorPolicy = require "sbx.run.error_policy"
 local Progress = require "sbx.run.progress"
-local Store = require "sbx.run.store"
-local concurrent = require "sbx.concurrent"
-local outcome = require "sbx.run.outcome"
+local RunWriter = require "sbx.results.writer"
+local concurrent = require "sbx.util.concurrent"
+local outcome = require "sbx.trial.result"
 
 ---@class sbx.Scheduler
 ---@field private config sbx.RunConfig
 ---@field private jobs sbx.Job[]
----@field private store sbx.Store
+---@field private store sbx.RunWriter
 ---@field private images sbx.RunImages
 ---@field private summary sbx.Summary
 ---@field private progress sbx.Progress
----@field private brake sbx.Brake
+---@field private error_policy sbx.ErrorPolicy
 local Scheduler = {}
 Scheduler.__index = Scheduler
 
@@ -20,7 +20,7 @@ local LONGEST_PAUSE = 60
 
 ---@param config sbx.RunConfig
 ---@param jobs sbx.Job[]
----@param store sbx.Store
+---@param store sbx.RunWriter
 ---@param images sbx.RunImages
 ---@param summary sbx.Summary
 ---@return sbx.Scheduler
@@ -32,7 +32,7 @@ function Scheduler.new(config, jobs, store, images, summary)
     images = images,
     summary = summary,
     progress = Progress.new(config, summary, #jobs),
-    brake = Brake.new(config.max_errors),
+    error_policy = ErrorPolicy.new(config.max_errors),
   }, Scheduler)
 end
 
@@ -42,7 +42,7 @@ end
 ---@return sbx.TrialResult
 function Scheduler:try(job)
   local player = job.model or self.config.agent.name
-  self.store:set_aside(Store.trial_folder(job.task.id, player, job.attempt))
+  self.store:set_aside(RunWriter.trial_folder(job.task.id, player, job.attempt))
   local result = outcome.of_trial(self.config, job, self.store, self.images)
   self.store:add_result(result)
   if job.last_error then
@@ -55,12 +55,12 @@ end
 ---@private
 ---@param job sbx.Job
 function Scheduler:run_trial(job)
-  self.brake:admit()
+  self.error_policy:admit()
   self.progress:begin_trial()
   local known_reason = job.last_error and job.last_error.reason
   local result = self:try(job)
   for retry = 1, self.config.trial_retries do
-    if not Brake.is_worth_retrying(result) or self.brake:is_on() then
+    if not ErrorPolicy.is_worth_retrying(result) or self.error_policy:is_on() then
       break
     end
     job.last_error = result
@@ -71,7 +71,7 @@ function Scheduler:run_trial(job)
   self.summary:add(result)
   self.progress:end_trial(result)
   self.images:finish(job)
-  self.brake:note(result, known_reason)
+  self.error_policy:note(result, known_reason)
 end
 
 ---Raises if the run is stopped or interrupted, or its folder cannot be written. The summary then

@@ -11,7 +11,7 @@ local RUN = [[
   run = function(task, trial)
     local with_python = trial.state.images:get(task)
     local agent = trial.state.config.player
-    local image = require("sbx.agents.install").over(agent, with_python, trial.state.images)
+    local image = require("sbx.agent.install").over(agent, with_python, trial.state.images)
     local box <close> = sbx.sandbox { image = image }
     box:upload(ROOT .. "/tests/support", "/tmp/endpoint")
     box:upload("script.json", "/tmp/endpoint/script.json")

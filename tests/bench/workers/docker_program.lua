@@ -1,6 +1,6 @@
 -- The CLI way: one docker process for each step, under a sandbox's default limits.
 package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
-local defer = require("sbx.concurrent").defer
+local defer = require("sbx.util.concurrent").defer
 local sbx = require "sbx"
 local work = require "work"
 

@@ -1,8 +1,8 @@
 -- Images in the registry: made on one machine, and found by any other.
-local engine = require "sbx.engine"
+local engine = require "sbx.sandbox.engine"
 local pods = require "kubernetes.pods"
 local sbx = require "sbx"
-local store = require "sbx.image.store"
+local store = require "sbx.sandbox.image.store"
 local support = require "support"
 
 local contains = support.assert_contains
@@ -24,7 +24,7 @@ local function build_note(name, note)
   local scratch <close> = support.folder()
   assert(engine.session().handle:build {
     name = name,
-    context = require("sbx.tree").pack(context),
+    context = require("sbx.host.tree").pack(context),
     dockerfile = "Dockerfile",
     log = scratch.path .. "/log",
   })

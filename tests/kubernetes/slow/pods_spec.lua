@@ -44,7 +44,7 @@ describe("a sandbox's pod", function()
   it("is labelled, has a deadline, names its image by digest and knows no cluster", function()
     local box = open { labels = { task = "a/b c" }, env = { KEPT = "$(HOME) $$" } }
     local pod = pods.record(box.name)
-    assert.equal(require("sbx.engine").session().facts.run, pod.metadata.labels["sbx.run"])
+    assert.equal(require("sbx.sandbox.engine").session().facts.run, pod.metadata.labels["sbx.run"])
     assert.equal("a/b c", pod.metadata.annotations.task)
     assert.equal(24 * 3600, pod.spec.activeDeadlineSeconds)
     assert.matches("@sha256:%x+$", pod.spec.containers[1].image)

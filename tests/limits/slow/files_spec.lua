@@ -1,5 +1,5 @@
 -- JSON, archives, settings and run folders that are past their limits.
-local RunFolder = require "sbx.run.folder"
+local RunFolder = require "sbx.results.reader"
 local docker = require "support.docker"
 local sbx = require "sbx"
 local support = require "support"
@@ -123,7 +123,7 @@ describe("on the host,", function()
   it("a bundle of certificates or Docker's settings that are too large are refused", function()
     local path = grow(folder.path .. "/config.json", 16 * MIB + 1)
     for source, env in pairs {
-      ['require("sbx.image.network").certificates()'] = { SSL_CERT_FILE = path },
+      ['require("sbx.sandbox.image.network").certificates()'] = { SSL_CERT_FILE = path },
       [PULL] = { DOCKER_CONFIG = folder.path, DOCKER_HOST = "unix://" .. docker.socket() },
     } do
       contains(support.script(source, { env = env }).stderr, "is over the limit of 16777216 bytes")

@@ -1,6 +1,6 @@
 -- What a model can send, and what is kept of it.
-local Draft = require "sbx.model.draft"
-local Trajectory = require "sbx.run.trajectory"
+local PartialReply = require "sbx.model.reply"
+local Trajectory = require "sbx.trial.trajectory"
 local chat = require "sbx.model.dialects.chat"
 local events = require "sbx.model.events"
 local model = require "support.model"
@@ -33,7 +33,7 @@ local function read_endless(lines)
 end
 
 local function reply_to(calls)
-  local draft = Draft.new()
+  local draft = PartialReply.new()
   chat.add_event(draft, { choices = { { message = { tool_calls = calls } } } })
   return draft:finish(tostring)
 end
@@ -66,7 +66,7 @@ describe("a reply", function()
       ["[" .. ("0,"):rep(2000000) .. "0]"] = false,
     } do
       local lines = { '{"choices":[{"message":{}}],"x":' .. member .. "}" }
-      local fault = Draft.new():read(chat, function()
+      local fault = PartialReply.new():read(chat, function()
         return table.remove(lines) or false
       end, tostring)
       assert.equal(is_whole, fault == nil)

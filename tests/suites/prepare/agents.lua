@@ -1,6 +1,6 @@
 -- The agents' own images. Laying one over a suite's needs no network, so the tests do that.
-local agents = require "sbx.agents"
-local install = require "sbx.agents.install"
+local agents = require "sbx.agent"
+local install = require "sbx.agent.install"
 local sbx = require "sbx"
 
 local scope, engine = ...
@@ -13,5 +13,5 @@ if scope == "full" and engine == "docker" then
 end
 
 sbx.parallel(names, 2, function(name)
-  require("sbx.image").obtain_loaded(install.recipe(agents.find(name)))
+  require("sbx.sandbox.image").obtain_loaded(install.recipe(agents.find(name)))
 end)

@@ -2,7 +2,7 @@
 local common = require "sbx.model.dialects.common"
 local deltas = require "sbx.model.deltas"
 local faults = require "sbx.model.faults"
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 
 local count, get, list = common.count, json.get, common.list
 
@@ -12,12 +12,12 @@ local OF_A_CALL = { index = true, id = true, type = true, ["function"] = true }
 local OF_A_FUNCTION = { name = true, arguments = true }
 
 ---Some providers count reasoning in the total, and not among the completion's tokens.
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@param usage table
-local function add_usage(draft, usage)
+local function add_usage(partial, usage)
   local input = count(usage, "prompt_tokens")
-  draft.cache_written = count(usage, "prompt_tokens_details", "cache_write_tokens")
-  draft.tokens = {
+  partial.cache_written = count(usage, "prompt_tokens_details", "cache_write_tokens")
+  partial.tokens = {
     input = input,
     output = math.max(count(usage, "completion_tokens"), count(usage, "total_tokens") - input),
     cached = math.max(
@@ -26,18 +26,18 @@ local function add_usage(draft, usage)
     ),
     reasoning = count(usage, "completion_tokens_details", "reasoning_tokens"),
   }
-  draft.cost = common.cost(usage)
+  partial.cost = common.cost(usage)
 end
 
 ---Some servers leave the index out, or give every call the same one; a new id starts a new call.
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@param piece any
-local function add_tool_piece(draft, piece)
+local function add_tool_piece(partial, piece)
   local index, id = get("number", piece, "index") or 0, get("string", piece, "id") or ""
-  local call, name = draft.call_at[index], get("string", piece, "function", "name") or ""
+  local call, name = partial.call_at[index], get("string", piece, "function", "name") or ""
   local is_unnumbered = id == "" and not get("number", piece, "index") and name ~= ""
   if not call or is_unnumbered or id ~= "" and call.id ~= "" and id ~= call.id then
-    call = draft:begin_call(index)
+    call = partial:begin_call(index)
   end
   if call.id == "" then
     call.id = id
@@ -45,61 +45,61 @@ local function add_tool_piece(draft, piece)
   if call.name == "" then
     call.name = name
   end
-  draft:add_arguments(call, common.arguments(list(piece, "function").arguments))
+  partial:add_arguments(call, common.arguments(list(piece, "function").arguments))
   local rest = common.without(piece, OF_A_CALL)
   rest["function"] = common.without(list(piece, "function"), OF_A_FUNCTION)
   call.native = deltas.merge(call.native, rest)
 end
 
 ---Content is a text, or a list of parts with thinking among them.
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@param content any
-local function add_content(draft, content)
+local function add_content(partial, content)
   local parts = list(content)
   if get("string", content) and content ~= "" then
     parts = json.array { { type = "text", text = content } }
   end
   for _, part in ipairs(parts) do
     local thinking = list(part).thinking
-    draft:add(get("string", part, "text"), thinking and common.text_of(thinking))
+    partial:add(get("string", part, "text"), thinking and common.text_of(thinking))
   end
   if parts[1] then
-    draft.native.parts = deltas.merge(draft.native.parts, parts)
+    partial.native.parts = deltas.merge(partial.native.parts, parts)
   end
 end
 
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@param delta? table
-local function add_delta(draft, delta)
+local function add_delta(partial, delta)
   local reasoning = get("string", delta, "reasoning_content") or get("string", delta, "reasoning")
   for _, detail in ipairs(not reasoning and list(delta, "reasoning_details") or {}) do
-    draft:add(nil, get("string", detail, "text") or get("string", detail, "summary"))
+    partial:add(nil, get("string", detail, "text") or get("string", detail, "summary"))
   end
-  draft:add(get("string", delta, "refusal"), reasoning)
-  add_content(draft, list(delta).content)
+  partial:add(get("string", delta, "refusal"), reasoning)
+  add_content(partial, list(delta).content)
   for _, piece in ipairs(list(delta, "tool_calls")) do
-    add_tool_piece(draft, piece)
+    add_tool_piece(partial, piece)
   end
-  draft.native.fields = deltas.merge(draft.native.fields, common.without(delta, OF_A_MESSAGE))
+  partial.native.fields = deltas.merge(partial.native.fields, common.without(delta, OF_A_MESSAGE))
 end
 
 ---vLLM and SGLang list ids apart, and llama.cpp puts each beside its logprob.
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@param event table
 ---@param choice? table
-local function add_samples(draft, event, choice)
+local function add_samples(partial, event, choice)
   local prompt = get("table", event, "prompt_token_ids") or list(choice, "prompt_token_ids")
-  for _, id in ipairs(draft.samples.prompt_token_ids[1] and {} or prompt) do
-    draft:add_sample("prompt_token_ids", id)
+  for _, id in ipairs(partial.samples.prompt_token_ids[1] and {} or prompt) do
+    partial:add_sample("prompt_token_ids", id)
   end
   local ids = get("table", choice, "token_ids")
     or get("table", choice, "provider_specific_fields", "token_ids")
   for _, id in ipairs(ids or {}) do
-    draft:add_sample("completion_token_ids", id)
+    partial:add_sample("completion_token_ids", id)
   end
   for _, token in ipairs(list(choice, "logprobs", "content")) do
-    draft:add_sample("logprobs", get("number", token, "logprob"))
-    draft:add_sample("completion_token_ids", not ids and get("number", token, "id"))
+    partial:add_sample("logprobs", get("number", token, "logprob"))
+    partial:add_sample("completion_token_ids", not ids and get("number", token, "id"))
   end
 end
 
@@ -196,15 +196,15 @@ return {
     body[field] = value
   end,
 
-  add_event = function(draft, event)
+  add_event = function(partial, event)
     local choice = get("table", event, "choices", 1)
-    add_delta(draft, get("table", choice, "delta") or get("table", choice, "message"))
-    add_samples(draft, event, choice)
-    draft.begun = draft.begun or choice ~= nil
-    draft.complete = draft.complete or get("table", choice, "message") ~= nil
-    draft.finish_reason = finish_reason_of(choice) or draft.finish_reason
+    add_delta(partial, get("table", choice, "delta") or get("table", choice, "message"))
+    add_samples(partial, event, choice)
+    partial.begun = partial.begun or choice ~= nil
+    partial.complete = partial.complete or get("table", choice, "message") ~= nil
+    partial.finish_reason = finish_reason_of(choice) or partial.finish_reason
     if get("table", event, "usage") then
-      add_usage(draft, event.usage)
+      add_usage(partial, event.usage)
     end
   end,
 }

@@ -1,5 +1,5 @@
 -- What the dialects have in common.
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 
 local get = json.get
 

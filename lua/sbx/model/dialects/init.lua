@@ -23,7 +23,7 @@
 ---@field history fun(body: table): sbx.Said[]
 ---@field runs_locally fun(tool: any): boolean as against on the provider's machines
 ---@field pin fun(body: table, field: string, value: any) sets one, named as in chat completions
----@field add_event fun(draft: sbx.Draft, event: table) of a stream, or a whole reply
+---@field add_event fun(partial: sbx.PartialReply, event: table) of a stream, or a whole reply
 ---@field open fun(model: sbx.Model, system?: string, tools?: sbx.Tool[]): table a request's fields
 ---@field message fun(role: "user"|"assistant", content: string): table
 ---@field results fun(results: sbx.ToolResult[]): table[]

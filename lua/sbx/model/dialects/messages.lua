@@ -1,7 +1,7 @@
 -- Anthropic's Messages API.
 local common = require "sbx.model.dialects.common"
 local deltas = require "sbx.model.deltas"
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 
 local count, get, list = common.count, json.get, common.list
 
@@ -37,49 +37,49 @@ local function add_message(history, message)
 end
 
 ---Each count is a running total, and those of the cache are not part of input_tokens.
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@param usage table
-local function add_usage(draft, usage)
-  local before = draft.tokens or { input = 0, output = 0, cached = 0, reasoning = 0 }
+local function add_usage(partial, usage)
+  local before = partial.tokens or { input = 0, output = 0, cached = 0, reasoning = 0 }
   local read = math.max(count(usage, "cache_read_input_tokens"), before.cached)
-  local written = math.max(count(usage, "cache_creation_input_tokens"), draft.cache_written)
-  draft.cache_written = written
-  draft.tokens = {
+  local written = math.max(count(usage, "cache_creation_input_tokens"), partial.cache_written)
+  partial.cache_written = written
+  partial.tokens = {
     input = math.max(count(usage, "input_tokens") + read + written, before.input),
     output = math.max(count(usage, "output_tokens"), before.output),
     cached = read,
     reasoning = count(usage, "output_tokens_details", "thinking_tokens"),
   }
-  draft.cost = common.cost(usage) or draft.cost
+  partial.cost = common.cost(usage) or partial.cost
 end
 
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@param index number
 ---@param block table
-local function begin_block(draft, index, block)
+local function begin_block(partial, index, block)
   local native = deltas.merge(nil, common.without(block, { input = true }))
-  draft:add(get("string", block, "text"), get("string", block, "thinking"))
+  partial:add(get("string", block, "text"), get("string", block, "thinking"))
   if block.type == "tool_use" then
-    local call = draft:begin_call(index)
+    local call = partial:begin_call(index)
     call.id, call.name = get("string", block, "id") or "", get("string", block, "name") or ""
     call.native = native
-    draft:add_arguments(call, next(list(block, "input")) and common.arguments(block.input) or "")
+    partial:add_arguments(call, next(list(block, "input")) and common.arguments(block.input) or "")
   end
-  table.insert(draft.native, native)
+  table.insert(partial.native, native)
 end
 
 ---Blocks come one after another, so a delta belongs to the last, unless it is a call's.
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@param index number
 ---@param delta table
-local function continue_block(draft, index, delta)
-  draft:add(get("string", delta, "text"), get("string", delta, "thinking"))
-  if get("string", delta, "partial_json") and draft.call_at[index] then
-    draft:add_arguments(draft.call_at[index], delta.partial_json)
+local function continue_block(partial, index, delta)
+  partial:add(get("string", delta, "text"), get("string", delta, "thinking"))
+  if get("string", delta, "partial_json") and partial.call_at[index] then
+    partial:add_arguments(partial.call_at[index], delta.partial_json)
   end
   local rest = common.without(delta, OF_A_DELTA)
   rest.citations = delta.citation and json.array { delta.citation }
-  deltas.merge(draft.native[#draft.native], rest)
+  deltas.merge(partial.native[#partial.native], rest)
 end
 
 ---@param block table
@@ -199,24 +199,24 @@ return {
     body[field] = value
   end,
 
-  add_event = function(draft, event)
+  add_event = function(partial, event)
     local message = event.type == "message" and event or get("table", event, "message")
     for index, block in ipairs(list(message, "content")) do
-      begin_block(draft, index - 1, list(block))
+      begin_block(partial, index - 1, list(block))
     end
     local index = get("number", event, "index")
     if index and get("table", event, "content_block") then
-      begin_block(draft, index, event.content_block)
+      begin_block(partial, index, event.content_block)
     elseif index then
-      continue_block(draft, index, list(event, "delta"))
+      continue_block(partial, index, list(event, "delta"))
     end
     local usage = get("table", message or event, "usage")
     if usage then
-      add_usage(draft, usage)
+      add_usage(partial, usage)
     end
-    draft.begun = draft.begun or message ~= nil
-    draft.ended = event.type == "message" or event.type == "message_stop"
-    draft.finish_reason = get("string", message or event.delta, "stop_reason")
-      or draft.finish_reason
+    partial.begun = partial.begun or message ~= nil
+    partial.ended = event.type == "message" or event.type == "message_stop"
+    partial.finish_reason = get("string", message or event.delta, "stop_reason")
+      or partial.finish_reason
   end,
 }

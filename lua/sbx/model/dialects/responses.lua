@@ -1,7 +1,7 @@
 -- OpenAI's Responses API.
 local common = require "sbx.model.dialects.common"
 local deltas = require "sbx.model.deltas"
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 
 local count, get, list = common.count, json.get, common.list
 
@@ -38,49 +38,49 @@ local function said_in(item)
   return { role = "assistant", text = "" }
 end
 
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@param item any
-local function add_item(draft, item)
+local function add_item(partial, item)
   local kind = get("string", item, "type")
   local native = deltas.merge(nil, common.without(item, {}))
-  table.insert(draft.native, native)
+  table.insert(partial.native, native)
   if kind == "message" then
-    draft:add(common.text_of(item.content))
+    partial:add(common.text_of(item.content))
     for _, part in ipairs(list(item, "content")) do
       for _, token in ipairs(list(part, "logprobs")) do
-        draft:add_sample("logprobs", get("number", token, "logprob"))
+        partial:add_sample("logprobs", get("number", token, "logprob"))
       end
     end
   elseif kind == "reasoning" then
-    draft:add(nil, common.text_of(item.summary) .. common.text_of(item.content))
+    partial:add(nil, common.text_of(item.summary) .. common.text_of(item.content))
   elseif kind and get("string", item, "call_id") then
-    local call = draft:begin_call(item.call_id)
+    local call = partial:begin_call(item.call_id)
     call.id, call.name, call.native = item.call_id, get("string", item, "name") or kind, native
     local freeform = item.input and { input = item.input }
     call.pieces[1] = common.arguments(item.arguments or item.action or item.operation or freeform)
   end
 end
 
----@param draft sbx.Draft
+---@param partial sbx.PartialReply
 ---@param response table
-local function add_ending(draft, response)
+local function add_ending(partial, response)
   -- Some servers leave items out of the stream, and others out of this.
   local output = list(response, "output")
-  if #output >= #draft.native then
-    draft:clear()
+  if #output >= #partial.native then
+    partial:clear()
     for _, item in ipairs(output) do
-      add_item(draft, item)
+      add_item(partial, item)
     end
   end
   local usage = get("table", response, "usage")
   local cause = get("string", response, "incomplete_details", "reason")
-  draft.ended, draft.finish_reason = true, FINAL[response.status]
+  partial.ended, partial.finish_reason = true, FINAL[response.status]
   if cause and cause ~= "max_output_tokens" then
-    draft.finish_reason = cause
+    partial.finish_reason = cause
   end
-  draft.cache_written = count(usage, "input_tokens_details", "cache_write_tokens")
-  draft.cost = common.cost(usage)
-  draft.tokens = usage
+  partial.cache_written = count(usage, "input_tokens_details", "cache_write_tokens")
+  partial.cost = common.cost(usage)
+  partial.tokens = usage
     and {
       input = count(usage, "input_tokens"),
       output = count(usage, "output_tokens"),
@@ -177,17 +177,17 @@ return {
     body[field == "max_tokens" and "max_output_tokens" or field] = value
   end,
 
-  add_event = function(draft, event)
+  add_event = function(partial, event)
     local kind = get("string", event, "type") or ""
     local response = get("table", event, "response") or event
-    draft.begun = draft.begun or kind:find("^response%.") ~= nil or FINAL[event.status] ~= nil
+    partial.begun = partial.begun or kind:find("^response%.") ~= nil or FINAL[event.status] ~= nil
     response.status = response.status or kind:match("^response%.(%a+)$")
-    draft.streamed = draft.streamed + #(get("string", event, "delta") or "")
-    draft:count(get("string", event, "delta"))
+    partial.streamed = partial.streamed + #(get("string", event, "delta") or "")
+    partial:count(get("string", event, "delta"))
     if kind == "response.output_item.done" then
-      add_item(draft, event.item)
+      add_item(partial, event.item)
     elseif FINAL[response.status] then
-      add_ending(draft, response)
+      add_ending(partial, response)
     end
   end,
 }

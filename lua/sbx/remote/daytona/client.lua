@@ -1,12 +1,12 @@
 -- Requests to Daytona: the key, retries, bounded waits, and errors that are safe to show.
-local BackOff = require "sbx.model.back_off"
-local concurrent = require "sbx.concurrent"
+local BackOff = require "sbx.util.back_off"
+local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
-local errors = require "sbx.errors"
-local http = require "sbx.http"
-local json = require "sbx.json"
-local text = require "sbx.text"
-local units = require "sbx.units"
+local errors = require "sbx.util.errors"
+local http = require "sbx.host.http"
+local json = require "sbx.util.json"
+local text = require "sbx.util.text"
+local units = require "sbx.util.units"
 
 ---@class sbx.DaytonaClient
 ---@field settings sbx.DaytonaSettings

@@ -1,11 +1,11 @@
 -- Starting, listing and stopping workers, each of which is a labelled sandbox.
 local Client = require "sbx.remote.daytona.client"
 local Sandbox = require "sbx.remote.daytona.sandbox"
-local concurrent = require "sbx.concurrent"
+local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
-local errors = require "sbx.errors"
-local json = require "sbx.json"
-local text = require "sbx.text"
+local errors = require "sbx.util.errors"
+local json = require "sbx.util.json"
+local text = require "sbx.util.text"
 local worker = require "sbx.remote.daytona.worker"
 
 local crews = {}

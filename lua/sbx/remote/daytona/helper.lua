@@ -1,11 +1,11 @@
 -- A small sandbox through which the vault is read and written.
 local Client = require "sbx.remote.daytona.client"
 local Sandbox = require "sbx.remote.daytona.sandbox"
-local concurrent = require "sbx.concurrent"
+local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
-local errors = require "sbx.errors"
-local json = require "sbx.json"
-local log = require "sbx.log"
+local errors = require "sbx.util.errors"
+local json = require "sbx.util.json"
+local log = require "sbx.util.log"
 
 ---@class sbx.DaytonaHelper: sbx.Helper
 ---@field private client sbx.DaytonaClient

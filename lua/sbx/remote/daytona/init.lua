@@ -1,16 +1,16 @@
 -- Daytona as a platform for `sbx-lua remote`, through its REST API.
 local Client = require "sbx.remote.daytona.client"
 local Helper = require "sbx.remote.daytona.helper"
-local check = require "sbx.check"
 local crews = require "sbx.remote.daytona.crew"
 local settings = require "sbx.remote.daytona.settings"
 local snapshots = require "sbx.remote.daytona.snapshots"
+local validate = require "sbx.util.validate"
 local volume = require "sbx.remote.daytona.volume"
 local worker = require "sbx.remote.daytona.worker"
 
 local DEFAULT_VOLUME = "sbx-vault"
 
-local volume_name = check.rule("up to 63 letters, digits, '-' and '_'", function(name)
+local volume_name = validate.rule("up to 63 letters, digits, '-' and '_'", function(name)
   return #name <= 63 and name:match "^%w[%w_-]*$"
 end)
 

@@ -1,8 +1,8 @@
 -- One of Daytona's sandboxes, from its creation to its removal.
 local Client = require "sbx.remote.daytona.client"
 local core = require "sbx.core"
-local json = require "sbx.json"
-local log = require "sbx.log"
+local json = require "sbx.util.json"
+local log = require "sbx.util.log"
 
 ---@class sbx.DaytonaSandbox
 ---@field client sbx.DaytonaClient

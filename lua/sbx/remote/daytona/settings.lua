@@ -1,7 +1,7 @@
 -- What the environment says of the user's Daytona account.
-local check = require "sbx.check"
-local errors = require "sbx.errors"
-local text = require "sbx.text"
+local errors = require "sbx.util.errors"
+local text = require "sbx.util.text"
+local validate = require "sbx.util.validate"
 
 local settings = {}
 
@@ -29,7 +29,7 @@ end
 ---@param default string
 ---@return number
 local function duration(name, default)
-  return check.value(word(name) or default, check.duration, name, errors.usage)
+  return validate.value(word(name) or default, validate.duration, name, errors.usage)
 end
 
 ---@return sbx.DaytonaSettings

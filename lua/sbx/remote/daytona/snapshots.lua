@@ -1,6 +1,6 @@
 -- The worker's image, as a snapshot that Daytona builds.
 local Client = require "sbx.remote.daytona.client"
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 
 local snapshots = {}
 

@@ -1,6 +1,6 @@
 -- The vault, as a volume.
 local Client = require "sbx.remote.daytona.client"
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 local provider = require "sbx.remote.provider"
 
 local volume = {}

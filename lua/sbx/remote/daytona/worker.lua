@@ -1,7 +1,7 @@
 -- What a worker's sandbox holds and runs: Docker Engine, the command, and then its own removal.
 local Client = require "sbx.remote.daytona.client"
-local json = require "sbx.json"
-local text = require "sbx.text"
+local json = require "sbx.util.json"
+local text = require "sbx.util.text"
 
 local worker = {}
 

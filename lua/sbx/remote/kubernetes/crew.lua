@@ -1,12 +1,12 @@
 -- The workers of one launch: an Indexed Job, with an account, secrets and numbers of its own.
-local concurrent = require "sbx.concurrent"
+local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
-local errors = require "sbx.errors"
+local errors = require "sbx.util.errors"
 local jobs = require "sbx.remote.kubernetes.jobs"
-local json = require "sbx.json"
+local json = require "sbx.util.json"
 local kubectl = require "sbx.remote.kubernetes.kubectl"
 local ranges = require "sbx.remote.kubernetes.ranges"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 
 local crews = {}
 

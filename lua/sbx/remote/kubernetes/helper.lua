@@ -1,12 +1,12 @@
 -- A pod that sees the vault. `kubectl exec` can drop the end of a stream and still succeed, so all
 -- that goes either way has a checksum.
-local concurrent = require "sbx.concurrent"
+local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
-local errors = require "sbx.errors"
+local errors = require "sbx.util.errors"
 local jobs = require "sbx.remote.kubernetes.jobs"
 local kubectl = require "sbx.remote.kubernetes.kubectl"
-local log = require "sbx.log"
-local units = require "sbx.units"
+local log = require "sbx.util.log"
+local units = require "sbx.util.units"
 
 ---@class sbx.PodHelper: sbx.Helper
 ---@field private job string

@@ -1,14 +1,14 @@
 -- The images of workers and helpers, which the Kubernetes engine keeps in the registry.
-local concurrent = require "sbx.concurrent"
-local engine = require "sbx.engine"
-local errors = require "sbx.errors"
-local fs = require "sbx.fs"
-local host = require "sbx.host"
+local concurrent = require "sbx.util.concurrent"
+local engine = require "sbx.sandbox.engine"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local host = require "sbx.host.exec"
 local jobs = require "sbx.remote.kubernetes.jobs"
 local kubectl = require "sbx.remote.kubernetes.kubectl"
-local sandbox_images = require "sbx.image"
-local store = require "sbx.image.store"
-local trees = require "sbx.tree"
+local sandbox_images = require "sbx.sandbox.image"
+local store = require "sbx.sandbox.image.store"
+local trees = require "sbx.host.tree"
 
 local images = {}
 

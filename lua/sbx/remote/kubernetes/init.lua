@@ -1,11 +1,11 @@
 -- Kubernetes as a platform for `sbx-lua remote`, through kubectl.
 local census = require "sbx.remote.kubernetes.census"
-local check = require "sbx.check"
 local crews = require "sbx.remote.kubernetes.crew"
-local errors = require "sbx.errors"
+local errors = require "sbx.util.errors"
 local images = require "sbx.remote.kubernetes.images"
 local kubectl = require "sbx.remote.kubernetes.kubectl"
 local room = require "sbx.remote.kubernetes.room"
+local validate = require "sbx.util.validate"
 local vault = require "sbx.remote.kubernetes.vault"
 
 local VAULT_SIZE, VAULT_ACCESS = 20 << 30, "ReadWriteMany"
@@ -72,14 +72,14 @@ return {
     {
       "--workers-at-once N",
       ("The rest wait their turn. Default: %d, or fewer if memory is short."):format(room.MOST),
-      check.integer(1, 100000),
+      validate.integer(1, 100000),
     },
     { "--vault-class NAME", "The storage class of a new vault. Default: the cluster's." },
-    { "--vault-size SIZE", "The size of a new vault. Default: 20G.", check.size },
+    { "--vault-size SIZE", "The size of a new vault. Default: 20G.", validate.size },
     {
       "--vault-access MODE",
       "ReadWriteMany (the default), or on a cluster of one node ReadWriteOnce.",
-      check.one_of { VAULT_ACCESS, "ReadWriteOnce" },
+      validate.one_of { VAULT_ACCESS, "ReadWriteOnce" },
     },
   },
   SIZE = { cpus = 1, memory = 1 << 30, disk = 2 << 30 },
@@ -90,7 +90,7 @@ return {
     return setmetatable({
       title = ("Kubernetes (context %s, namespace %s)"):format(kubectl.place()),
       lag = 0,
-      registry = given.registry or check.name(os.getenv "SBX_REGISTRY"),
+      registry = given.registry or validate.name(os.getenv "SBX_REGISTRY"),
       claim = {
         class = given.vault_class,
         size = given.vault_size or VAULT_SIZE,

@@ -1,8 +1,8 @@
 -- The user's kubectl, and so their kubeconfig's context and namespace.
-local errors = require "sbx.errors"
-local host = require "sbx.host"
-local json = require "sbx.json"
-local text = require "sbx.text"
+local errors = require "sbx.util.errors"
+local host = require "sbx.host.exec"
+local json = require "sbx.util.json"
+local text = require "sbx.util.text"
 
 local kubectl = {}
 

@@ -1,5 +1,5 @@
 -- How many workers to run at once. Too many would leave no room for their own sandboxes.
-local errors = require "sbx.errors"
+local errors = require "sbx.util.errors"
 local kubectl = require "sbx.remote.kubernetes.kubectl"
 
 local room = {}

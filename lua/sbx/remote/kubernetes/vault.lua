@@ -1,6 +1,6 @@
 -- The vault: one persistent volume claim, which also names the image of its helpers.
 local Helper = require "sbx.remote.kubernetes.helper"
-local errors = require "sbx.errors"
+local errors = require "sbx.util.errors"
 local images = require "sbx.remote.kubernetes.images"
 local jobs = require "sbx.remote.kubernetes.jobs"
 local kubectl = require "sbx.remote.kubernetes.kubectl"

@@ -1,6 +1,6 @@
 -- A report as one table for a spreadsheet: a line for each model and group, or for each trial.
-local json = require "sbx.json"
-local text = require "sbx.text"
+local json = require "sbx.util.json"
+local text = require "sbx.util.text"
 local trials = require "sbx.report.trials"
 
 ---@param words string

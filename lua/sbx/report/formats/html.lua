@@ -3,13 +3,13 @@
 local abridge = require "sbx.report.abridge"
 local core = require "sbx.core"
 local evidence = require "sbx.report.evidence"
-local json = require "sbx.json"
-local log = require "sbx.log"
+local json = require "sbx.util.json"
+local log = require "sbx.util.log"
 local outline = require "sbx.report.outline"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 
-local TEMPLATE = require "sbx.report.page.index.html"
 local STYLE = require "sbx.report.page.style.css"
+local TEMPLATE = require "sbx.report.page.index.html"
 local SCRIPT = table.concat {
   require "sbx.report.page.elements.js",
   require "sbx.report.page.overview.js",

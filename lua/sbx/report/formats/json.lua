@@ -1,6 +1,6 @@
 -- A report for programs. docs/reports.md lists its fields.
-local json = require "sbx.json"
-local text = require "sbx.text"
+local json = require "sbx.util.json"
+local text = require "sbx.util.text"
 
 local FORMAT = 1
 

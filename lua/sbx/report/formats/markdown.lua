@@ -1,6 +1,6 @@
 -- A report in GitHub's Markdown.
 local outline = require "sbx.report.outline"
-local text = require "sbx.text"
+local text = require "sbx.util.text"
 
 ---Leaves no way to make a tag, a link, a picture, a formula, emphasis or another cell.
 ---@param said string

@@ -1,8 +1,8 @@
 -- A report for a terminal. One about a single task also tells the story of each of its trials.
 local evidence = require "sbx.report.evidence"
 local outline = require "sbx.report.outline"
-local scoreboard = require "sbx.run.scoreboard"
-local text = require "sbx.text"
+local scoreboard = require "sbx.results.table"
+local text = require "sbx.util.text"
 local trials = require "sbx.report.trials"
 
 ---The bytes kept of each part. What the grader said, and of what, matters most.

@@ -1,0 +1,185 @@
+-- What an agent with its own login may reach of the user's machine.
+local commands = require "sbx.sandbox.command"
+local core = require "sbx.core"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local json = require "sbx.util.json"
+local sandbox = require "sbx.sandbox"
+local validate = require "sbx.util.validate"
+
+local access = {}
+
+local SHORTEST_SECRET = 8
+local PROBE = "/.sbx/mounted"
+local SURVEY = "id -u && stat -c %u:%g " .. PROBE .. ' && echo "$HOME" && pwd'
+
+-- Run as root, with the old user, the new owner, the home, the working folder and folders to make.
+local HAND_OVER = [[
+old=$1 new=$2 home=$3 cwd=$4 && shift 4 && mkdir -p "$home" "$cwd" "$@" &&
+if [ "$old" != 0 ]; then find / -xdev -user "$old" -exec chown -h "$new" {} +; fi &&
+chown -hR "$new" "$home" && if [ "$cwd" != / ]; then chown -hR "$new" "$cwd"; fi]]
+
+---@param name string of a folder in the user's home
+---@return string?
+local function in_home(name)
+  return (fs.real_path((os.getenv("HOME") or "") .. "/" .. name))
+end
+
+---@param given string
+---@return string name relative to the home
+local function check_home_folder(given)
+  local home = (os.getenv("HOME") or "") .. "/"
+  local name = given:sub(1, #home) == home and given:sub(#home + 1) or given:gsub("^~/", "")
+  name = name:gsub("/+$", "")
+  if name:find("^/") or ("/" .. name .. "/"):find("/%.?%.?/") then
+    errors.usage("the agent can have a folder inside your home, such as .tool, and not '%s'", given)
+  elseif fs.kind(in_home(name) or "/dev/null") ~= "folder" then
+    errors.usage("the agent is to have ~/%s, and there is no such folder", name)
+  end
+  return name
+end
+
+---@param name string
+---@return string
+local function check_variable(name)
+  if not os.getenv(name) then
+    -- Whatever follows an equals sign may be a secret.
+    errors.usage("the agent is to have the variable %s, which is not set", name:match("^[^=]*"))
+  end
+  return name
+end
+
+---@param first? string[]
+---@param second string[]
+---@param checked fun(name: string): string
+---@return string[]?
+local function union(first, second, checked)
+  local names, seen = {}, {}
+  for _, list in ipairs { first or {}, second } do
+    for _, given in ipairs(list) do
+      local name = checked(given)
+      names[#names + 1], seen[name] = not seen[name] and name or nil, true
+    end
+  end
+  return names[1] and names
+end
+
+---What the agent declares, and what the flags add.
+---@param declared sbx.Access
+---@param given table the built-in flags
+---@return sbx.Access
+function access.resolve(declared, given)
+  local workspace = given.agent_workspace or declared.workspace
+  if workspace and not workspace:find("^/") then
+    workspace = assert(fs.real_path ".") .. "/" .. workspace
+  end
+  return {
+    env = union(declared.env, given.agent_env, check_variable),
+    home = union(declared.home, given.agent_home, check_home_folder),
+    workspace = workspace,
+    network = given.agent_network or declared.network or nil,
+  }
+end
+
+---@param granted? sbx.Access
+---@return table<string, string>
+function access.forwarded(granted)
+  local values = {}
+  for _, name in ipairs(granted and granted.env or {}) do
+    values[name] = os.getenv(name)
+  end
+  return values
+end
+
+---@param granted? sbx.Access
+---@return fun(said: string): string hide takes the forwarded values out of a text
+function access.hider(granted)
+  local secrets = {}
+  for _, value in pairs(access.forwarded(granted)) do
+    -- Output is hidden a line at a time.
+    for line in value:gmatch("[^\r\n]+") do
+      secrets[#secrets + 1] = #line >= SHORTEST_SECRET and line:gsub("%p", "\\?%%%0") or nil
+    end
+  end
+  return function(said)
+    for _, secret in ipairs(secrets) do
+      said = said:gsub(secret, "[hidden]")
+    end
+    return said
+  end
+end
+
+---Runs a command in a sandbox like the workspace, which has a folder of the host at PROBE.
+---@param options sbx.SandboxOptions
+---@param folder string
+---@param command string
+---@return string stdout
+local function run_beside(options, folder, command)
+  local box <close> = sandbox.open {
+    image = options.image,
+    user = options.user,
+    cwd = options.cwd,
+    env = options.env,
+    limits = options.limits,
+    mounts = { { source = folder, target = PROBE, writable = true } },
+  }
+  local result = box:exec(command)
+  if not result.ok then
+    local message = "cannot give the agent %s: %s\n%s"
+    errors.must(
+      nil,
+      message:format(folder, commands.describe_ending(result), result.stderr),
+      "mount"
+    )
+  end
+  return result.stdout
+end
+
+---A sandbox has no capabilities, so it must run as whoever owns the mounts, as it sees them. That
+---user then needs the files that the image's own user had.
+---@param options sbx.SandboxOptions
+---@param folder string one of the mounts
+---@param names string[] of the folders in the home
+---@param images sbx.RunImages
+---@return string home
+---@return string cwd
+local function become_owner(options, folder, names, images)
+  local survey = run_beside(options, folder, SURVEY)
+  local user, owner, home, cwd = survey:match("^(%d+)\n(%d+:%d+)\n([^\n]+)\n([^\n]+)")
+  local argv = { "sh", "-c", HAND_OVER, "sh", user, owner, home, cwd }
+  for _, name in ipairs(names) do
+    argv[#argv + 1] = home .. "/" .. name
+  end
+  local hand_over = ("USER 0\nRUN %s\nENV HOME=%s"):format(json.encode(argv), json.encode(home))
+  options.image = images:extend(options.image --[[@as sbx.Image]], hand_over, "the user " .. owner)
+  options.user = owner
+  return home, cwd
+end
+
+---Changes the options of an agent's workspace to give it what was granted.
+---@param options sbx.SandboxOptions with its image made
+---@param state sbx.TrialState
+function access.open_up(options, state)
+  local granted = state.config.agent.access or {}
+  local names, mounts = granted.home or {}, validate.list(validate.table)(options.mounts or {})
+  options.network, options.mounts = granted.network or options.network, mounts
+  local kept = granted.workspace
+    and ("%s/%s-%s"):format(granted.workspace, state.folder:match("/(.*)"), core.uuid():sub(1, 8))
+  if kept then
+    fs.make_folder(kept)
+  elseif #names == 0 then
+    return
+  end
+
+  local home, cwd = become_owner(options, kept or assert(in_home(names[1])), names, state.images)
+  for _, name in ipairs(names) do
+    table.insert(mounts, { source = in_home(name), target = home .. "/" .. name, writable = true })
+  end
+  if kept then
+    run_beside(options, kept, "cp -a . " .. PROBE)
+    table.insert(mounts, { source = kept, target = cwd, writable = true })
+    state.workspace = kept
+  end
+end
+
+return access

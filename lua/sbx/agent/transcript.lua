@@ -1,0 +1,78 @@
+-- What an agent's program prints, kept in the trial's folder with forwarded secrets hidden.
+local text = require "sbx.util.text"
+
+---@class sbx.Transcript
+---@field private state sbx.TrialState
+---@field private file? file*
+---@field private size integer
+---@field private step? table in the trajectory, which holds the turn's output
+---@field private lines string[] of that step
+---@field private room integer left in it
+---@field private changed? boolean
+local Transcript = {}
+Transcript.__index = Transcript
+
+local MAX_LOG = 64 << 20
+local MAX_STEP = 1 << 20
+
+---@param state sbx.TrialState
+---@return sbx.Transcript
+function Transcript.new(state)
+  return setmetatable({ state = state, size = 0, room = 0 }, Transcript)
+end
+
+---@param output string
+---@return string
+function Transcript:shown(output)
+  return text.printable(self.state.trajectory.hide(output))
+end
+
+---With no gateway to see the conversation, the output is all that a trajectory can hold.
+function Transcript:begin_step()
+  self.step, self.lines, self.room = nil, {}, MAX_STEP
+end
+
+---@param line string
+function Transcript:add(line)
+  if self.size > MAX_LOG then
+    return
+  end
+  line = self:shown(line) .. "\n"
+  self.size = self.size + #line
+  if not self.file then
+    local store, name = self.state.store, self.state.folder .. "/agent.log"
+    store:append(name, "")
+    self.file = assert(io.open(store.path .. "/" .. name, "a"))
+  end
+  assert(self.file:write(self.size > MAX_LOG and "[the rest is left out]\n" or line))
+  assert(self.file:flush())
+  if self.room > 0 then
+    table.insert(self.lines, text.clip(line, self.room))
+    self.room, self.changed = self.room - #line, true
+  end
+end
+
+---Brings the trajectory's file up to date.
+function Transcript:save()
+  local trajectory = self.state.trajectory
+  if self.changed then
+    self.step, self.changed = self.step or trajectory:add_message("agent", ""), false
+    trajectory:revise(self.step, table.concat(self.lines))
+  end
+  trajectory:save()
+end
+
+---@param stderr string
+function Transcript:add_stderr(stderr)
+  if stderr ~= "" then
+    self.state.store:append(self.state.folder .. "/agent.stderr", self:shown(stderr))
+  end
+end
+
+function Transcript:close()
+  local _ <close> = self.file
+  self.file = nil
+  self:save()
+end
+
+return Transcript

@@ -1,0 +1,125 @@
+-- sbx-lua ps: our runs, sandboxes and images, and whether their owners live.
+local Inventory = require "sbx.sandbox.inventory"
+local flags = require "sbx.cli.flags"
+local text = require "sbx.util.text"
+local units = require "sbx.util.units"
+
+local COMMAND = {
+  usage = "ps",
+  description = "Lists the runs, sandboxes and images of sbx-lua, and removes nothing.",
+  Inventory.ENGINE_FLAG,
+}
+
+local RUN_SHOWN = 8
+
+---These outlast the run that made them, and say nothing of whether it lives.
+local SHARED = { image = true, ["guest layer"] = true, ["build log"] = true }
+
+---@class sbx.ListedRun: sbx.Item
+---@field sandboxes integer
+
+---@param item sbx.Item
+---@return string
+local function state_of(item)
+  if item.standing == "live" and SHARED[item.kind] then
+    return "in use"
+  end
+  return item.standing == "elsewhere" and "other host" or item.standing
+end
+
+---@param size? number
+---@return string
+local function show_size(size)
+  return size and units.show_size(math.floor(size)) or "-"
+end
+
+---@param items sbx.Item[]
+---@return sbx.ListedRun[]
+local function runs_of(items)
+  local runs, by_id = {}, {}
+  for _, item in ipairs(items) do
+    local id = (not SHARED[item.kind] or item.standing == "dead") and item.run
+    if id and not by_id[id] then
+      by_id[id] = { name = id, standing = item.standing, pid = item.pid, sandboxes = 0, size = 0 }
+      table.insert(runs, by_id[id])
+    end
+    local run = by_id[id]
+    if run then
+      run.sandboxes = run.sandboxes + (item.kind == "sandbox" and 1 or 0)
+      run.size = run.size + (item.size or 0)
+      run.created = math.min(run.created or os.time(), item.created or os.time())
+    end
+  end
+  return runs
+end
+
+---The last column may be long, and is not padded.
+---@param rows string[][] the headings, and then the rest
+local function print_table(rows)
+  local widths = {}
+  for _, row in ipairs(rows) do
+    for column, cell in ipairs(row) do
+      row[column] = text.line(cell, 4096)
+      widths[column] = math.max(widths[column] or 0, #row[column])
+    end
+  end
+  print()
+  for _, row in ipairs(rows) do
+    for column = 1, #row - 1 do
+      row[column] = row[column] .. (" "):rep(widths[column] - #row[column])
+    end
+    print(table.concat(row, "  "))
+  end
+end
+
+---@param runs sbx.ListedRun[]
+local function print_runs(runs)
+  local rows = { { "RUN", "OWNER", "PID", "AGE", "SIZE", "SANDBOXES" } }
+  for _, run in ipairs(runs) do
+    local age, size = Inventory.show_age(run.created), show_size(run.size)
+    local pid = tostring(run.pid or "-")
+    table.insert(rows, { run.name, state_of(run), pid, age, size, tostring(run.sandboxes) })
+  end
+  if #runs > 0 then
+    print_table(rows)
+  end
+end
+
+---@param items sbx.Item[]
+local function print_items(items)
+  local rows = { { "KIND", "STATE", "RUN", "AGE", "SIZE", "NAME" } }
+  for _, item in ipairs(items) do
+    if item.kind ~= "run" and item.kind ~= "build log" then
+      local run, age = (item.run or "-"):sub(1, RUN_SHOWN), Inventory.show_age(item.created)
+      table.insert(rows, { item.kind, state_of(item), run, age, show_size(item.size), item.name })
+    end
+  end
+  if #rows > 1 then
+    print_table(rows)
+  end
+end
+
+---@type sbx.Command
+return function(arguments)
+  local given = flags.parse_command(COMMAND, arguments)
+  if not given then
+    return 0
+  end
+  local inventory <close> = Inventory.take(given.engine)
+  local runs, counts = runs_of(inventory.items), { sandbox = 0, image = 0 }
+  for _, item in ipairs(inventory.items) do
+    counts[item.kind] = (counts[item.kind] or 0) + 1
+  end
+  print(
+    ("%s, %d %s and %s on %s."):format(
+      text.count(#runs, "run"),
+      counts.sandbox,
+      counts.sandbox == 1 and "sandbox" or "sandboxes",
+      text.count(counts.image, "image"),
+      inventory.title
+    )
+  )
+  print_runs(runs)
+  print_items(inventory.items)
+  return 0
+end

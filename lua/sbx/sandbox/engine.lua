@@ -1,0 +1,113 @@
+-- The engine that this Lua state uses, opened at first need, with the images that it holds.
+local concurrent = require "sbx.util.concurrent"
+local core = require "sbx.core"
+local errors = require "sbx.util.errors"
+local log = require "sbx.util.log"
+local validate = require "sbx.util.validate"
+
+local engine = {}
+
+---@class sbx.Settings
+---@field engine? string "auto", "docker", "local" or "kubernetes"; SBX_ENGINE, or else "auto"
+---@field registry? string HOST[:PORT]/PATH, which holds the images of pods; also SBX_REGISTRY
+---@field ephemeral? boolean remove at sbx.close() the images that were made
+---@field allow_unenforced? boolean run where a limit cannot hold; also SBX_ALLOW_UNENFORCED=1
+---@field base_images? table<string, string> images to use in place of others
+
+---@class sbx.Session
+---@field handle sbx.core.Engine
+---@field facts sbx.core.EngineFacts
+---@field settings sbx.Settings
+---@field images sbx.Image[] oldest first, so each comes after those it stands on
+---@field mutexes table<string, sbx.Mutex> by image name
+---@field leftovers string[] what could not be removed along the way
+
+---@type sbx.Rule
+function engine.image_map(map)
+  local expected = "a table from images' names to the names to use instead"
+  for from, to in pairs(type(map) == "table" and map or { map }) do
+    if not validate.name(from) or not validate.name(to) then
+      return nil, expected
+    end
+  end
+  return map
+end
+
+local SETTINGS = {
+  engine = validate.name,
+  registry = validate.name,
+  ephemeral = validate.boolean,
+  allow_unenforced = validate.boolean,
+  base_images = engine.image_map,
+}
+
+local settings = {} ---@type sbx.Settings
+local session ---@type sbx.Session?
+local opening = concurrent.mutex()
+
+---Changes the named settings, before the first image or sandbox.
+---@param changes sbx.Settings
+function engine.configure(changes)
+  if session then
+    errors.misuse("sbx.configure must come before the first image or sandbox, or after sbx.close")
+  end
+  for name, value in pairs(validate.fields(changes, SETTINGS, "sbx.configure")) do
+    settings[name] = value
+  end
+end
+
+---@return sbx.Session
+function engine.session()
+  local _ <close> = opening:hold()
+  if not session then
+    local handle = errors.must(core.engine {
+      name = settings.engine or validate.name(os.getenv("SBX_ENGINE")),
+      registry = settings.registry,
+      ephemeral = settings.ephemeral,
+      allow_unenforced = settings.allow_unenforced or os.getenv("SBX_ALLOW_UNENFORCED") == "1",
+    })
+    session = {
+      handle = handle,
+      facts = handle:describe(),
+      settings = settings,
+      images = {},
+      mutexes = {},
+      leftovers = {},
+    }
+    for _, limit in ipairs(session.facts.unenforced) do
+      log.line("Warning: the %s limit is not enforced.", limit)
+    end
+  end
+  return session
+end
+
+---Removes every sandbox, and if ephemeral the images. One error names all that is left.
+function engine.close()
+  local closing = session
+  session = nil
+  if not closing then
+    return
+  end
+  local _, left = closing.handle:close()
+  local leftovers = closing.leftovers
+  leftovers[#leftovers + 1] = left
+  for position = #closing.images, 1, -1 do
+    _, left = closing.images[position].handle:close()
+    leftovers[#leftovers + 1] = left
+  end
+  if #leftovers > 0 then
+    error(errors.new("leftovers", "infrastructure", table.concat(leftovers, "\n  ")))
+  end
+end
+
+---Sets the session aside, and keeps changes of settings from lasting, until `restore` is called.
+---@return fun() restore
+function engine.set_aside()
+  local kept_session, kept_settings = session, settings
+  session, settings = nil, validate.fields(settings, SETTINGS, "sbx.configure")
+  return function()
+    session, settings = kept_session, kept_settings
+  end
+end
+
+return engine

@@ -1,0 +1,201 @@
+-- A recipe as a script writes it, checked and read from disk.
+local core = require "sbx.core"
+local dockerfile = require "sbx.sandbox.image.dockerfile"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local json = require "sbx.util.json"
+local text = require "sbx.util.text"
+local trees = require "sbx.host.tree"
+local validate = require "sbx.util.validate"
+
+local recipes = {}
+
+---@class sbx.Recipe
+---@field from? string a ready image
+---@field dockerfile? string a path, or the text itself if it has a line break or starts with FROM
+---@field context? sbx.Tree|string|table<string|integer, string> all that COPY can see
+---@field args? table<string, string|number>
+
+---@class sbx.LoadedRecipe
+---@field fingerprint string the same for recipes of the same content
+---@field from? string or else `title` and all that follows it
+---@field made_from? sbx.Base[] if `from` is no base, but an image of ours that has been made
+---@field title? string
+---@field source? string
+---@field file? { path: string, hash: string } the Dockerfile, unless it was given as text
+---@field context? sbx.Tree
+---@field args? table<string, string>
+---@field bases_are_held? boolean by the caller, who lets go of them after this image
+
+local RECIPE = {
+  from = validate.name,
+  dockerfile = validate.name,
+  context = validate.any_of(
+    "a tree, a folder's path, or a table of paths",
+    validate.table,
+    validate.name
+  ),
+  args = validate.settings,
+}
+
+local EXECUTABLE_MODE, PLAIN_MODE = tonumber("755", 8), tonumber("644", 8)
+
+---@param given any
+---@param name string
+---@return table
+function recipes.check(given, name)
+  local recipe = validate.fields(given, RECIPE, name)
+  if
+    not recipe.from == not recipe.dockerfile or recipe.from and (recipe.context or recipe.args)
+  then
+    errors.misuse("%s: give either from, or dockerfile with its context and args", name)
+  end
+  return recipe
+end
+
+---@param path string
+---@param folder string
+---@return string
+local function inside(path, folder)
+  return (path:find("^/") or folder == ".") and path or folder .. "/" .. path
+end
+
+---@param source string a recipe's `dockerfile`
+---@return boolean
+local function is_path(source)
+  return not source:find("\n") and not source:find("^%s*FROM%s")
+end
+
+---@param given string|table<string|integer, string> a context that is no tree
+---@return table<string|integer, string>
+local function context_paths(given)
+  return type(given) == "string" and { ["."] = given } or given --[[@as table]]
+end
+
+---Only the executable bit is kept, so that the umask of a checkout changes no image.
+---@param given sbx.Tree|string|table<string|integer, string>
+---@param folder string
+---@return sbx.Tree
+local function load_context(given, folder)
+  local context = trees.new()
+  if trees.is(given) then
+    context = context:overlay(given --[[@as sbx.Tree]])
+  else
+    for key, path in
+      pairs(context_paths(given --[[@as table]]))
+    do
+      validate.value(path, validate.name, "a path in the image's context")
+      local outside = path:find("^/") or path:find("^%.%./")
+      local name = type(key) == "string" and key or outside and path:match("([^/]+)/*$") or path
+      name = name:gsub("^%./(.)", "%1"):gsub("/+$", "")
+      local added, message = trees.add_from_host(context, name, inside(path, folder))
+      if not added then
+        errors.misuse("the image's context: %s", message)
+      end
+    end
+  end
+  if context.entries[".dockerignore"] then
+    errors.misuse "the image's context has a .dockerignore, which is not read; list its files"
+  end
+  for path, entry in pairs(context.entries) do
+    local mode = (entry.kind ~= "file" or entry.mode & 64 ~= 0) and EXECUTABLE_MODE or PLAIN_MODE
+    context.entries[path] =
+      { kind = entry.kind, mode = mode, data = entry.data, target = entry.target }
+  end
+  return context
+end
+
+---@param settings string[]
+---@param source string
+---@return table<string, string>
+local function load_args(settings, source)
+  local declared, args = dockerfile.arguments(dockerfile.parse(source)), {}
+  for _, setting in ipairs(settings) do
+    local name, value = setting:match("^(.-)=(.*)")
+    if not declared[name] then
+      errors.misuse("the Dockerfile has no ARG %s; %s", name, validate.suggest(name, declared))
+    end
+    args[name] = value
+  end
+  return args
+end
+
+---@param path string
+---@return string? source
+---@return string? message
+function recipes.read_dockerfile(path)
+  return fs.read(path, { max_bytes = "1m" })
+end
+
+---Runs are resumed by it, so what it gives for the same source must never change.
+---@param source string
+---@return string
+function recipes.dockerfile_hash(source)
+  return core.sha256(text.clean(source)):sub(1, 16)
+end
+
+---@param given sbx.Recipe
+---@param folder string where relative paths start; a context's start at its Dockerfile
+---@return sbx.LoadedRecipe
+function recipes.load(given, folder)
+  local recipe = recipes.check(given, "the image")
+  if recipe.from then
+    return { from = recipe.from, fingerprint = recipe.from }
+  end
+
+  local source, title, file = recipe.dockerfile, "a Dockerfile", nil
+  if is_path(source) then
+    title = inside(source, folder)
+    local saved, message = recipes.read_dockerfile(title)
+    source = saved or errors.misuse("cannot read the Dockerfile: %s", message)
+    file = { path = fs.real_path(title) or title, hash = recipes.dockerfile_hash(source) }
+    folder = title:match("^(.*)/") or "."
+    title = title:match("[^/]*$")
+  end
+  source = text.clean(source)
+  local context = load_context(recipe.context or {}, folder)
+  local args = load_args(recipe.args or {}, source)
+  return {
+    fingerprint = core.sha256(json.encode { core.sha256(source), context:hash(), args }),
+    title = title,
+    source = source,
+    file = file,
+    context = context,
+    args = args,
+  }
+end
+
+---The files and folders that `load` would read.
+---@param recipe sbx.Recipe
+---@param folder string
+---@return string[]
+function recipes.paths(recipe, folder)
+  local paths, context = {}, recipe.context or {}
+  if recipe.dockerfile and is_path(recipe.dockerfile) then
+    paths[1] = inside(recipe.dockerfile, folder)
+    folder = paths[1]:match "^(.*)/" or "."
+  end
+  for _, path in
+    pairs(trees.is(context) and {} or context_paths(context --[[@as table]]))
+  do
+    table.insert(paths, inside(path, folder))
+  end
+  return paths
+end
+
+---A copy that means from any folder what the recipe means from this one.
+---@param given sbx.Recipe
+---@param folder string an absolute path
+---@return sbx.Recipe
+function recipes.anchor(given, folder)
+  local recipe = recipes.check(given, "the image")
+  recipe.args = given.args
+  if recipe.dockerfile and is_path(recipe.dockerfile) then
+    recipe.dockerfile = inside(recipe.dockerfile, folder)
+  elseif recipe.context then
+    recipe.context = load_context(recipe.context, folder)
+  end
+  return recipe
+end
+
+return recipes

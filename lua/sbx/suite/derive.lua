@@ -1,0 +1,185 @@
+-- A suite that is another one, but for a few changes.
+local errors = require "sbx.util.errors"
+local images = require "sbx.sandbox.image"
+local plan = require "sbx.run.plan"
+local recipes = require "sbx.sandbox.image.recipe"
+local scripts = require "sbx.suite.script"
+local suites = require "sbx.suite"
+local validate = require "sbx.util.validate"
+
+local derive = {}
+
+---@alias sbx.VerdictChange
+---| fun(verdict: sbx.Verdict, task: table, submission: any, trial: sbx.Trial): sbx.Verdict
+
+---What differs from the parent. The functions get the parent's value first.
+---@class sbx.Derivation
+---@field name string
+---@field description? string
+---@field limits? sbx.Limits each replaces the parent's of that name
+---@field options? table<string, sbx.Option> new ones, or fields of the parent's, such as `default`
+---@field tasks? string[]|fun(tasks: sbx.Task[], options: table): sbx.Task[], sbx.DataFacts?
+---@field prompt? fun(prompt: string, task: table): string
+---@field image? sbx.Recipe|fun(recipe: sbx.Recipe, task: table, options: table): sbx.Recipe
+---@field verdict? sbx.VerdictChange
+---@field repairs? integer|fun(options: table): integer
+---@field judge? boolean|string
+---@field group_by? string
+---@field answer_keys? string[]
+---@field metrics? fun(row: sbx.SummaryRow, options: table): table<string, number>?
+
+local REPLACED = { "name", "description", "repairs", "judge", "group_by", "answer_keys", "metrics" }
+
+local globs = validate.rule("a list of globs", function(value)
+  return validate.list(validate.name)(value) and value[1] and value
+end)
+
+local DERIVATION = {
+  limits = validate.table,
+  options = validate.table,
+  tasks = validate.any_of("a list of globs, or a function", globs, validate.callback),
+  prompt = validate.callback,
+  image = suites.FIELDS.image,
+  verdict = validate.callback,
+}
+for _, field in ipairs(REPLACED) do
+  DERIVATION[field] = suites.FIELDS[field]
+end
+
+---@param ... table? each overrides those before it
+---@return table
+local function merge(...)
+  local merged = {}
+  for position = 1, select("#", ...) do
+    for key, value in pairs(select(position, ...) or {}) do
+      merged[key] = value
+    end
+  end
+  return merged
+end
+
+---@param parent sbx.Suite
+---@param change sbx.Derivation
+---@return table<string, sbx.Option>
+local function derive_options(parent, change)
+  local options = merge(parent.options)
+  for name, option in pairs(change.options or {}) do
+    options[name] = type(option) == "table" and merge(options[name], option) or option
+  end
+  return options
+end
+
+---@param parent sbx.Suite
+---@param choose string[]|function
+---@return fun(options: table): sbx.Task[], sbx.DataFacts?
+local function derive_tasks(parent, choose)
+  return function(options)
+    local tasks, data = parent.tasks(options)
+    if type(choose) == "table" then
+      return plan.choose(tasks, { globs = choose, origin = "sbx.derive: tasks:" }), data
+    end
+    local chosen, own_data = choose(tasks, options)
+    return chosen, own_data or data
+  end
+end
+
+---@param parent sbx.Suite
+---@param folder string the parent's
+---@param change? sbx.Recipe|function
+---@return sbx.Recipe|function|nil
+local function derive_image(parent, folder, change)
+  local inherited = parent.image
+  if type(change) == "table" or not change and not inherited then
+    return change
+  elseif type(inherited) == "table" and not change then
+    return recipes.anchor(inherited, folder)
+  end
+  return function(task, options)
+    local recipe = type(inherited) == "function" and inherited(task, options) or inherited
+    recipe = recipe and recipes.anchor(recipe --[[@as sbx.Recipe]], folder)
+    if change then
+      return change(recipe, task, options)
+    end
+    return recipe
+  end
+end
+
+---The trial as the parent's code gets it: its recipes start at its own folder, and its prompts
+---are reworded.
+---@param trial sbx.Trial
+---@param folder string
+---@param reword? fun(prompt: string, task: table): string
+---@return sbx.Trial
+local function parents_view(trial, folder, reword)
+  local function anchored(options)
+    local image = type(options) == "table" and options.image
+    local is_recipe = type(image) == "table" and not images.is(image)
+    return is_recipe and merge(options, { image = recipes.anchor(options.image, folder) })
+      or options
+  end
+  local function reworded(assignment)
+    if not reword or type(assignment) ~= "table" then
+      return assignment
+    end
+    local prompt = reword(assignment.prompt, trial.task)
+    validate.value(prompt, validate.string, "sbx.derive: what prompt returns")
+    return merge(assignment, { prompt = prompt })
+  end
+
+  local view = {}
+  function view.workspace(_, options)
+    return trial:workspace(anchored(options))
+  end
+  function view.sandbox(_, options)
+    return trial:sandbox(anchored(options))
+  end
+  function view.solve(_, box, assignment)
+    return trial:solve(box, reworded(assignment))
+  end
+  function view.ask(_, question)
+    return trial:ask(reworded(question))
+  end
+  return setmetatable(view, { __index = trial, __newindex = trial })
+end
+
+---Declares a suite that is `parent` but for the changes, for its script to return.
+---@param parent string a shipped suite's name, or a path from this script's folder
+---@param changes sbx.Derivation
+---@return sbx.Suite
+function derive.new(parent, changes)
+  suites.declared_by[debug.getinfo(2, "S").source] = true
+  validate.value(parent, validate.name, "sbx.derive: the parent")
+  local change = validate.fields(changes, DERIVATION, "sbx.derive")
+  validate.value(change.name, DERIVATION.name, "sbx.derive: name")
+  local base, path = scripts.run_parent(parent)
+  if not suites.is(base) then
+    errors.misuse("sbx.derive: %s does not return a suite", parent)
+  end
+
+  local suite, folder = merge(base), scripts.folder(path)
+  for _, field in ipairs(REPLACED) do
+    suite[field] = change[field] or base[field]
+  end
+  suite.limits, suite.options = merge(base.limits, change.limits), derive_options(base, change)
+  suite.image = derive_image(base, folder, change.image)
+  suite.tasks = change.tasks and derive_tasks(base, change.tasks) or base.tasks
+  -- Tasks that a function chooses may depend on those that an excerpt leaves out.
+  suite.excerpt = type(change.tasks) ~= "function" and base.excerpt or nil
+  function suite.run(task, trial)
+    return base.run(task, parents_view(trial, folder, change.prompt))
+  end
+  suite.grade = base.grade
+    and function(task, submission, trial)
+      local verdict = base.grade(task, submission, parents_view(trial, folder))
+      if change.verdict then
+        return change.verdict(verdict, task, submission, trial)
+      end
+      return verdict
+    end
+  if change.verdict and not base.grade then
+    errors.misuse("sbx.derive: verdict changes what grade returns, and %s has no grade", parent)
+  end
+  return suites.check(suite, "sbx.derive")
+end
+
+return derive

@@ -1,0 +1,61 @@
+-- The agent's clock, which runs only while the agent works.
+local concurrent = require "sbx.util.concurrent"
+local core = require "sbx.core"
+
+---@class sbx.Clock
+---@field private limit number
+---@field private banked number
+---@field private started? number
+---@field private drive integer it runs while this is above zero
+local Clock = {}
+Clock.__index = Clock
+
+---@param limit number seconds
+---@return sbx.Clock
+function Clock.new(limit)
+  return setmetatable({ limit = limit, banked = 0, drive = 0 }, Clock)
+end
+
+---@private
+---@param change integer
+---@return table undo for a `<close>` variable
+function Clock:push(change)
+  local function add(amount)
+    self.banked, self.drive = self:used(), self.drive + amount
+    self.started = self.drive > 0 and core.now() or nil
+  end
+  add(change)
+  return concurrent.defer(function()
+    add(-change)
+  end)
+end
+
+---Runs until the `<close>` variable that holds the result goes out of scope.
+---@return table
+function Clock:start()
+  return self:push(1)
+end
+
+---Stands still for as long.
+---@return table
+function Clock:hold()
+  return self:push(-1)
+end
+
+---@return number
+function Clock:used()
+  return self.banked + (self.started and core.now() - self.started or 0)
+end
+
+---@return number
+function Clock:remaining()
+  return self.limit - self:used()
+end
+
+---Sets it back to an earlier reading.
+---@param used number
+function Clock:rewind(used)
+  self.banked = self.banked - math.max(self:used() - used, 0)
+end
+
+return Clock

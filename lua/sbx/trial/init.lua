@@ -1,0 +1,307 @@
+-- One attempt by one agent at one task: the object that a suite's `run` and `grade` are handed.
+local Conversation = require "sbx.model.conversation"
+local Turn = require "sbx.agent.turn"
+local UsageMonitor = require "sbx.trial.usage"
+local access = require "sbx.agent.access"
+local commands = require "sbx.sandbox.command"
+local concurrent = require "sbx.util.concurrent"
+local core = require "sbx.core"
+local errors = require "sbx.util.errors"
+local images = require "sbx.sandbox.image"
+local install = require "sbx.agent.install"
+local judging = require "sbx.trial.judge"
+local limits = require "sbx.sandbox.limits"
+local log = require "sbx.util.log"
+local sandbox = require "sbx.sandbox"
+local suites = require "sbx.suite"
+local supervisor = require "sbx.agent.supervisor"
+local text = require "sbx.util.text"
+local trees = require "sbx.host.tree"
+local validate = require "sbx.util.validate"
+
+---@class sbx.Trial
+---@field task sbx.Task
+---@field attempt integer from 1
+---@field agent string its name
+---@field model? string its name, if the trial has one
+---@field seed integer the run's
+---@field options table the suite's own flags, with `data` and `seed`
+---@field limits sbx.Limits
+---@field package state sbx.TrialState
+local Trial = { __name = "sbx.Trial" }
+Trial.__index = Trial
+
+local NO_FEEDBACK = "That does not pass yet. Find what is wrong and mend it."
+local LOGGED_OUTPUT = 64000
+
+local ASSIGNMENT =
+  { prompt = validate.string, reference = validate.callback, submit = validate.callback }
+local QUESTION = {
+  prompt = validate.string,
+  reference = validate.any_of(
+    "a string, or a function that returns one",
+    validate.string,
+    validate.callback
+  ),
+}
+
+---@param state sbx.TrialState
+---@return sbx.Trial
+function Trial.new(state)
+  local config, job = state.config, state.job
+  return setmetatable({
+    task = job.task,
+    attempt = job.attempt,
+    agent = config.agent.name,
+    model = job.model,
+    seed = config.options.seed,
+    options = config.options,
+    limits = config.limits,
+    state = state,
+  }, Trial)
+end
+
+---Keeps a file in the trial's folder.
+---@param name string
+---@param bytes string
+function Trial:save(name, bytes)
+  local plain_name = validate.rule(
+    "a file name of letters, digits, '.', '_' and '-'",
+    function(value)
+      return type(value) == "string" and value:match("^%w[%w._-]*$")
+    end
+  )
+  validate.value(name, plain_name, "trial:save: the name")
+  validate.value(bytes, validate.string, "trial:save: the content")
+  self.state.store:write(self.state.folder .. "/" .. name, bytes)
+end
+
+---Adds to the grader's log.
+---@param line string
+function Trial:log(line)
+  self.state.store:append(
+    self.state.folder .. "/grader.log",
+    text.printable(tostring(line)) .. "\n"
+  )
+end
+
+---@param trial sbx.Trial
+---@param given? sbx.SandboxOptions
+---@param call string
+---@return sbx.SandboxOptions
+local function complete(trial, given, call)
+  validate.fields(given, sandbox.OPTIONS, call)
+  local options = {}
+  for key, value in pairs(given or {}) do
+    options[key] = value
+  end
+  options.limits = validate.fields(options.limits, limits.OF_SANDBOX, call .. ": limits")
+  for name in pairs(limits.OF_SANDBOX) do
+    options.limits[name] = options.limits[name] or trial.limits[name]
+  end
+  if not images.is(options.image) then
+    options.image = trial.state.images:get(trial.task, options.image --[[@as sbx.Recipe?]])
+  end
+  return options
+end
+
+---@param trial sbx.Trial
+---@param role sbx.Role
+---@param options sbx.SandboxOptions
+---@param on_exec? fun(argv: string[], result: sbx.Result)
+---@return sbx.Sandbox
+local function open(trial, role, options, on_exec)
+  local monitor = UsageMonitor.new(role, options.limits.memory --[[@as integer]])
+  local watcher = { on_exec = on_exec, on_leftover = log.line, monitor = monitor }
+  local box = sandbox.open_watched(options, watcher)
+  table.insert(trial.state.boxes, box)
+  table.insert(trial.state.monitors, monitor)
+  for file, hash in pairs(options.image.dockerfiles) do
+    trial.state.dockerfiles[file] = hash
+  end
+  return box
+end
+
+---A sandbox for the agent to work in, with the suite's image and limits unless given others.
+---@param options? sbx.SandboxOptions
+---@return sbx.Sandbox
+function Trial:workspace(options)
+  local state, agent = self.state, self.state.config.player
+  options = complete(self, options, "trial:workspace")
+  if agent.install then
+    options.image = install.over(agent, options.image --[[@as sbx.Image]], state.images)
+  end
+  access.open_up(options, state)
+  return open(self, "workspace", options)
+end
+
+---A fresh sandbox that no agent has touched. Its commands go into the grader's log.
+---@param options? sbx.SandboxOptions
+---@return sbx.Sandbox
+function Trial:sandbox(options)
+  if type(options) == "table" and (options.mounts or options.network) then
+    errors.misuse("trial:sandbox is always plain: it takes no mounts and no network")
+  end
+  return open(self, "graders", complete(self, options, "trial:sandbox"), function(argv, result)
+    self:log(
+      ("$ %s\n%s%s[%s]"):format(
+        text.clip(table.concat(argv, " "), 2000),
+        text.clip(result.stdout, LOGGED_OUTPUT, result.stdout_bytes),
+        text.clip(result.stderr, LOGGED_OUTPUT, result.stderr_bytes),
+        commands.describe_ending(result)
+      )
+    )
+  end)
+end
+
+---@param trial sbx.Trial
+---@param number integer the turn's
+---@param submission? sbx.Submission
+---@param message? string why there is none
+---@return sbx.Verdict
+local function grade(trial, number, submission, message)
+  if submission == nil and message then
+    return {
+      score = 0,
+      reason = "bad_submission",
+      feedback = "Your work could not be collected: " .. message,
+      details = { problem = message },
+    }
+  elseif trees.is(submission) then
+    trial:save(("submission-%d.tar"):format(number), trees.pack(submission --[[@as sbx.Tree]]))
+  elseif type(submission) == "string" then
+    trial:save(("submission-%d.txt"):format(number), submission)
+  else
+    errors.misuse("a submission must be a string or a tree, not a %s value", type(submission))
+  end
+  local state, started = trial.state, core.now()
+  local _ <close> = concurrent.defer(function()
+    state.grading_seconds = state.grading_seconds + core.now() - started
+  end)
+  return suites.check_verdict(state.config.suite.grade(trial.task, submission, trial), "grade")
+end
+
+---Has the agent act, on its clock.
+---@param state sbx.TrialState
+---@param turn sbx.Turn
+---@param act fun(): string? returns the reason that the agent was cut off
+local function let_act(state, turn, act)
+  local agent = state.config.player
+  local _ <close> = state.clock:start()
+  if agent.uses_model then
+    state.cut_off = supervisor.run(agent, turn, act)
+  else
+    state.trajectory:add_message("user", turn.prompt)
+    act()
+  end
+end
+
+---Lets the agent try, grades the result, and repeats while repairs are left.
+---@param trial sbx.Trial
+---@param assignment sbx.Assignment
+---@param box? sbx.Sandbox
+---@param play fun(agent: sbx.Agent, turn: sbx.Turn): sbx.Submission?, string?
+---@return sbx.Verdict
+local function take_turns(trial, assignment, box, play)
+  local state, config = trial.state, trial.state.config
+  local agent = config.player
+  validate.value(assignment.prompt, validate.string, "the prompt")
+  validate.value(config.suite.grade, validate.callback, "the suite's grade")
+  if agent.uses_reference and not assignment.reference then
+    return { skipped = true, reason = "no_reference" }
+  end
+
+  local turn <close> = Turn.new(state, assignment, box)
+  local verdict
+  for number = 1, config.repairs + 1 do
+    turn.number, state.agent_started = number, true
+    verdict = grade(trial, number, play(agent, turn))
+    table.insert(state.turns, { score = verdict.score, reason = verdict.reason })
+    trial:log(suites.show_verdict(verdict, number))
+    if verdict.skipped or verdict.score == 1 or state.cut_off then
+      break
+    end
+    turn.prompt = verdict.feedback or NO_FEEDBACK
+  end
+  if not verdict.skipped and verdict.score < 1 then
+    supervisor.check_model_was_asked(turn)
+  end
+  return verdict
+end
+
+---Has the agent work in `box`, and grades what `submit` takes out of it while it is paused.
+---@param box sbx.Sandbox
+---@param assignment sbx.Assignment
+---@return sbx.Verdict
+function Trial:solve(box, assignment, ...)
+  validate.no_more("trial:solve", ...)
+  if not sandbox.is(box) then
+    errors.misuse("trial:solve takes a sandbox first, as trial:workspace makes")
+  elseif not self.state.config.player.work then
+    local problem = "this suite asks for work in a sandbox, which the %s agent cannot give"
+    errors.usage(problem, self.agent)
+  end
+  assignment = validate.fields(assignment, ASSIGNMENT, "trial:solve")
+  local submit = validate.value(assignment.submit, validate.callback, "trial:solve: submit")
+  return take_turns(self, assignment, box, function(agent, turn)
+    box:resume()
+    self.state.has_worked = true
+    let_act(self.state, turn, function()
+      return agent.work(turn, box)
+    end)
+    box:pause()
+    return submit()
+  end)
+end
+
+---Has the agent answer in one reply, which is the submission.
+---@param question sbx.Assignment
+---@return sbx.Verdict
+function Trial:ask(question, ...)
+  validate.no_more("trial:ask", ...)
+  question = validate.fields(question, QUESTION, "trial:ask")
+  return take_turns(self, question, nil, function(agent, turn)
+    if not agent.reply then
+      local mend = "use --agent bash"
+      errors.usage(
+        "this suite asks for a reply, which the %s agent cannot give; %s",
+        agent.name,
+        mend
+      )
+    end
+    local reply, cut_off = "", nil
+    let_act(self.state, turn, function()
+      reply, cut_off = agent.reply(turn)
+      return cut_off
+    end)
+    return reply or ""
+  end)
+end
+
+---Begins a conversation of the suite's own with the trial's model. Its calls are on the agent's
+---clock and budgets, and whatever cuts it off is the result's reason.
+---@param options? sbx.ConversationOptions
+---@return sbx.Conversation
+function Trial:conversation(options, ...)
+  validate.no_more("trial:conversation", ...)
+  local state = self.state
+  local meter = state.meter
+    or errors.usage "this suite talks to the model itself: give --model and --base-url"
+  return Conversation.new(meter, options, "trial:conversation", function(send)
+    local _ <close> = state.clock:start()
+    state.agent_started = true
+    local reply, cut_off = send()
+    state.cut_off = cut_off or state.cut_off
+    return reply, cut_off
+  end)
+end
+
+---Begins a conversation with the judge model, whose tokens and cost are kept apart.
+---@param options? sbx.ConversationOptions
+---@return sbx.Conversation
+function Trial:judge(options, ...)
+  validate.no_more("trial:judge", ...)
+  return judging.conversation(self.state, options)
+end
+
+return Trial
