@@ -1,8 +1,9 @@
--- The public API. Every module that is not named here is private, and may change.
+-- The public API. Whatever is not named here is private, and may change.
 local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
 local engine = require "sbx.sandbox.engine"
 local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
 local images = require "sbx.sandbox.image"
 local json = require "sbx.util.json"
 local text = require "sbx.util.text"
@@ -30,13 +31,28 @@ local sbx = {
   tree = trees.new,
   ---@class sbx.archive
   archive = { pack = trees.pack, unpack = trees.unpack },
-  fs = require "sbx.host.fs",
-  host = require "sbx.host.exec",
+  ---@class sbx.fs
+  fs = {
+    kind = fs.kind,
+    real_path = fs.real_path,
+    read = fs.read,
+    list = fs.list,
+    tree = fs.tree,
+    write = fs.write,
+    make_folder = fs.make_folder,
+    remove = fs.remove,
+    temporary_folder = fs.temporary_folder,
+    cached = fs.cached,
+    beside = fs.beside,
+  },
+  ---@class sbx.host
+  host = { exec = require("sbx.host.exec").exec },
   ---@class sbx.http
   http = { request = require("sbx.host.http").request },
   ---@class sbx.json
   json = { encode = json.encode, decode = json.decode, array = json.array, null = json.null },
-  png = require "sbx.host.png",
+  ---@class sbx.png
+  png = { encode = require("sbx.host.png").encode },
   ---@class sbx.text
   text = {
     valid = text.valid,

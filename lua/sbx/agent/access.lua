@@ -66,18 +66,18 @@ end
 
 ---What the agent declares, and what the flags add.
 ---@param declared sbx.Access
----@param given table the built-in flags
+---@param given sbx.Access by the flags
 ---@return sbx.Access
 function access.resolve(declared, given)
-  local workspace = given.agent_workspace or declared.workspace
+  local workspace = given.workspace or declared.workspace
   if workspace and not workspace:find("^/") then
     workspace = assert(fs.real_path ".") .. "/" .. workspace
   end
   return {
-    env = union(declared.env, given.agent_env, check_variable),
-    home = union(declared.home, given.agent_home, check_home_folder),
+    env = union(declared.env, given.env, check_variable),
+    home = union(declared.home, given.home, check_home_folder),
     workspace = workspace,
-    network = given.agent_network or declared.network or nil,
+    network = given.network or declared.network or nil,
   }
 end
 
@@ -158,28 +158,30 @@ end
 
 ---Changes the options of an agent's workspace to give it what was granted.
 ---@param options sbx.SandboxOptions with its image made
----@param state sbx.TrialState
-function access.open_up(options, state)
-  local granted = state.config.agent.access or {}
+---@param granted sbx.Access
+---@param trial_name string
+---@param images sbx.RunImages
+---@return string? kept the host's folder that it works in
+function access.open_up(options, granted, trial_name, images)
   local names, mounts = granted.home or {}, validate.list(validate.table)(options.mounts or {})
   options.network, options.mounts = granted.network or options.network, mounts
   local kept = granted.workspace
-    and ("%s/%s-%s"):format(granted.workspace, state.folder:match("/(.*)"), core.uuid():sub(1, 8))
+    and ("%s/%s-%s"):format(granted.workspace, trial_name, core.uuid():sub(1, 8))
   if kept then
     fs.make_folder(kept)
   elseif #names == 0 then
     return
   end
 
-  local home, cwd = become_owner(options, kept or assert(in_home(names[1])), names, state.images)
+  local home, cwd = become_owner(options, kept or assert(in_home(names[1])), names, images)
   for _, name in ipairs(names) do
     table.insert(mounts, { source = in_home(name), target = home .. "/" .. name, writable = true })
   end
   if kept then
     run_beside(options, kept, "cp -a . " .. PROBE)
     table.insert(mounts, { source = kept, target = cwd, writable = true })
-    state.workspace = kept
   end
+  return kept
 end
 
 return access

@@ -28,7 +28,7 @@ local agents = {}
 ---@class sbx.Agent
 ---@field name string
 ---@field uses_model? boolean
----@field uses_reference? boolean
+---@field uses_reference? boolean no other agent is handed it
 ---@field needs_model? boolean
 ---@field gateway? boolean whether its sandbox gets one
 ---@field apis? sbx.Api[]
@@ -39,9 +39,9 @@ local agents = {}
 ---@field access? sbx.Access
 ---@field options? table<string, sbx.Option>
 ---@field prepare? fun(setting: sbx.AgentSetting)
----@field work? fun(turn: sbx.Turn, box: sbx.Sandbox): string?
+---@field work? fun(turn: sbx.Turn, box: sbx.Sandbox, reference: any): string?
 ---@field abort? fun(turn: sbx.Turn)
----@field reply? fun(turn: sbx.Turn): string, string?
+---@field reply? fun(turn: sbx.Turn, reference: any): string, string?
 
 ---@type table<string, sbx.Agent>
 local BUILT_IN = {}
@@ -50,13 +50,12 @@ local BUILT_IN = {}
 BUILT_IN.oracle = {
   name = "oracle",
   uses_reference = true,
-  work = function(turn)
+  work = function(turn, _, reference)
     if turn.number == 1 then
-      turn.assignment.reference()
+      reference()
     end
   end,
-  reply = function(turn)
-    local reference = turn.assignment.reference
+  reply = function(_, reference)
     if type(reference) == "function" then
       return reference() --[[@as string]]
     end

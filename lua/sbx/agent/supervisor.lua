@@ -11,7 +11,7 @@ local SECONDS_BETWEEN_LOOKS = 0.5
 ---@param turn sbx.Turn
 ---@return boolean?
 local function is_cancelled(turn)
-  local cancel_file = ("%s/%s/cancel"):format(turn.trial.store.path, turn.trial.folder)
+  local cancel_file = turn.context.files.path .. "/cancel"
   if fs.kind(cancel_file) then
     fs.remove(cancel_file)
     turn:cancel()
@@ -43,7 +43,7 @@ end
 
 ---@param turn sbx.Turn
 local function await_stop(turn)
-  local meter = turn.trial.meter
+  local meter = turn.context.meter
   while not turn.stopped do
     turn.transcript:save()
     if is_cancelled(turn) then
@@ -80,14 +80,14 @@ end
 ---@param agent sbx.Agent
 ---@param turn sbx.Turn
 local function begin(agent, turn)
-  local trial = turn.trial
-  if agent.gateway and turn.box and trial.meter and not turn.served then
+  local context = turn.context
+  if agent.gateway and turn.box and context.meter and not turn.served then
     turn:open_gateway()
   end
-  if agent.gateway or not trial.meter then
-    trial.trajectory:add_stand_in(turn.prompt)
+  if agent.gateway or not context.meter then
+    context.trajectory:add_stand_in(turn.prompt)
   end
-  if not trial.meter then
+  if not context.meter then
     turn.transcript:begin_step()
   end
 end
@@ -96,7 +96,7 @@ end
 ---@param what string the agent did
 local function blame_agent(turn, what)
   local refusal = turn.served and turn.served.last_note
-  local message = ("the %s agent %s"):format(turn.trial.config.agent.name, what)
+  local message = ("the %s agent %s"):format(turn.context.settings.name, what)
   message = refusal and ("%s\nThe gateway last answered %s"):format(message, refusal) or message
   error(errors.new("agent_failed", "infrastructure", message))
 end
@@ -106,7 +106,7 @@ end
 ---@param given any the reason that the agent gave
 ---@return string? cut_off
 local function judge(agent, turn, given)
-  local meter = turn.trial.meter
+  local meter = turn.context.meter
   local ending = (turn.stopped or given) and turn:end_processes()
   if turn.cancelled then
     error(errors.new("trial_cancelled", "caller", "the trial was cancelled"))
@@ -146,13 +146,13 @@ end
 ---Raises if work that did not pass was none of the model's, since the agent never asked it.
 ---@param turn sbx.Turn
 function supervisor.check_model_was_asked(turn)
-  local trial, gateway = turn.trial, turn.served
+  local context, gateway = turn.context, turn.served
   local had_its_chance = not turn.stopped or turn.stopped == "time"
   if
     gateway
     and had_its_chance
-    and not trial.meter.was_asked
-    and not trial.config.agent.access.network
+    and not context.meter.was_asked
+    and not context.settings.access.network
   then
     blame_agent(turn, "never reached the model")
   end

@@ -2,7 +2,7 @@
 local text = require "sbx.util.text"
 
 ---@class sbx.Transcript
----@field private state sbx.TrialState
+---@field private context sbx.AgentContext
 ---@field private file? file*
 ---@field private size integer
 ---@field private step? table in the trajectory, which holds the turn's output
@@ -15,16 +15,16 @@ Transcript.__index = Transcript
 local MAX_LOG = 64 << 20
 local MAX_STEP = 1 << 20
 
----@param state sbx.TrialState
+---@param context sbx.AgentContext
 ---@return sbx.Transcript
-function Transcript.new(state)
-  return setmetatable({ state = state, size = 0, room = 0 }, Transcript)
+function Transcript.new(context)
+  return setmetatable({ context = context, size = 0, room = 0 }, Transcript)
 end
 
 ---@param output string
 ---@return string
 function Transcript:shown(output)
-  return text.printable(self.state.trajectory.hide(output))
+  return text.printable(self.context.trajectory.hide(output))
 end
 
 ---With no gateway to see the conversation, the output is all that a trajectory can hold.
@@ -40,9 +40,8 @@ function Transcript:add(line)
   line = self:shown(line) .. "\n"
   self.size = self.size + #line
   if not self.file then
-    local store, name = self.state.store, self.state.folder .. "/agent.log"
-    store:append(name, "")
-    self.file = assert(io.open(store.path .. "/" .. name, "a"))
+    self.context.files.append("agent.log", "")
+    self.file = assert(io.open(self.context.files.path .. "/agent.log", "a"))
   end
   assert(self.file:write(self.size > MAX_LOG and "[the rest is left out]\n" or line))
   assert(self.file:flush())
@@ -54,7 +53,7 @@ end
 
 ---Brings the trajectory's file up to date.
 function Transcript:save()
-  local trajectory = self.state.trajectory
+  local trajectory = self.context.trajectory
   if self.changed then
     self.step, self.changed = self.step or trajectory:add_message("agent", ""), false
     trajectory:revise(self.step, table.concat(self.lines))
@@ -65,7 +64,7 @@ end
 ---@param stderr string
 function Transcript:add_stderr(stderr)
   if stderr ~= "" then
-    self.state.store:append(self.state.folder .. "/agent.stderr", self:shown(stderr))
+    self.context.files.append("agent.stderr", self:shown(stderr))
   end
 end
 

@@ -10,7 +10,20 @@ local errors = require "sbx.util.errors"
 local text = require "sbx.util.text"
 local validate = require "sbx.util.validate"
 
----The fields from `assignment` on are the runtime's own, and may change.
+---What an agent's turns are made from. Nothing in it leads to the task's table or to the suite.
+---@class sbx.AgentContext
+---@field settings sbx.AgentSettings
+---@field task string its id
+---@field attempt integer
+---@field model? string
+---@field clock sbx.Clock
+---@field trajectory sbx.Trajectory
+---@field files sbx.TrialFiles
+---@field meter? sbx.Meter
+---@field state table for the agent's own use
+---@field talk? sbx.Conversation that of turn:ask
+
+---The fields from `context` on are the runtime's own, and may change.
 ---@class sbx.Turn: sbx.AgentSetting
 ---@field number integer
 ---@field prompt string the task, or the feedback on the last turn
@@ -24,8 +37,7 @@ local validate = require "sbx.util.validate"
 ---@field tool_mode "native"|"fenced"
 ---@field command_timeout number
 ---@field stopped? string the reason, once the work has been cut off
----@field assignment sbx.Assignment
----@field trial sbx.TrialState
+---@field context sbx.AgentContext
 ---@field box? sbx.Sandbox
 ---@field served? sbx.Gateway
 ---@field transcript sbx.Transcript
@@ -39,50 +51,48 @@ Turn.__index = Turn
 
 local MAX_STDERR = 1 << 20
 
----@param trial sbx.TrialState
----@param assignment sbx.Assignment
+---@param context sbx.AgentContext
+---@param prompt string
 ---@param box? sbx.Sandbox
 ---@return sbx.Turn
-function Turn.new(trial, assignment, box)
-  local config, job = trial.config, trial.job
-  local model = trial.meter and trial.meter.model
+function Turn.new(context, prompt, box)
+  local settings, model = context.settings, context.meter and context.meter.model
   local facts = model and discovery.facts(model) or {} ---@type sbx.ModelFacts
   return setmetatable({
-    prompt = assignment.prompt,
-    task_prompt = assignment.prompt,
-    task = job.task.id,
-    attempt = job.attempt,
-    options = config.agent.options or {},
+    prompt = prompt,
+    task_prompt = prompt,
+    task = context.task,
+    attempt = context.attempt,
+    options = settings.options or {},
     state = {},
-    trial_state = trial.agents_own,
-    tool_mode = config.agent.tool_mode,
-    command_timeout = config.agent.command_timeout,
-    model = model and model.id or job.model,
+    trial_state = context.state,
+    tool_mode = settings.tool_mode,
+    command_timeout = settings.command_timeout,
+    model = model and model.id or context.model,
     api = facts.api,
     provider = facts.provider,
     context_window = facts.context_window,
     max_tokens = model and (math.tointeger(model.sampling.max_tokens) or model.max_output),
     server = facts.server,
-    assignment = assignment,
-    trial = trial,
+    context = context,
     box = box,
-    transcript = Transcript.new(trial),
+    transcript = Transcript.new(context),
     processes = {},
     changed = core.condition(),
-    forwarded = access.forwarded(config.agent.access),
+    forwarded = access.forwarded(settings.access),
   }, Turn)
 end
 
 function Turn:open_gateway()
-  local trial = self.trial
+  local context = self.context
   self.served = Gateway.open(assert(self.box), {
-    meter = trial.meter,
-    trajectory = trial.trajectory,
+    meter = context.meter,
+    trajectory = context.trajectory,
     stop = function(reason)
       self:stop(reason)
     end,
     log = function(line)
-      trial.store:append(trial.folder .. "/gateway.log", text.printable(line) .. "\n")
+      context.files.append("gateway.log", text.printable(line) .. "\n")
     end,
   })
   self.gateway = self.served.address
@@ -156,10 +166,10 @@ end
 ---@return sbx.Conversation
 function Turn:conversation(options, ...)
   validate.no_more("turn:conversation", ...)
-  local meter = self.trial.meter
+  local meter = self.context.meter
     or errors.usage(
       "the %s agent needs a model: give --model and --base-url",
-      self.trial.config.agent.name
+      self.context.settings.name
     )
   return Conversation.new(meter, options, "turn:conversation")
 end
@@ -171,13 +181,13 @@ end
 function Turn:ask(prompt, ...)
   validate.no_more("turn:ask", ...)
   validate.value(prompt, validate.string, "turn:ask: the prompt")
-  self.trial.talk = self.trial.talk or self:conversation()
-  return self.trial.talk:ask(prompt)
+  self.context.talk = self.context.talk or self:conversation()
+  return self.context.talk:ask(prompt)
 end
 
 ---@return number seconds
 function Turn:remaining()
-  return self.trial.clock:remaining()
+  return self.context.clock:remaining()
 end
 
 ---Cuts the work off. It is graded, with this reason.

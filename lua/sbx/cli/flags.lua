@@ -1,47 +1,35 @@
--- Parses a suite's command line: the built-in flags, the suite's own and its agent's.
-local BUILT_IN = require "sbx.cli.built_in_flags"
-local agents = require "sbx.agent"
+-- Turns a command line into plain values: for a suite with its agent, or for another command.
+local Spec = require "sbx.run.spec"
 local argparse = require "argparse"
 local errors = require "sbx.util.errors"
-local json = require "sbx.util.json"
+local settings = require "sbx.run.settings"
 local suites = require "sbx.suite"
+local tables = require "sbx.util.tables"
 local text = require "sbx.util.text"
-local validate = require "sbx.util.validate"
 
 local flags = {}
 
+---@class sbx.CommandSyntax
+---@field usage string
+---@field description string
+---@field most_words? number how many it takes that are not flags; none by default
+---@field needs_word? string what to say if it gets none
+---@field [integer] sbx.Flag
+
 local VALUE_NAMES = { number = "N", integer = "N", duration = "TIME" }
 
----@param flag sbx.Flag
----@return string names all of them
----@return string long the last of them
----@return string? value what its value is called
-local function parts_of(flag)
-  local names, value = flag[1]:match("^(.*) (%u%S*)$")
-  names = names or flag[1]
-  return names, names:match("%S+$"), value
-end
-
----@param flag sbx.Flag
----@return string long its long name
----@return string key the same as it is once parsed, with '_' for '-'
-function flags.names_of(flag)
-  local _, long = parts_of(flag)
-  return long, (long:sub(3):gsub("-", "_"))
-end
-
----One of a run's flags, for another command to take too.
+---The value of a flag that decides which other flags there are, or "" if it has none.
+---@param arguments string[]
 ---@param long string
----@return sbx.Flag
-function flags.built_in(long)
-  for _, group in ipairs(BUILT_IN) do
-    for _, flag in ipairs(group) do
-      if flags.names_of(flag) == long then
-        return flag
-      end
+---@return string?
+function flags.peek(arguments, long)
+  for position, argument in ipairs(arguments) do
+    if argument == long then
+      return (arguments[position + 1] or ""):match "^[^-].*" or ""
+    elseif argument:sub(1, #long + 1) == long .. "=" then
+      return argument:sub(#long + 2)
     end
   end
-  error("there is no flag " .. long)
 end
 
 ---@param name string
@@ -80,14 +68,25 @@ local function help_of(flag)
   return (help:gsub("^ ", ""))
 end
 
+---Every value is collected, so that one given twice can be noticed.
 ---@param parser table
 ---@param flag sbx.Flag
 ---@param target string
 ---@return table
 local function declare(parser, flag, target)
-  local names, _, value = parts_of(flag)
+  local _, _, names, value = settings.parts_of(flag)
   local element = value and parser:option(names):argname(value) or parser:flag(names)
-  return element:description(help_of(flag)):target(target):count(flag.repeats and "*" or "0-1")
+  return element:description(help_of(flag)):target(target):count(value and "*" or "0-1")
+end
+
+---@param flag sbx.Flag
+---@param parsed any
+---@return any given nil if it was not
+local function given_for(flag, parsed)
+  if type(parsed) ~= "table" then
+    return parsed
+  end
+  return flag.repeats and parsed[1] and parsed or parsed[#parsed]
 end
 
 ---@param usage string
@@ -109,209 +108,165 @@ local function read(parser, arguments)
     or errors.usage("%s (--help lists the flags)", (parsed:gsub("\nDid", "; did")))
 end
 
----A suite or an agent.
----@alias sbx.FlagOwner { name: string, description?: string, options?: table<string, sbx.Option> }
-
----Declares an owner's flags, but for those whose names are taken, and takes theirs.
----@param parser table
----@param owner sbx.FlagOwner
----@param taken table<string, sbx.FlagOwner>
-local function declare_own(parser, owner, taken)
-  local elements = {}
-  for _, name in ipairs(text.sorted_keys(owner.options or {})) do
-    local flag, long = flag_of_option(name, owner.options[name]), suites.flag_for(name)
-    if not taken[long] then
-      taken[long] = owner
-      elements[#elements + 1] = declare(parser, flag, "own " .. name)
-    end
-    if taken[long] == owner and flag.default == true then
-      local opposite = { suites.flag_for("no_" .. name), ("Turn %s off."):format(long) }
-      elements[#elements + 1] = declare(parser, opposite, "not " .. name)
-    end
-  end
-  parser:group(("Options of %s"):format(owner.name), table.unpack(elements))
-end
-
----The built-in flags that a use of a suite offers, with its own defaults.
----@param suite sbx.Suite
----@param use? sbx.SuiteUse
----@return { title: string, [integer]: sbx.Flag }[]
-local function built_in_flags(suite, use)
-  local groups = {}
-  for position, group in ipairs(BUILT_IN) do
-    groups[position] = { title = group.title }
-    for _, flag in ipairs(group) do
-      local change = use and use.flags[flags.names_of(flag)]
-      local is_unused = use and group.of_agents and not (group.of_judges and suite.judge)
-      local is_withheld = change == false or is_unused
-      local changes = change or { is_withheld = is_withheld }
-      table.insert(groups[position], setmetatable(changes, { __index = flag }))
-    end
-  end
-  return groups
-end
-
----@param owners sbx.FlagOwner[] the suite first
----@param command string how it was called
----@param use? sbx.SuiteUse
----@return table parser
----@return table<string, sbx.FlagOwner> taken
-local function build_parser(owners, command, use)
-  local parser, taken = new_parser(command .. " [flags]", (use or owners[1]).description), {}
-  for _, owner in ipairs(owners) do
-    declare_own(parser, owner, taken)
-  end
-  for _, group in
-    ipairs(built_in_flags(owners[1] --[[@as sbx.Suite]], use))
-  do
-    local elements = {}
-    for _, flag in ipairs(group) do
-      local _, long = parts_of(flag)
-      if not taken[long] and not flag.is_withheld then
-        elements[#elements + 1] = declare(parser, flag, long)
-      end
-    end
-    parser:group(group.title, table.unpack(elements))
-  end
-  return parser, taken
-end
-
----@param flag sbx.Flag
+---@param syntax sbx.CommandSyntax
 ---@param parsed table
----@return string key its long name, with '_' for '-'
----@return any value
-local function built_in_value(flag, parsed)
-  local long, key = flags.names_of(flag)
-  local takes_value, given, rule = select(3, parts_of(flag)), parsed[long], flag[3] or validate.name
-  if flag.repeats then
-    local values = {}
-    for position, value in ipairs(given or {}) do
-      values[position] = validate.value(value, rule, long, errors.usage)
-    end
-    return key, values
-  elseif given == nil then
-    return key, flag.default
-  elseif not takes_value then
-    return key, true
-  end
-  return key, validate.value(given, rule, long, errors.usage)
-end
-
----@param name string
----@param option sbx.Option
----@param parsed table
----@return any
-local function own_value(name, option, parsed)
-  local value = parsed["own " .. name]
-  if value == nil or option.type == "list" and #value == 0 then
-    value = option.default
-  end
-  if option.type == "boolean" then
-    return value == true and not parsed["not " .. name]
-  elseif value ~= nil then
-    value = validate.value(value, suites.option_rule(option), suites.flag_for(name), errors.usage)
-  end
-  return option.type == "list" and json.array(value) or value
-end
-
----@param owner sbx.FlagOwner
----@param parsed table
----@param taken table<string, sbx.FlagOwner>
----@return table
-local function own_values(owner, parsed, taken)
-  local values = {}
-  for name, option in pairs(owner.options or {}) do
-    local flag = suites.flag_for(name)
-    local value = own_value(name, option, taken[flag] == owner and parsed or {})
-    local is_missing = value == nil or option.type == "list" and #value == 0
-    if option.required and is_missing and not parsed["--help"] then
-      errors.usage("%s needs %s (--help lists the flags)", owner.name, flag)
-    end
-    values[name] = value
+---@param values table takes them, by key
+---@return table values
+local function add_values(syntax, parsed, values)
+  for _, flag in ipairs(syntax) do
+    local key = settings.parts_of(flag)
+    values[key] = settings.value(flag, given_for(flag, parsed["own " .. key]))
   end
   return values
 end
 
----The agent has flags of its own, so it must be found before the rest can be parsed. With a model
----and no --agent, it is bash.
----@param suite sbx.Suite
+---Parses the flags of a command that runs no suite. For --help it prints that, and gives nil.
+---@param syntax sbx.CommandSyntax
 ---@param arguments string[]
----@return sbx.Agent?
-function flags.named_agent(suite, arguments)
-  for position, argument in ipairs(suite.options.agent and {} or arguments) do
-    local name = argument == "--agent" and arguments[position + 1]
-      or argument:match("^%-%-agent=(.*)")
-    if name and name:find("^[^-]") then
-      return agents.find(name)
+---@return table? values by key; and as a list, the words that are not flags
+function flags.parse_command(syntax, arguments)
+  local parser = new_parser("sbx-lua " .. syntax.usage, syntax.description)
+  for _, flag in ipairs(syntax) do
+    declare(parser, flag, "own " .. settings.parts_of(flag))
+  end
+  declare(parser, settings.BY_KEY.help, "help")
+  local parsed = read(parser, arguments)
+  if parsed.help then
+    return print(parser:get_help())
+  end
+  local words = parsed.strays
+  if #words > (syntax.most_words or 0) then
+    local stray = text.line(words[#words], 60)
+    errors.usage("'%s' is one word too many for: sbx-lua %s", stray, syntax.usage)
+  elseif #words == 0 and syntax.needs_word then
+    errors.usage("%s", syntax.needs_word)
+  end
+  return add_values(syntax, parsed, words)
+end
+
+---A flag of a suite's command line, and where its value goes.
+---@class sbx.Offer
+---@field flag sbx.Flag
+---@field part "settings"|"suite"|"agent"|"own"
+---@field key string
+---@field is_opposite? boolean it turns an option off
+
+---@param owner sbx.Suite|sbx.Agent
+---@param part string
+---@return sbx.Offer[]
+local function offers_of(owner, part)
+  local offers = { title = "Options of " .. owner.name }
+  for _, name in ipairs(text.sorted_keys(owner.options or {})) do
+    local flag = flag_of_option(name, owner.options[name])
+    table.insert(offers, { flag = flag, part = part, key = name })
+    if flag.default == true then
+      local opposite = { suites.flag_for("no_" .. name), ("Turn %s off."):format(flag[1]) }
+      table.insert(offers, { flag = opposite, part = part, key = name, is_opposite = true })
     end
   end
-  for _, argument in ipairs(arguments) do
-    local is_model = not suite.options.model and (argument .. "="):find "^%-%-model="
-    if is_model or argument == "--help" or argument == "-h" then
-      return agents.find "bash"
+  return offers
+end
+
+---Where two share a name, the suite's wins, and then the agent's.
+---@param suite sbx.Suite
+---@param agent sbx.Agent
+---@param other? sbx.SuiteCommand
+---@return sbx.Offer[][] groups each with a title
+local function all_offers(suite, agent, other)
+  local own, changes = {}, other and other.changes or {}
+  for position, flag in ipairs(other and other.syntax or {}) do
+    own[position] = { flag = flag, part = "own", key = settings.parts_of(flag) }
+  end
+  local groups = { offers_of(suite, "suite"), offers_of(agent, "agent"), own }
+  for _, group in ipairs(settings.GROUPS) do
+    local offers = { title = group.title }
+    local is_unused = other
+      and other.chooses_agent
+      and group.of_agents
+      and not (group.of_judges and suite.judge)
+    for _, setting in ipairs(is_unused and {} or group) do
+      local key = settings.parts_of(setting)
+      if changes[key] ~= false then
+        table.insert(
+          offers,
+          { flag = tables.merge(setting, changes[key]), part = "settings", key = key }
+        )
+      end
+    end
+    table.insert(groups, offers)
+  end
+  return groups
+end
+
+---@param parser table
+---@param groups sbx.Offer[][]
+---@return sbx.Offer[] declared
+local function declare_offers(parser, groups)
+  local declared, taken = {}, {}
+  for _, offers in ipairs(groups) do
+    local elements = {}
+    for _, offer in ipairs(offers) do
+      local _, long = settings.parts_of(offer.flag)
+      if not taken[long] then
+        taken[long] = true
+        table.insert(declared, offer)
+        table.insert(
+          elements,
+          declare(parser, offer.flag, offer.part == "own" and "own " .. offer.key or long)
+        )
+      end
+    end
+    parser:group(offers.title or "", table.unpack(elements))
+  end
+  return declared
+end
+
+---@param long string
+---@param values string[]
+local function refuse_one_for_each_model(long, values)
+  for _, value in ipairs(values) do
+    if value ~= values[1] then
+      local mend = "give each model its own under `models` in " .. Spec.CONFIG_FILE
+      errors.usage("%s is given more than once, but it applies to every model; %s", long, mend)
     end
   end
 end
 
+---Parses a suite's command line. For --help it prints that, and gives nil.
 ---@param suite sbx.Suite
----@param command string how it was called
----@param arguments string[]
----@param use? sbx.SuiteUse
----@return table built_in by name, with '_' for '-'; `help` is the text to print, `player` the agent
----that is named or implied, and `player_options` the values of its flags
----@return table own the suite's options
-function flags.parse(suite, command, arguments, use)
-  local agent = not use and flags.named_agent(suite, arguments) or nil
-  local parser, taken = build_parser({ suite, agent }, command, use)
-  local parsed = read(parser, arguments)
-  if parsed.strays[1] then
+---@param agent sbx.Agent
+---@param call sbx.Call
+---@param other? sbx.SuiteCommand
+---@return sbx.Given?
+---@return table own the values of the other command's flags
+function flags.parse(suite, agent, call, other)
+  local parser = new_parser(("sbx-lua %s [flags]"):format(call.name), (other or suite).description)
+  local declared = declare_offers(parser, all_offers(suite, agent, other))
+  local parsed, syntax = read(parser, call.arguments), other and other.syntax
+  local given = { settings = {}, suite = {}, agent = {} }
+  for _, offer in ipairs(declared) do
+    local _, long = settings.parts_of(offer.flag)
+    local value = given_for(offer.flag, parsed[long])
+    if value ~= nil then
+      given[offer.part][offer.key] = not offer.is_opposite and value
+    elseif
+      offer.part == "settings" and offer.flag.default ~= settings.BY_KEY[offer.key].default
+    then
+      given.settings[offer.key] = offer.flag.default
+    end
+    if offer.flag.of_every_model and #(parsed["--model"] or {}) > 1 then
+      refuse_one_for_each_model(long, parsed[long])
+    end
+  end
+  if given.settings.help and syntax then
+    return flags.parse_command(syntax, { "--help" }), {}
+  elseif given.settings.help then
+    return print(parser:get_help()), {}
+  elseif parsed.strays[1] then
     local mend = "put quotes around a glob or a value with spaces (--help lists the flags)"
     errors.usage("'%s' is not a flag; %s", text.line(parsed.strays[1], 60), mend)
   end
-  local built_in = { player = agent, player_options = agent and own_values(agent, parsed, taken) }
-  for _, group in ipairs(built_in_flags(suite, use)) do
-    for _, flag in ipairs(group) do
-      local key, value = built_in_value(flag, parsed)
-      built_in[key] = value
-    end
-  end
-  built_in.help = built_in.help and parser:get_help()
-  return built_in, own_values(suite, parsed, taken)
-end
-
----@class sbx.CommandSyntax
----@field usage string
----@field description string
----@field most_words? number how many it takes that are not flags; none by default
----@field needs_word? string what to say if it gets none
----@field [integer] sbx.Flag
-
----Parses the flags of a command that runs no suite. For --help it prints that, and gives nil.
----@param command sbx.CommandSyntax
----@param arguments string[]
----@return table? given by name, with '_' for '-'; and as a list, the words that are not flags
-function flags.parse_command(command, arguments)
-  local parser = new_parser("sbx-lua " .. command.usage, command.description)
-  for _, flag in ipairs(command) do
-    declare(parser, flag, (flags.names_of(flag)))
-  end
-  declare(parser, { "-h --help", "Print this, and stop." }, "--help")
-  local parsed = read(parser, arguments)
-  if parsed["--help"] then
-    return print(parser:get_help())
-  end
-  local given = parsed.strays
-  if #given > (command.most_words or 0) then
-    local stray = text.line(given[#given], 60)
-    errors.usage("'%s' is one word too many for: sbx-lua %s", stray, command.usage)
-  elseif #given == 0 and command.needs_word then
-    errors.usage("%s", command.needs_word)
-  end
-  for _, flag in ipairs(command) do
-    local key, value = built_in_value(flag, parsed)
-    given[key] = value
-  end
-  return given
+  return given, syntax and add_values(syntax, parsed, {}) or {}
 end
 
 return flags

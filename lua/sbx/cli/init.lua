@@ -35,19 +35,37 @@ local function usage()
   return USAGE:format(shipped, commands.help())
 end
 
+---@param arguments string[]
+---@return sbx.StoredRun
+local function open_resumed(arguments)
+  local path, count = require("sbx.cli.flags").peek(arguments, "--resume"), 0
+  for _, argument in ipairs(arguments) do
+    count = count + ((argument .. "="):find "^%-%-resume=" and 1 or 0)
+  end
+  if path == "" or count > 1 then
+    errors.usage "--resume takes one run folder"
+  end
+  return require("sbx.run.stored").open(path --[[@as string]])
+end
+
 ---Runs the suite that a run folder names.
 ---@param arguments string[]
 ---@param program string
 ---@return integer status
 local function resume(arguments, program)
-  local resumption = require("sbx.cli.resumption").open(arguments)
-  local script, called = resumption:find_script(scripts.list(core.suite_folder))
+  local stored = open_resumed(arguments)
+  local script = stored:find_suite "before --resume"
+  if not script then
+    local message = "cannot resume %s: there is no script %s; name the suite before --resume"
+    errors.usage(message, stored.path, stored.record.suite.path or stored.record.suite.name)
+  end
+  ---@cast script string
   local suite = scripts.run_main(script, arguments, program)
   if not require("sbx.suite").is(suite) then
     errors.usage("cannot resume: %s no longer returns a suite", script)
   end
-  local call = { program = program, script = script, name = called, arguments = arguments }
-  return require("sbx.cli.suite").run(suite, call, resumption)
+  local call = { program = program, script = script, name = script, arguments = arguments }
+  return require("sbx.cli.run").resume(suite, call, stored)
 end
 
 ---@param argv string[]
@@ -70,7 +88,7 @@ local function dispatch(argv)
   end
 
   local suites = require "sbx.suite"
-  local has_resume = require("sbx.cli.flag_set").of(argv)["--resume"]
+  local has_resume = require("sbx.cli.flags").peek(argv, "--resume")
   -- A resumed run goes back to the working folder that it began in.
   local program = has_resume and argv[0]:find "/" and fs.real_path(argv[0]) or argv[0]
   if has_resume and first:find "^%-" then
@@ -87,12 +105,10 @@ local function dispatch(argv)
   local returned = scripts.run_main(script, arguments, program)
   if suites.is(returned) then
     local call = { program = program, script = script, name = first, arguments = arguments }
-    local resumes = has_resume and not returned.options.resume
-    return require("sbx.cli.suite").run(
-      returned,
-      call,
-      resumes and require("sbx.cli.resumption").open(arguments) or nil
-    )
+    if has_resume and not returned.options.resume then
+      return require("sbx.cli.run").resume(returned, call, open_resumed(arguments))
+    end
+    return require("sbx.cli.run").run(returned, call)
   elseif returned == nil and suites.declared_by["@" .. script] then
     log.line("Warning: %s makes a suite, which runs only if the script returns it.", script)
   end

@@ -3,7 +3,6 @@ local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local validate = require "sbx.util.validate"
 
----@class sbx.host
 local host = {}
 
 ---@class sbx.HostOptions

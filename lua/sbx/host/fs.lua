@@ -7,7 +7,6 @@ local validate = require "sbx.util.validate"
 
 local must = errors.must
 
----@class sbx.fs
 local fs = {}
 
 local MAX_FILE = 1 << 30

@@ -3,7 +3,6 @@ local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local validate = require "sbx.util.validate"
 
----@class sbx.png
 local png = {}
 
 ---@class sbx.Picture

@@ -1,18 +1,17 @@
 -- All that a worker needs to run a suite, as one tree: this program, and a mirror of the files of
 -- the suite, its data and the agent.
 local Mirror = require "sbx.remote.mirror"
+local Spec = require "sbx.run.spec"
 local core = require "sbx.core"
 local declaration = require "sbx.agent.declaration"
 local errors = require "sbx.util.errors"
-local flag_set = require "sbx.cli.flag_set"
 local fs = require "sbx.host.fs"
-local json = require "sbx.util.json"
 local log = require "sbx.util.log"
-local models = require "sbx.cli.models"
-local plan = require "sbx.run.plan"
+local models = require "sbx.run.models"
 local recipes = require "sbx.sandbox.image.recipe"
 local scripts = require "sbx.suite.script"
-local suites = require "sbx.suite"
+local tables = require "sbx.util.tables"
+local task_lists = require "sbx.suite.tasks"
 local text = require "sbx.util.text"
 local trees = require "sbx.host.tree"
 local units = require "sbx.util.units"
@@ -33,16 +32,16 @@ local NOT_OF_A_SCRIPT = { "*__pycache__", ".git", "runs", ".env" }
 ---@field folder string the working folder
 ---@field shipped string where suites/ and agents/ are
 ---@field script string
----@field flags string[]
----@field paths table<string, true> those of the flags that name something in the mirror
+---@field given sbx.Given
+---@field paths table<string, true> its values that lead into the mirror, each as key=path
 ---@field tasks_hash string what the chosen tasks must come to
 ---@field has_excerpt boolean
 ---@field models? table<string, sbx.ModelEntry> what the config file says of the run's models
 
 ---@class sbx.Packing
 ---@field mirror sbx.Mirror
----@field config sbx.RunConfig
----@field flags sbx.FlagSet
+---@field setup sbx.Setup
+---@field given sbx.Given
 ---@field paths table<string, true>
 local Packing = {}
 Packing.__index = Packing
@@ -73,25 +72,25 @@ function Packing:add_recipe(recipe, folder)
   end
 end
 
----@param flag string
----@param path string which that flag may name
-function Packing:add_named(flag, path)
+---@param key string a setting's or an option's
+---@param path string which that may name
+function Packing:add_named(key, path)
   self.mirror:add(path)
-  self.paths[flag .. "=" .. path] = true
+  self.paths[key .. "=" .. path] = true
 end
 
 function Packing:add_agent()
-  local agent = self.config.player
+  local agent = self.setup.agent
   if agent.script then
-    self:add_named("--agent", agent.script)
+    self:add_named("agent", agent.script)
   end
   if agent.install then
     self:add_recipe(declaration.recipe_of(agent.install), scripts.folder(agent.script))
   end
   for name, option in pairs(agent.options or {}) do
-    local value = option.names_files and self.config.agent.options[name] or {}
+    local value = option.names_files and self.setup.spec.agent_options[name] or {}
     for _, path in ipairs(type(value) == "table" and value or { value }) do
-      self:add_named(suites.flag_for(name), path --[[@as string]])
+      self:add_named(name, path --[[@as string]])
     end
   end
 end
@@ -99,16 +98,17 @@ end
 ---@param tasks sbx.Task[]
 ---@return boolean is_excerpt
 function Packing:add_data(tasks)
-  local suite, options = self.config.suite, self.config.options
+  local suite, options = self.setup.suite, self.setup.options
   local excerpt = suite.excerpt and suite.excerpt(tasks, options)
   if excerpt and not trees.is(excerpt) then
     errors.misuse "the suite's excerpt must return a tree, or nothing"
   elseif excerpt then
     trees.graft(self.mirror.tree, EXCERPT:sub(2), excerpt)
-    self.flags["--data"], self.paths["--data=" .. EXCERPT] = { EXCERPT }, true
+    self.given[suite.options.data and "suite" or "settings"].data = EXCERPT
+    self.paths["data=" .. EXCERPT] = true
   elseif type(options.data) == "string" and fs.kind(options.data) then
     log.line("The suite has no excerpt function, so all of %s is uploaded.", options.data)
-    self:add_named("--data", options.data)
+    self:add_named("data", options.data)
   end
   return trees.is(excerpt)
 end
@@ -116,14 +116,14 @@ end
 ---@param path string
 function Packing:add_upload(path)
   self.mirror:add(path)
-  for name in pairs(self.config.suite.options) do
-    self.paths[suites.flag_for(name) .. "=" .. path] = true
+  for name in pairs(self.setup.suite.options) do
+    self.paths[name .. "=" .. path] = true
   end
 end
 
----@param flags sbx.FlagSet
-local function refuse_secrets(flags)
-  local _, withheld = flag_set.without_secrets(flags)
+---@param given sbx.Given
+local function refuse_secrets(given)
+  local _, withheld = Spec.show(given)
   if withheld[1] then
     local mend = "have it read from a variable, and name that with --env"
     local message = "%s has a URL with a password or a query, which the vault must not keep; %s"
@@ -131,35 +131,47 @@ local function refuse_secrets(flags)
   end
 end
 
----@param config sbx.RunConfig
+---@param setup sbx.Setup
+---@param has_secret_url? boolean the endpoint's then reaches the workers as a secret
+---@return sbx.Given
+local function given_to_workers(setup, has_secret_url)
+  local spec, endpoint = setup.spec, setup.models.endpoint
+  local settings = spec:portable_settings()
+  -- The launcher has chosen the tasks already.
+  settings.task, settings.limit, settings.shard = nil, nil, nil
+  settings.base_url = endpoint and not has_secret_url and endpoint.settings.base_url or nil
+  return { settings = settings, suite = tables.merge(spec.given.suite), agent = spec.given.agent }
+end
+
+---@param setup sbx.Setup
 ---@param tasks sbx.Task[]
----@param flags sbx.FlagSet the workers', whose --data this may change
 ---@param uploads string[] more paths to take
+---@param has_secret_url? boolean
 ---@return sbx.Tree
 ---@return sbx.BundledCall
-function bundle.make(config, tasks, flags, uploads)
-  local mirror = Mirror.new(MOST_BYTES)
-  local packing = { mirror = mirror, config = config, flags = flags, paths = {} }
+function bundle.make(setup, tasks, uploads, has_secret_url)
+  local mirror, given = Mirror.new(MOST_BYTES), given_to_workers(setup, has_secret_url)
+  local packing = { mirror = mirror, setup = setup, given = given, paths = {} }
   setmetatable(packing, Packing)
   local shipped = mirror:reach(core.suite_folder .. "/..")
   mirror:add(shipped .. "/dockerfiles")
   packing:add_code()
-  if type(config.suite.image) == "table" then
-    packing:add_recipe(config.suite.image --[[@as sbx.Recipe]], config.folder)
+  if type(setup.suite.image) == "table" then
+    packing:add_recipe(setup.suite.image --[[@as sbx.Recipe]], scripts.folder(setup.script))
   end
   packing:add_agent()
   for _, path in ipairs(uploads) do
     packing:add_upload(path)
   end
-  local call = { folder = mirror:reach ".", shipped = shipped, script = config.script }
-  call.has_excerpt, call.tasks_hash = packing:add_data(tasks), plan.fingerprint(tasks)
-  call.flags, call.paths = json.array(flag_set.words(flags)), packing.paths
+  local call = { folder = mirror:reach ".", shipped = shipped, script = setup.script }
+  call.has_excerpt, call.tasks_hash = packing:add_data(tasks), task_lists.fingerprint(tasks)
+  call.given, call.paths = given, packing.paths
   call.models = {}
-  for _, model in ipairs(models.all(config)) do
+  for _, model in ipairs(models.all(setup.models)) do
     call.models[model.name] = model.configured
   end
   mirror:settle_links()
-  refuse_secrets(flags)
+  refuse_secrets(given)
 
   local tree, program = trees.new(), errors.must(fs.real_path "/proc/self/exe")
   errors.must(trees.add_from_host(tree, bundle.PROGRAM, program))

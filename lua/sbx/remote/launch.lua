@@ -1,6 +1,11 @@
--- Starts some or all of a run's workers, and says which of them did not start.
+-- Launching a run: what is tried and built beforehand, and starting its workers.
+local RunImages = require "sbx.run.images"
 local concurrent = require "sbx.util.concurrent"
+local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local host = require "sbx.host.exec"
 local image = require "sbx.remote.image"
+local install = require "sbx.agent.install"
 local json = require "sbx.util.json"
 local layout = require "sbx.remote.layout"
 local log = require "sbx.util.log"
@@ -32,6 +37,69 @@ function launch.provision(provider, setup)
   local described = image.describe(provider, setup.base, setup.size)
   provider:provision(described, false)
   return described
+end
+
+---The variables that describe a machine, of which a worker has its own.
+local OF_THE_MACHINE = {
+  "^PATH$",
+  "^HOME$",
+  "^TMPDIR$",
+  "^XDG_",
+  "^LD_",
+  "^LUA_",
+  "^SSL_CERT_",
+  "_PROXY$",
+  "^DOCKER_",
+  "^SBX_ENGINE$",
+}
+
+---@return string[] names
+local function personal_variables()
+  local names = {}
+  for name in errors.must(fs.read "/proc/self/environ"):gmatch "([^=\0]+)=[^\0]*" do
+    local is_kept = false
+    for _, pattern in ipairs(OF_THE_MACHINE) do
+      is_kept = is_kept or name:upper():find(pattern) ~= nil
+    end
+    names[#names + 1] = not is_kept and name or nil
+  end
+  return names
+end
+
+---Loads the suite from its bundle on this machine, so that what would fail every worker fails once.
+---@param tree sbx.Tree
+---@param manifest sbx.Manifest
+---@param secrets table<string, string>
+function launch.dry_run(tree, manifest, secrets)
+  local folder <close> = fs.temporary_folder()
+  local home = errors.must(fs.real_path(folder.path))
+  tree:save(home)
+  fs.write(home .. "/" .. layout.MANIFEST, manifest:encode())
+  local argv = { errors.must(fs.real_path "/proc/self/exe"), "remote", worker.ACTION, "load", home }
+  local result = host.exec(argv, { env = secrets, unset = personal_variables() })
+  if not result.ok then
+    local cause = text.line(result.stderr:match "sbx%-lua: ([^\n]*)" or result.stderr, 1000)
+    local mend = "If it reads other files or variables, name them with --upload or --env."
+    errors.usage("a worker could not load the suite: %s\n%s", cause, mend)
+  end
+end
+
+---@param setup sbx.Setup
+---@param tasks sbx.Task[]
+---@return sbx.PrebuiltImages?
+function launch.prebuild_images(setup, tasks)
+  if not setup.suite.image then
+    return nil
+  end
+  local images, prebuilt = RunImages.new(setup), { names = {}, bases = {} }
+  for _, task in ipairs(tasks) do
+    local built = images:get(task)
+    prebuilt.names[task.id], prebuilt.bases[built.name] = built.name, json.array(built.bases)
+    if setup.agent.install then
+      install.over(setup.agent, built, images)
+    end
+  end
+  return prebuilt
 end
 
 ---@param failures table<integer, string>
@@ -66,7 +134,7 @@ end
 function launch.start(provider, vault, order)
   local id = order.manifest.record.id
   local mark = layout.of_run(id, layout.LAUNCH)
-  local crew = {
+  local workers = {
     run = id,
     numbers = order.numbers,
     command = worker.command(id),
@@ -85,7 +153,7 @@ function launch.start(provider, vault, order)
       vault:write(mark, json.encode { failures = by_text })
     end)
   end)
-  local failures = provider:start(crew)
+  local failures = provider:start(workers)
   print_failures(failures)
   for number, cause in pairs(failures) do
     by_text[tostring(number)], failed = text.line(cause, 300), failed + 1

@@ -11,7 +11,7 @@ local validate = require "sbx.util.validate"
 ---@field workers integer
 ---@field setup sbx.WorkerSetup
 ---@field call sbx.BundledCall
----@field lent? sbx.LentImages
+---@field lent? sbx.PrebuiltImages
 local Manifest = {}
 Manifest.__index = Manifest
 
@@ -91,15 +91,15 @@ end
 ---@return sbx.PlannedTrial?
 function Manifest:trial(index)
   local tasks, models, attempts = self.record.tasks, self.record.models, self.record.attempts
-  local players = math.max(#models, 1)
-  local position, attempt = (index - 1) // (players * attempts), (index - 1) % attempts
+  local rows = math.max(#models, 1)
+  local position, attempt = (index - 1) // (rows * attempts), (index - 1) % attempts
   local unit = self.workers <= #tasks and position or position * attempts + attempt
   local task = tasks[position + 1]
   return task
     and {
       task = task,
       group = json.get("string", self.groups, task),
-      model = models[(index - 1) // attempts % players + 1],
+      model = models[(index - 1) // attempts % rows + 1],
       attempt = attempt + 1,
       worker = unit % self.workers + 1,
     }

@@ -13,7 +13,7 @@ local text = require "sbx.util.text"
 ---@class sbx.Merger
 ---@field path string
 ---@field private manifest sbx.Manifest
----@field private store sbx.RunWriter
+---@field private writer sbx.RunWriter
 ---@field private record table run.json
 ---@field private ending? sbx.ResultsEnding until the first result is added
 ---@field private scored table<string, true> by the trial's key
@@ -57,16 +57,16 @@ function Merger.open(path, manifest)
   if is_new then
     RunWriter.check_free(path)
   end
-  local store = is_new and RunWriter.create(path) or RunWriter.open(path)
+  local writer = is_new and RunWriter.create(path) or RunWriter.open(path)
   if is_new then
-    store:write_json("run.json", manifest.record)
+    writer:write_json("run.json", manifest.record)
   end
   local folder, scored, merged = RunReader.open(path), {}, {}
   local ending = folder:each_result(function(result, stands, key)
     scored[key] = stands and result.outcome ~= "error" or nil
     merged[json.get("string", result, "packet") or ""] = true
   end)
-  local merger = { path = path, manifest = manifest, store = store, record = folder.record }
+  local merger = { path = path, manifest = manifest, writer = writer, record = folder.record }
   merger.scored, merger.merged, merger.ending = scored, merged, ending
   merger.images, merger.unsaved = {}, {}
   for _, image in ipairs(folder.record.images) do
@@ -107,8 +107,8 @@ function Merger:save()
   local results = self.unsaved
   self.unsaved = {}
   if #results > 0 then
-    self.store:write_json("run.json", self.record)
-    self.store:add_results(results)
+    self.writer:write_json("run.json", self.record)
+    self.writer:add_results(results)
   end
 end
 
@@ -124,15 +124,15 @@ function Merger:add(piece, archive)
   elseif not trial or key_of(trial) ~= key_of(contents.result) then
     return "its result is not of the trial that its name says"
   end
-  local result, player = contents.result, trial.model or self.record.agent.name
-  result.folder = RunWriter.trial_folder(trial.task, player, trial.attempt)
+  local result, model = contents.result, trial.model or self.record.agent.name
+  result.folder = RunWriter.trial_folder(trial.task, model, trial.attempt)
   result.group, result.packet = trial.group, piece.path
 
   if self.ending then
-    self.store:reopen(self.ending)
+    self.writer:reopen(self.ending)
     self.ending = nil
   end
-  self.store:set_aside(result.folder)
+  self.writer:set_aside(result.folder)
   local folder = self.path .. "/" .. result.folder
   local saved, message = errors.returning(is_of_the_names, function()
     return contents.files:save(folder)
@@ -152,7 +152,7 @@ end
 ---@param number integer
 ---@param printed string
 function Merger:keep_log(number, printed)
-  self.store:write(("logs/worker-%d.log"):format(number), text.printable(printed))
+  self.writer:write(("logs/worker-%d.log"):format(number), text.printable(printed))
 end
 
 ---Writes run.json and summary.json.
@@ -177,16 +177,15 @@ function Merger:finish(is_running)
   elseif status ~= self.record.status then
     record.finish(self.record, status)
   end
-  self.store:write_json("run.json", self.record)
+  self.writer:write_json("run.json", self.record)
   if status ~= "running" and not fs.kind(self.path .. "/summary.json") then
-    local totals = { format = RunReader.FORMAT, status = status, rows = summary.rows }
-    self.store:write_json("summary.json", totals)
+    self.writer:write_summary(summary, status)
   end
   return summary, self.record
 end
 
 function Merger:__close()
-  local _ <close> = self.store
+  local _ <close> = self.writer
   self:save()
 end
 

@@ -1,11 +1,12 @@
 -- Brings a run's results to this machine, and remembers where they went.
 local Merger = require "sbx.remote.merger"
-local closing = require "sbx.run.closing"
 local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
 local json = require "sbx.util.json"
 local log = require "sbx.util.log"
+local logs = require "sbx.remote.logs"
+local scoreboard = require "sbx.results.table"
 local survey = require "sbx.remote.survey"
 
 local pulls = {}
@@ -106,9 +107,31 @@ function pulls.pull(vault, run, program, folder)
   local summary, record = merger:finish(run.state == "running")
   local pieces = is_whole and run.state ~= "running" and #run.packets + #run.logs or nil
   fs.write(note_path(run.id), json.encode { folder = fs.real_path(merger.path), pieces = pieces })
-  local config = { agent = record.agent, command = record.command, program = program }
-  closing.print(config --[[@as sbx.RunConfig]], merger.path, summary, record.status)
+  scoreboard.print_ending({ path = merger.path, record = record, summary = summary }, program)
   return is_whole
+end
+
+---Follows a run that has been started, and pulls it when it is over.
+---@param provider sbx.Provider
+---@param vault sbx.Vault
+---@param id string
+---@param program string
+---@param folder? string
+---@return boolean succeeded
+function pulls.sync(provider, vault, id, program, folder)
+  local reading = { id = id, output = io.stderr, follow = true }
+  local followed, run = xpcall(logs.print, errors.traced, provider, vault, reading)
+  if not followed then
+    log.line("The run goes on. `sbx-lua remote` has status, pull and cancel for %s.", id)
+    error(run)
+  end
+  local is_whole = pulls.pull(vault, run, program, folder)
+  if run.state ~= "success" then
+    local ending = run.state == "stale" and "is stale" or "failed"
+    log.line("sbx-lua: %s %s: %s", id, ending, run.remark)
+    log.line("To go on remotely: sbx-lua remote resume %s", id)
+  end
+  return is_whole and run.state == "success"
 end
 
 return pulls

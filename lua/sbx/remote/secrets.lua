@@ -2,7 +2,7 @@
 local Endpoint = require "sbx.model.endpoint"
 local errors = require "sbx.util.errors"
 local json = require "sbx.util.json"
-local models = require "sbx.cli.models"
+local models = require "sbx.run.models"
 local record = require "sbx.results.record"
 local text = require "sbx.util.text"
 local validate = require "sbx.util.validate"
@@ -70,30 +70,24 @@ local function add_model(model, values)
 end
 
 ---What --env names, the agent's own variables, the keys, and a URL that has a secret in it.
----@param config sbx.RunConfig
+---@param setup sbx.Setup
 ---@param names string[]
----@param flags sbx.FlagSet the run's, which are given the endpoint unless it is a secret
 ---@return table<string, string>
 ---@return boolean? has_secret_url
-function secrets.gather(config, names, flags)
+function secrets.gather(setup, names)
   local values = read(names)
-  for name, value in pairs(read((config.agent.access or {}).env or {})) do
+  for name, value in pairs(read((setup.agent_settings.access or {}).env or {})) do
     values[name] = value
   end
-  for _, model in ipairs(models.all(config)) do
+  for _, model in ipairs(models.all(setup.models)) do
     add_model(model, values)
   end
-  if not config.endpoint then
-    return values
+  local url = setup.models.endpoint and setup.models.endpoint.settings.base_url
+  if url and record.has_secrets(url) then
+    values[ENDPOINT] = url
+    return values, true
   end
-
-  local is_own, url = config.suite.options.base_url ~= nil, config.endpoint.settings.base_url
-  local is_secret = is_own or record.without_secrets(url) ~= url
-  values[ENDPOINT] = is_secret and url or values[ENDPOINT]
-  if not is_own then
-    flags["--base-url"] = not is_secret and { url } or nil
-  end
-  return values, is_secret
+  return values, url and false
 end
 
 ---The same variables again. The key must not follow a variable that names another endpoint today.

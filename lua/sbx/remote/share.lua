@@ -1,14 +1,19 @@
 -- A worker's share of a run: the trials of its own that have no score yet, run from the bundle.
 local RunReader = require "sbx.results.reader"
+local Spec = require "sbx.run.spec"
+local bundle = require "sbx.remote.bundle"
 local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
 local json = require "sbx.util.json"
 local layout = require "sbx.remote.layout"
-local load_suite = require "sbx.remote.bundled_suite"
 local log = require "sbx.util.log"
 local packet = require "sbx.remote.packet"
+local plan = require "sbx.run.plan"
 local run = require "sbx.run"
+local scripts = require "sbx.suite.script"
+local setups = require "sbx.run.setup"
+local task_lists = require "sbx.suite.tasks"
 local text = require "sbx.util.text"
 local trees = require "sbx.host.tree"
 
@@ -35,15 +40,79 @@ local function finished_trials(folder)
   return scored
 end
 
----@param jobs sbx.Job[]
----@return sbx.Job[]
-function Share:choose(jobs)
-  local chosen = {}
-  for _, job in ipairs(jobs) do
-    local key = RunReader.trial_key(job.task.id, job.model, job.attempt)
-    chosen[#chosen + 1] = self.open[key] and job or nil
+---A suite's own hash is trusted over its tasks' content, as it is on resuming.
+---@param manifest sbx.Manifest
+---@param loaded sbx.Task[]
+---@param chosen sbx.Task[]
+---@param data sbx.DataFacts
+---@param root string the mirror's
+local function check_tasks(manifest, loaded, chosen, data, root)
+  local call = manifest.call
+  local is_same = task_lists.fingerprint(chosen, root) == call.tasks_hash
+  if call.has_excerpt and not is_same then
+    errors.usage "the suite's excerpt does not give the same tasks as its whole data"
+  elseif not call.has_excerpt and data.hash ~= task_lists.fingerprint(loaded) then
+    is_same = json.encode(data.hash) == json.encode(manifest.record.data.hash)
   end
-  return chosen
+  if not is_same then
+    errors.usage "its tasks there differ from those at the launch"
+  end
+end
+
+---@param call sbx.BundledCall
+---@param mirrored fun(path: string): string
+---@return sbx.Given
+local function given_in_mirror(call, mirrored)
+  local function moved(key, value)
+    if type(value) ~= "table" then
+      return call.paths[("%s=%s"):format(key, value)] and mirrored(value) or value
+    end
+    local values = {}
+    for position, member in ipairs(value) do
+      values[position] = moved(key, member)
+    end
+    return values
+  end
+  local given = {}
+  for _, part in ipairs(Spec.PARTS) do
+    given[part] = {}
+    for key, value in pairs(call.given[part]) do
+      given[part][key] = moved(key, value)
+    end
+  end
+  return given
+end
+
+---Loads the run from an unpacked bundle, and makes sure that it is the one that was launched.
+---@param home string where the bundle is
+---@param manifest sbx.Manifest
+---@return sbx.Setup
+---@return sbx.Task[]
+---@return sbx.DataFacts
+function Share.load(home, manifest)
+  local call, root, recorded = manifest.call, home .. "/" .. bundle.MIRROR, manifest.record
+  local function mirrored(path)
+    return path:find "^/" and root .. path or path
+  end
+  core.suite_folder = mirrored(call.shipped) .. "/suites"
+  core.agent_folder = mirrored(call.shipped) .. "/agents"
+  task_lists.data_is_excerpt = call.has_excerpt
+  errors.must(core.enter_folder(mirrored(call.folder)))
+
+  local script, given = mirrored(call.script), given_in_mirror(call, mirrored)
+  local suite = scripts.run_main(script, (Spec.show(given)), home .. "/" .. bundle.PROGRAM)
+  local agent, config =
+    setups.find_agent(given.settings), { suites = {}, base_images = {}, models = call.models }
+  local spec = Spec.new(given, config, script, suite, agent)
+  spec =
+    spec:with { limits = recorded.limits, jobs = spec.jobs or recorded.jobs, out = home .. "/out" }
+  local setup = setups.new(spec, suite, agent)
+  local loaded, data = plan.tasks(spec, suite)
+  local chosen = plan.tasks_by_id(loaded, recorded.tasks, function(id)
+    errors.usage("it has no task '%s' there", id)
+  end)
+  check_tasks(manifest, loaded, chosen, data, root)
+  return setup, chosen, data
 end
 
 ---Moves a try to the vault, and returns once it is safe there.
@@ -94,21 +163,27 @@ function Share.run(home, manifest, worker)
     return 0
   end
 
-  return load_suite(home, manifest, function(config, all_tasks, data)
-    local tasks = {}
-    for _, task in ipairs(all_tasks) do
-      tasks[#tasks + 1] = is_needed[task.id] and task or nil
+  local setup, all_tasks, data = Share.load(home, manifest)
+  local tasks = {}
+  for _, task in ipairs(all_tasks) do
+    if is_needed[task.id] then
+      table.insert(tasks, task)
     end
-    config.share, config.out = setmetatable(share, Share), home .. "/out"
-    config.jobs, config.lent = config.jobs or manifest.record.jobs, manifest.lent
-    function config.report(_, _, summary)
-      local erred = summary:count "error"
-      if erred > 0 then
-        log.line("%s ended in an error.", text.count(erred, "trial"))
-      end
-    end
-    return run.suite(config, tasks, data)
-  end)
+  end
+  local ending = run.suite(setup, tasks, data, {
+    prebuilt = manifest.lent,
+    includes = function(job)
+      return share.open[RunReader.trial_key(job.task.id, job.model, job.attempt)]
+    end,
+    on_result = function(...)
+      Share.keep(share, ...)
+    end,
+  })
+  local erred = ending.summary:count "error"
+  if erred > 0 then
+    log.line("%s ended in an error.", text.count(erred, "trial"))
+  end
+  return erred > 0 and 1 or 0
 end
 
 return Share

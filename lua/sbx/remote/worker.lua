@@ -190,9 +190,8 @@ end
 ---@param home string which has the manifest too
 ---@return integer status
 function ROLES.load(home)
-  return require "sbx.remote.bundled_suite"(home, read_manifest(home), function()
-    return true
-  end)
+  require("sbx.remote.share").load(home, read_manifest(home))
+  return 0
 end
 
 ---@param words string[] the role, and what it takes

@@ -9,12 +9,14 @@ local text = require "sbx.util.text"
 
 local record = {}
 
----What it takes to give the command again.
 ---@class sbx.RecordedCommand
 ---@field folder? string the working folder
 ---@field script string
----@field flags string[] each as --name or --name=value
+---@field given sbx.Given from which the run can be specified again
+---@field flags string[] the same, for a person to read
 ---@field withheld string[] the flags that had a secret, which is left out
+
+---@alias sbx.RunStatus "running"|"finished"|"stopped"|"interrupted"|"failed"
 
 ---These stay as the first process wrote them, however often the run is resumed.
 local OF_THE_FIRST = { "id", "version", "started_at", "limit_origins", "images" }
@@ -41,18 +43,24 @@ function record.without_secrets(value)
   return setmetatable(copy, getmetatable(value))
 end
 
+---@param value any
+---@return boolean
+function record.has_secrets(value)
+  return json.encode(record.without_secrets(value)) ~= json.encode(value)
+end
+
 ---@param list any[]
 ---@return any[]
 local function array_of(list)
   return json.array(table.move(list, 1, #list, 1, {}))
 end
 
----@param config sbx.RunConfig
+---@param called sbx.Models
 ---@param describe fun(model: sbx.Model): any
 ---@return table<string, any>? by_name nil if there is nothing to say
-local function of_each_model(config, describe)
+local function of_each_model(called, describe)
   local described = {}
-  for name, model in pairs(config.served or {}) do
+  for name, model in pairs(called.served or {}) do
     described[name] = describe(model)
   end
   return next(described) and described
@@ -73,67 +81,69 @@ function record.of_judge(judge)
 end
 
 ---What was asked for, which is known before the engine or the endpoint has been reached.
----@param config sbx.RunConfig
+---@param setup sbx.Setup
 ---@param tasks sbx.Task[]
 ---@param data sbx.DataFacts
 ---@return table
-function record.new(config, tasks, data)
-  local ids = json.array()
+function record.new(setup, tasks, data)
+  local ids, spec, called = json.array(), setup.spec, setup.models
   for position, task in ipairs(tasks) do
     ids[position] = task.id
   end
   return {
     format = RunReader.FORMAT,
-    command = config.command,
+    command = spec:for_record(setup.suite, setup.agent),
     suite = {
-      name = config.suite.name,
-      path = fs.real_path(config.script),
-      options = record.without_secrets(config.options),
+      name = setup.suite.name,
+      path = fs.real_path(setup.script),
+      options = record.without_secrets(setup.options),
     },
     data = record.without_secrets(data),
     tasks = ids,
     choice = {
-      globs = array_of(config.choice.globs),
-      limit = config.choice.limit,
-      shard = config.choice.shard,
+      globs = array_of(spec.task),
+      limit = spec.limit,
+      shard = spec.shard,
     },
-    agent = record.without_secrets(config.agent),
-    models = array_of(config.models),
-    model_settings = of_each_model(config, settings_of),
-    judge = record.of_judge(config.judge),
-    budgets = config.budgets,
-    prices = of_each_model(config, function(model)
+    agent = record.without_secrets(setup.agent_settings),
+    models = array_of(called.names),
+    model_settings = of_each_model(called, settings_of),
+    judge = record.of_judge(called.judge),
+    budgets = called.budgets,
+    prices = of_each_model(called, function(model)
       return model.price
     end),
-    sampling = record.without_secrets(config.sampling or {}),
-    seed = config.options.seed,
-    attempts = config.attempts,
-    repairs = config.repairs,
-    trial_retries = config.trial_retries,
-    max_errors = config.max_errors,
-    ephemeral = config.settings.ephemeral or false,
-    base_images = config.settings.base_images,
+    sampling = record.without_secrets(called.sampling or {}),
+    seed = setup.options.seed,
+    attempts = spec.attempts,
+    repairs = spec.repairs,
+    trial_retries = spec.trial_retries,
+    max_errors = spec.max_errors,
+    ephemeral = spec.ephemeral or false,
+    base_images = spec.base_images,
     images = json.array(),
-    limits = config.limits,
-    limit_origins = config.limit_origins,
+    limits = spec.limits,
+    limit_origins = spec.limit_origins,
   }
 end
 
 ---Adds what was found on starting.
 ---@param run table
----@param config sbx.RunConfig
+---@param setup sbx.Setup
 ---@param facts sbx.core.EngineFacts
+---@param at_once integer
 ---@param run_folder? string
-function record.start(run, config, facts, run_folder)
+function record.start(run, setup, facts, at_once, run_folder)
+  local called = setup.models
   local endpoint, any_model =
-    config.endpoint, config.judge or config.served and config.served[config.models[1]]
+    called.endpoint, called.judge or called.served and called.served[called.names[1]]
   run.id, run.version, run.status, run.started_at = facts.run, core.version, "running", now()
-  run.suite.hash = script.hash(config.script, run_folder)
-  run.jobs = config.jobs
+  run.suite.hash = script.hash(setup.script, run_folder)
+  run.jobs = at_once
   run.engine =
     { name = facts.name, version = facts.version, cpus = facts.cpus, memory = facts.memory }
   run.unenforced_limits = array_of(facts.unenforced)
-  run.model_facts = of_each_model(config, function(model)
+  run.model_facts = of_each_model(called, function(model)
     return model.is_examined and discovery.facts(model) or nil
   end)
   run.endpoint = endpoint

@@ -36,7 +36,7 @@ local suites = require "sbx.suite"
 ---@class sbx.Summary
 ---@field rows sbx.SummaryRow[]
 ---@field turns integer
----@field private config sbx.RunConfig
+---@field private agent string
 ---@field private sums table<sbx.SummaryRow, number[]> of the scores after each turn
 local Summary = {}
 Summary.__index = Summary
@@ -89,7 +89,7 @@ function Summary:row_among(rows, model, group)
     end
   end
   rows[#rows + 1] = {
-    agent = self.config.agent.name,
+    agent = self.agent,
     model = model,
     group = group,
     planned = 0,
@@ -127,11 +127,11 @@ function Summary:rows_of(model, group)
   return { whole, self:row_among(whole.groups, model, group) }
 end
 
----@param config sbx.RunConfig
+---@param record table run.json
 ---@param jobs sbx.Job[]
 ---@return sbx.Summary
-function Summary.new(config, jobs)
-  local summary = { rows = {}, sums = {}, config = config, turns = config.repairs + 1 }
+function Summary.new(record, jobs)
+  local summary = { rows = {}, sums = {}, agent = record.agent.name, turns = record.repairs + 1 }
   setmetatable(summary, Summary)
   for _, job in ipairs(jobs) do
     for _, row in ipairs(summary:rows_of(job.model or json.null, job.group)) do
@@ -217,11 +217,13 @@ function Summary:count_failures(reason)
 end
 
 ---Asks the suite for its own figures, for each row that has a score.
-function Summary:add_metrics()
-  local metrics = self.config.suite.metrics
+---@param suite sbx.Suite
+---@param options table
+function Summary:add_metrics(suite, options)
+  local metrics = suite.metrics
   for row, sums in pairs(self.sums) do
     if metrics and #sums > 0 then
-      row.metrics = suites.check_metrics(metrics(row, self.config.options))
+      row.metrics = suites.check_metrics(metrics(row, options))
     end
   end
 end

@@ -118,11 +118,11 @@ end
 
 ---The folder of a trial, relative to the run's.
 ---@param task string
----@param player string the model, or the agent if it uses none
+---@param model string or the agent's name, if it uses none
 ---@param attempt integer
 ---@return string
-function RunWriter.trial_folder(task, player, attempt)
-  return ("trials/%s/%s/%d"):format(slug(task), slug(player), attempt)
+function RunWriter.trial_folder(task, model, attempt)
+  return ("trials/%s/%s/%d"):format(slug(task), slug(model), attempt)
 end
 
 ---Moves what a trial's last try left to earlier/, so that the next starts in an empty folder.
@@ -175,6 +175,35 @@ function RunWriter:replace_tail(name, kept, bytes)
     return self:write(name, bytes)
   end
   must(core.replace_tail(self.path .. "/" .. name, kept, bytes))
+end
+
+---The part of a run folder that one trial writes.
+---@class sbx.TrialFiles
+---@field folder string within the run's
+---@field path string
+---@field write fun(name: string, bytes: string)
+---@field append fun(name: string, bytes: string)
+---@field replace_tail fun(name: string, kept: integer, bytes: string)
+
+---@param folder string
+---@return sbx.TrialFiles
+function RunWriter:trial_files(folder)
+  local files = { folder = folder, path = self.path .. "/" .. folder }
+  for _, method in ipairs { "write", "append", "replace_tail" } do
+    files[method] = function(name, ...)
+      self[method](self, folder .. "/" .. name, ...)
+    end
+  end
+  return files
+end
+
+---@param summary sbx.Summary
+---@param status sbx.RunStatus
+function RunWriter:write_summary(summary, status)
+  self:write_json(
+    "summary.json",
+    { format = RunReader.FORMAT, status = status, rows = summary.rows }
+  )
 end
 
 ---Makes results.jsonl end in a whole line, and takes away the summary, which is about to be stale.

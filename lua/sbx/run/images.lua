@@ -3,6 +3,7 @@ local concurrent = require "sbx.util.concurrent"
 local errors = require "sbx.util.errors"
 local images = require "sbx.sandbox.image"
 local recipes = require "sbx.sandbox.image.recipe"
+local scripts = require "sbx.suite.script"
 local store = require "sbx.sandbox.image.store"
 
 ---@class sbx.ImageSlot
@@ -14,8 +15,10 @@ local store = require "sbx.sandbox.image.store"
 ---@field borrowed? boolean named by a trial outright, and so by any number of them
 
 ---@class sbx.RunImages
----@field private config sbx.RunConfig
----@field private on_ready fun(image: sbx.Image)
+---@field private setup sbx.Setup
+---@field private folder string the script's, where the paths of its recipes start
+---@field private prebuilt? sbx.PrebuiltImages
+---@field private on_ready? fun(image: sbx.Image)
 ---@field private slots table<string, sbx.ImageSlot> by the recipe's fingerprint
 ---@field private slot_of table<sbx.Task, sbx.ImageSlot>
 ---@field private holder_of table<sbx.Image, sbx.ImageSlot>
@@ -23,16 +26,28 @@ local store = require "sbx.sandbox.image.store"
 local RunImages = {}
 RunImages.__index = RunImages
 
----@param config sbx.RunConfig
+---Made beforehand, for workers that can find images but not build them. They go by these names,
+---since working a recipe out may itself take downloads.
+---@class sbx.PrebuiltImages
+---@field names table<string, string> by task
+---@field bases table<string, sbx.Base[]> by name
+
+---These fail again however often they are tried. Any other fault may be the engine's, and pass.
+local LASTING = { bad_install = true, build_failed = true, no_image = true, no_registry = true }
+
+---@param setup sbx.Setup
+---@param prebuilt? sbx.PrebuiltImages
 ---@return sbx.RunImages
-function RunImages.new(config)
-  local image = config.suite.image
+function RunImages.new(setup, prebuilt)
+  local image, folder = setup.suite.image, scripts.folder(setup.script)
   return setmetatable({
-    config = config,
+    setup = setup,
+    folder = folder,
+    prebuilt = prebuilt,
     slots = {},
     slot_of = {},
     holder_of = {},
-    shared = type(image) == "table" and recipes.load(image, config.folder) or nil,
+    shared = type(image) == "table" and recipes.load(image, folder) or nil,
   }, RunImages)
 end
 
@@ -45,14 +60,14 @@ end
 ---@param task sbx.Task
 ---@return sbx.LoadedRecipe
 function RunImages:recipe_of(task)
-  local lent = self.config.lent
-  if lent then
-    local name = lent.names[task.id]
-    return { from = name, fingerprint = name, made_from = lent.bases[name] }
+  local prebuilt = self.prebuilt
+  if prebuilt then
+    local name = prebuilt.names[task.id]
+    return { from = name, fingerprint = name, made_from = prebuilt.bases[name] }
   end
-  local image = self.config.suite.image
+  local image = self.setup.suite.image
     or errors.misuse("the suite has no image; give it one, such as image = { from = … }")
-  return self.shared or recipes.load(image(task, self.config.options), self.config.folder)
+  return self.shared or recipes.load(image(task, self.setup.options), self.folder)
 end
 
 ---@private
@@ -85,11 +100,14 @@ function RunImages:fill(recipe, verify)
     local made, image = xpcall(make, errors.traced, recipe, verify)
     if made then
       slot.image, self.holder_of[image] = image, slot
-      self.on_ready(image)
-    elseif errors.is(image, "cancelled") then
-      error(image)
+      if self.on_ready then
+        self.on_ready(image)
+      end
     else
-      slot.failure = image --[[@as sbx.Error]]
+      local failure = image --[[@as sbx.Error]]
+      local lasts = LASTING[failure.code]
+        or failure.blame == "caller" and failure.code ~= "cancelled"
+      slot.failure = lasts and failure or error(failure)
     end
   end
   return slot.image or error(slot.failure)
@@ -124,7 +142,7 @@ end
 ---@return sbx.Image
 function RunImages:get(task, other)
   if other then
-    return self:obtain(recipes.load(other, self.config.folder))
+    return self:obtain(recipes.load(other, self.folder))
   end
   return self:fill(self:recipe_of(task))
 end

@@ -1,174 +1,138 @@
--- A run from start to end: the checks that need no sandbox, the trials, and the closing table.
+-- A run from start to end: the checks that need no sandbox, the trials, and the record of both.
 local RunImages = require "sbx.run.images"
-local RunReader = require "sbx.results.reader"
 local RunWriter = require "sbx.results.writer"
 local Scheduler = require "sbx.run.scheduler"
 local Summary = require "sbx.results.summary"
-local backlog = require "sbx.run.backlog"
-local capacity = require "sbx.run.capacity"
-local closing = require "sbx.run.closing"
-local differences = require "sbx.run.differences"
-local dockerfiles = require "sbx.run.dockerfiles"
 local engine = require "sbx.sandbox.engine"
 local errors = require "sbx.util.errors"
 local log = require "sbx.util.log"
 local models = require "sbx.run.models"
 local plan = require "sbx.run.plan"
 local record = require "sbx.results.record"
+local resume = require "sbx.run.resume"
 local text = require "sbx.util.text"
 
 local run = {}
 
----@class sbx.RunConfig
----@field suite sbx.Suite
----@field script string
----@field folder string the script's, where the paths of its recipes start
----@field options table the suite's own flags, with `data` and `seed`
----@field choice sbx.Choice
----@field player sbx.Agent
----@field agent sbx.AgentSettings
----@field oracle_by_default boolean no agent and no model was named
----@field models string[] empty for an agent that uses none
----@field model_entries table<string, sbx.ModelEntry> as the config file has them
----@field served? table<string, sbx.Model> the models, unless the agent reaches them by itself
----@field judge? sbx.Model
----@field endpoint? sbx.Endpoint the one that the flags name, if any model is there
----@field sampling? table as the flags give it
----@field budgets? sbx.Budgets
----@field attempts integer
----@field repairs integer
----@field jobs? integer
----@field limits sbx.Limits
----@field limit_origins table<string, string>
----@field settings sbx.Settings
----@field out? string
----@field trial_retries integer
----@field max_errors integer
----@field program? string how sbx-lua itself was called
----@field command? sbx.RecordedCommand
----@field report? fun(config: sbx.RunConfig, path: string, ...) in place of the closing table
----@field share? sbx.Share the part of a detached run that this worker has
----@field lent? sbx.LentImages the tasks' images, if the launch of that run has made them
----@field resumed? { store: sbx.RunWriter, folder: sbx.RunReader } the run to go on with
+---@class sbx.RunEnding
+---@field path string the run folder's
+---@field record table run.json
+---@field summary sbx.Summary
 
----@alias sbx.RunStatus "running"|"finished"|"stopped"|"interrupted"|"failed"
+---@class sbx.RunOptions
+---@field resumed? sbx.StoredRun
+---@field includes? fun(job: sbx.Job): any for a worker, which has only a share of the trials
+---@field prebuilt? sbx.PrebuiltImages
+---@field on_result? fun(result: sbx.TrialResult, path: string, record: table) before it is shown
+---@field on_end? fun(ending: sbx.RunEnding) however the trials end
 
 local STATUS_OF_CODE = { stopped = "stopped", disk_full = "stopped", cancelled = "interrupted" }
 
----@param config sbx.RunConfig
+---@param setup sbx.Setup
 ---@param trials integer
----@param facts sbx.core.EngineFacts
----@param store sbx.RunWriter
-local function print_opening(config, trials, facts, store)
-  local at_once = math.min(config.jobs, trials) --[[@as integer]]
-  if config.oracle_by_default then
+---@param at_once integer
+---@param path string
+local function print_opening(setup, trials, at_once, path)
+  local agent, facts = setup.agent, engine.session().facts
+  if agent.name == "oracle" and not setup.spec.agent then
     log.line "No --model is given, so the oracle agent runs the suite's reference solutions."
-  elseif config.player.uses_model and #config.models == 0 and not config.agent.access.network then
-    log.line("No --model is given, so the %s agent runs without one.", config.agent.name)
+  elseif
+    agent.uses_model
+    and not setup.models.names[1]
+    and not setup.agent_settings.access.network
+  then
+    log.line("No --model is given, so the %s agent runs without one.", agent.name)
   end
+  local opening = "%s: %s with the %s agent, %d at a time on %s, into %s"
   log.line(
-    "%s: %s with the %s agent, %d at a time on %s, into %s",
-    config.suite.name,
+    opening,
+    setup.suite.name,
     text.count(trials, "trial"),
-    config.agent.name,
+    agent.name,
     at_once,
     facts.name,
-    store.path
+    path
   )
-  local warning = config.suite.image and capacity.warning(at_once, config.limits, facts)
+  local warning = setup.suite.image and plan.crowding(at_once, setup.limits, facts)
   if warning then
     log.line(warning)
   end
 end
 
----@param earlier table the record that is resumed
----@param run_json table
----@param done integer
----@param ending sbx.ResultsEnding
-local function print_resuming(earlier, run_json, done, ending)
-  log.line("Resuming, with %s done.", text.count(done, "trial"))
-  if ending.torn then
-    log.line "The last line of results.jsonl was half written, so its trial runs again."
-  end
-  local was, is = earlier.endpoint, run_json.endpoint
-  if was and is and was.base_url ~= is.base_url then
-    log.line("The endpoint was %s, and is now %s.", was.base_url, is.base_url)
-  end
-end
-
 ---Saves how the run ended. It raises the run's own failure first, since a full disk causes both.
----@param config sbx.RunConfig
----@param store sbx.RunWriter
----@param run_json table
----@param summary sbx.Summary
+---@param setup sbx.Setup
+---@param writer sbx.RunWriter
+---@param ending sbx.RunEnding
+---@param on_end? fun(ending: sbx.RunEnding)
 ---@param failure? sbx.Error
-local function close(config, store, run_json, summary, failure)
+local function close(setup, writer, ending, on_end, failure)
+  local summary = ending.summary
   local status = failure and (STATUS_OF_CODE[failure.code] or "failed") or "finished"
-  local measured, mistake = xpcall(summary.add_metrics, errors.traced, summary)
-  record.finish(run_json, status, failure and status == "stopped" and failure.message or nil)
+  local measured, mistake =
+    xpcall(summary.add_metrics, errors.traced, summary, setup.suite, setup.options)
+  record.finish(ending.record, status, failure and status == "stopped" and failure.message or nil)
   local saved, unsaved = xpcall(function()
-    local totals = { format = RunReader.FORMAT, status = status, rows = summary.rows }
-    store:write_json("summary.json", totals)
-    store:write_json("run.json", run_json)
+    writer:write_summary(summary, status)
+    writer:write_json("run.json", ending.record)
   end, errors.traced)
-  local report = config.report or closing.print
-  report(config, store.path, summary, status)
+  if on_end then
+    on_end(ending)
+  end
   if failure or not measured or not saved then
     error(failure or mistake or unsaved)
   end
 end
 
----@param config sbx.RunConfig
+---@param setup sbx.Setup
 ---@param tasks sbx.Task[]
 ---@param data sbx.DataFacts
----@return boolean clean whether no trial ended in an error
-function run.suite(config, tasks, data)
-  local images, resumed = RunImages.new(config), config.resumed
-  local run_json, jobs = record.new(config, tasks, data), plan.jobs(tasks, config)
-  local share = config.share
-  jobs = share and share:choose(jobs) or jobs
-  local summary, ending = Summary.new(config, jobs), nil
+---@param options sbx.RunOptions
+---@return sbx.RunEnding
+function run.suite(setup, tasks, data, options)
+  local spec, resumed = setup.spec, options.resumed
+  local images, run_json = RunImages.new(setup, options.prebuilt), record.new(setup, tasks, data)
+  local jobs = plan.jobs(setup, tasks, options.includes)
+  local summary, last_line = Summary.new(run_json, jobs), nil
   if resumed then
-    differences.refuse(resumed.folder.path, differences.of_records(resumed.folder.record, run_json))
-    local relied_on
-    jobs, ending, relied_on = backlog.of(jobs, resumed.folder, summary)
-    differences.refuse(resumed.folder.path, dockerfiles.changes(relied_on, config.script))
-  elseif config.out then
-    RunWriter.check_free(config.out)
+    resume.check_record(resumed, run_json)
+    jobs, last_line = resume.backlog(resumed, jobs, summary, spec.script)
+  elseif spec.out then
+    RunWriter.check_free(spec.out)
   end
-  if #jobs > 0 then
-    models.prepare(config)
+  if jobs[1] then
+    models.prepare(setup, resumed and function(model)
+      return resume.api_of(resumed, model, setup.agent.apis)
+    end)
   end
   local facts = engine.session().facts
-  config.jobs = config.jobs or capacity.jobs(config.limits, facts)
+  local at_once = spec.jobs or plan.trials_that_fit(spec.limits, facts)
 
-  local store = resumed and resumed.store
-    or RunWriter.create(config.out or RunWriter.default_path(config.suite.name, facts.run))
-  record.start(run_json, config, facts, store.path)
-  if resumed and ending then
-    print_resuming(resumed.folder.record, run_json, summary:count "planned" - #jobs, ending)
-    record.continue(run_json, resumed.folder.record)
-    store:reopen(ending)
+  local writer = resumed and resumed.writer
+    or RunWriter.create(spec.out or RunWriter.default_path(setup.suite.name, facts.run))
+  record.start(run_json, setup, facts, at_once, writer.path)
+  if resumed and last_line then
+    resume.reopen(resumed, run_json, summary:count "planned" - #jobs, last_line)
   end
-  store:write_json("run.json", run_json)
+  writer:write_json("run.json", run_json)
   images:announce_to(function(image)
     record.add_image(run_json, image)
-    store:write_json("run.json", run_json)
+    writer:write_json("run.json", run_json)
   end)
-  store:announce_to(share and function(result)
-    share:keep(result, store.path, run_json)
+  writer:announce_to(options.on_result and function(result)
+    options.on_result(result, writer.path, run_json)
   end)
-  if config.settings.ephemeral then
+  if spec.ephemeral then
     images:expect(jobs)
   end
 
-  if #jobs > 0 then
-    print_opening(config, #jobs, facts, store)
+  if jobs[1] then
+    print_opening(setup, #jobs, math.min(at_once, #jobs), writer.path)
   end
-  local scheduler = Scheduler.new(config, jobs, store, images, summary)
-  local _, failure = xpcall(scheduler.run, errors.traced, scheduler)
-  close(config, store, run_json, summary, failure)
-  return summary:count "error" == 0
+  local scheduler = Scheduler.new(setup, jobs, writer, images, summary)
+  local _, failure = xpcall(scheduler.run, errors.traced, scheduler, at_once)
+  local ending = { path = writer.path, record = run_json, summary = summary }
+  close(setup, writer, ending, options.on_end, failure)
+  return ending
 end
 
 return run

@@ -1,20 +1,11 @@
--- Which trials a run is made of.
-local core = require "sbx.core"
+-- Which trials a run is made of, and how many of them the machine can run at once.
+local engine = require "sbx.sandbox.engine"
 local errors = require "sbx.util.errors"
-local json = require "sbx.util.json"
+local task_lists = require "sbx.suite.tasks"
 local text = require "sbx.util.text"
-local trees = require "sbx.host.tree"
+local units = require "sbx.util.units"
 
 local plan = {}
-
----Set on a worker that has only some tasks' data, where a glob may well match nothing.
-plan.data_is_excerpt = false
-
----@class sbx.Choice
----@field globs string[]
----@field origin? string who gave the globs; --task by default
----@field limit? integer
----@field shard? { index: integer, count: integer }
 
 ---@class sbx.Job
 ---@field task sbx.Task
@@ -23,145 +14,104 @@ plan.data_is_excerpt = false
 ---@field attempt integer
 ---@field last_error? sbx.TrialResult the result that stands until it has run again
 
----@param tasks any
----@param suite string
-local function check_tasks(tasks, suite)
-  if type(tasks) ~= "table" or #tasks == 0 then
-    errors.usage("the suite %s has no tasks: its tasks function must return a list of them", suite)
-  end
-  local seen = {}
-  for position = 1, #tasks do
-    local id = json.get("string", tasks, position, "id") or ""
-    if not id:find("%S") or id:find("%c") or not utf8.len(id) then
-      errors.usage("task %d of the suite %s needs an id: a line of UTF-8 text", position, suite)
-    elseif seen[id] then
-      errors.usage(
-        "tasks %d and %d of the suite %s both have the id '%s'; give each its own",
-        seen[id],
-        position,
-        suite,
-        id
-      )
-    end
-    seen[id] = position
-  end
-end
-
----A hash of whatever is data in a value. Functions count only as being there. Runs are resumed by
----it, so what it gives for the same value must never change.
----@param value any
----@param visiting table<table, true>
----@param omitted? string a pattern that is taken out of each string
----@return string
-local function fingerprint(value, visiting, omitted)
-  value = omitted and type(value) == "string" and value:gsub(omitted, "") or value
-  if trees.is(value) then
-    return value:hash()
-  elseif type(value) ~= "table" or visiting[value] then
-    local plain = type(value) == "string" or type(value) == "number" or type(value) == "boolean"
-    return core.sha256(type(value) .. (plain and tostring(value) or ""))
-  end
-  visiting[value] = true
-  local members = {}
-  for key, member in pairs(value) do
-    members[#members + 1] = fingerprint(key, visiting, omitted)
-      .. fingerprint(member, visiting, omitted)
-  end
-  visiting[value] = nil
-  table.sort(members)
-  return core.sha256(table.concat(members))
-end
-
----@param tasks sbx.Task[]
----@param root? string a folder that stands for / in any paths that they hold
----@return string
-function plan.fingerprint(tasks, root)
-  return fingerprint(tasks, {}, root and root:gsub("%p", "%%%0"))
-end
-
+---Sets the engine up, which the suite may need for it, and loads the chosen tasks.
+---@param spec sbx.Spec
 ---@param suite sbx.Suite
----@param options table
 ---@return sbx.Task[]
 ---@return sbx.DataFacts
-function plan.load_tasks(suite, options)
-  local tasks, data = suite.tasks(options)
-  check_tasks(tasks, suite.name)
-  data = type(data) == "table" and data or {}
-  local writable, problem = pcall(json.encode, data)
-  if not writable then
-    errors.usage(
-      "the suite %s gives facts about its data that are not JSON: %s",
-      suite.name,
-      problem
-    )
-  end
-  data.hash = data.hash or plan.fingerprint(tasks)
-  return tasks, data
+function plan.tasks(spec, suite)
+  -- Whatever the script opened while it loaded was opened without the flags.
+  engine.close()
+  engine.configure(spec:engine_settings())
+  local tasks, data = task_lists.load(suite, spec.options)
+  return task_lists.choose(tasks, { globs = spec.task, limit = spec.limit, shard = spec.shard }),
+    data
 end
 
+---The tasks that have these ids, in their order.
 ---@param tasks sbx.Task[]
----@param globs string[]
----@param origin string
+---@param ids string[]
+---@param refuse fun(id: string): any for one that is missing
 ---@return sbx.Task[]
-local function matching(tasks, globs, origin)
-  local chosen, used = {}, {}
+function plan.tasks_by_id(tasks, ids, refuse)
+  local by_id, chosen = {}, {}
   for _, task in ipairs(tasks) do
-    local wanted = #globs == 0
-    for _, glob in ipairs(globs) do
-      if glob == task.id or core.match_glob(glob, task.id) then
-        wanted, used[glob] = true, true
-      end
-    end
-    if wanted then
-      table.insert(chosen, task)
-    end
+    by_id[task.id] = task
   end
-  for _, glob in ipairs(globs) do
-    if not used[glob] and not plan.data_is_excerpt then
-      errors.usage(
-        "%s '%s' matches none of the %s; ids look like '%s', and --list shows them",
-        origin,
-        glob,
-        text.count(#tasks, "task"),
-        tasks[1].id
-      )
-    end
-  end
-  return chosen
-end
-
----The globs apply first, then the limit, then the shard, so that shards add up to the whole.
----@param tasks sbx.Task[]
----@param choice sbx.Choice
----@return sbx.Task[]
-function plan.choose(tasks, choice)
-  local matched, chosen = matching(tasks, choice.globs, choice.origin or "--task"), {}
-  local shard = choice.shard or { index = 1, count = 1 }
-  for position = shard.index, math.min(#matched, choice.limit or #matched), shard.count do
-    chosen[#chosen + 1] = matched[position]
+  for position, id in ipairs(ids) do
+    chosen[position] = by_id[id] or refuse(id)
   end
   return chosen
 end
 
 ---A task's trials stand together, so that its image is needed for one stretch of the run.
+---@param setup sbx.Setup
 ---@param tasks sbx.Task[]
----@param config sbx.RunConfig
+---@param includes? fun(job: sbx.Job): any
 ---@return sbx.Job[]
-function plan.jobs(tasks, config)
-  local jobs, group_by = {}, config.suite.group_by
+function plan.jobs(setup, tasks, includes)
+  local jobs, group_by, names = {}, setup.suite.group_by, setup.models.names
   for _, task in ipairs(tasks) do
     local group = group_by and task[group_by]
     if group_by and type(group) ~= "string" then
       errors.usage("the suite groups tasks by '%s', and %s has no such text", group_by, task.id)
     end
-    for position = 1, math.max(#config.models, 1) do
-      local model = config.models[position]
-      for attempt = 1, config.attempts do
-        jobs[#jobs + 1] = { task = task, group = group, model = model, attempt = attempt }
+    for position = 1, math.max(#names, 1) do
+      for attempt = 1, setup.spec.attempts do
+        local job = { task = task, group = group, model = names[position], attempt = attempt }
+        if not includes or includes(job) then
+          table.insert(jobs, job)
+        end
       end
     end
   end
   return jobs
+end
+
+---A cluster's size is not known. Its scheduler keeps pods waiting that do not fit.
+local JOBS_ON_A_CLUSTER = 4
+
+---A paused workspace keeps its memory while its grader runs, but takes no CPU.
+local SANDBOXES_IN_MEMORY = 2
+
+---@param limits sbx.Limits
+---@param machine sbx.core.EngineFacts
+---@return integer by_cores
+---@return integer by_memory
+local function capacity(limits, machine)
+  local by_memory = machine.memory // (SANDBOXES_IN_MEMORY * limits.memory)
+  return math.max(math.floor(machine.cpus / limits.cpus + 1e-9), 1), math.max(by_memory, 1)
+end
+
+---@param limits sbx.Limits
+---@param machine sbx.core.EngineFacts
+---@return integer
+function plan.trials_that_fit(limits, machine)
+  return machine.cpus == 0 and JOBS_ON_A_CLUSTER or math.min(capacity(limits, machine))
+end
+
+---@param jobs integer trials at once
+---@param limits sbx.Limits
+---@param machine sbx.core.EngineFacts
+---@return string? warning if they do not fit
+function plan.crowding(jobs, limits, machine)
+  local by_cores, by_memory = capacity(limits, machine)
+  local wanted, had = {}, {}
+  if jobs > by_cores then
+    table.insert(wanted, ("%.14g cores"):format(jobs * limits.cpus))
+    table.insert(had, text.count(machine.cpus, "core"))
+  end
+  if jobs > by_memory then
+    table.insert(wanted, units.show_size(1.0 * jobs * SANDBOXES_IN_MEMORY * limits.memory))
+    table.insert(had, units.show_size(machine.memory))
+  end
+  if #wanted == 0 or machine.cpus == 0 then
+    return nil
+  end
+  local warning = "Warning: %d trials at once may use %s, and the engine has %s, "
+    .. "so the load may decide scores; -j %d fits."
+  local fitting = math.min(by_cores, by_memory)
+  return warning:format(jobs, table.concat(wanted, " and "), table.concat(had, " and "), fitting)
 end
 
 return plan

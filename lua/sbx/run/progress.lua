@@ -8,7 +8,7 @@ local text = require "sbx.util.text"
 local units = require "sbx.util.units"
 
 ---@class sbx.Progress
----@field private config sbx.RunConfig
+---@field private setup sbx.Setup
 ---@field private summary sbx.Summary
 ---@field private total integer
 ---@field private done integer
@@ -23,14 +23,14 @@ Progress.__index = Progress
 
 local ERROR_SHOWN = 8000
 
----@param config sbx.RunConfig
+---@param setup sbx.Setup
 ---@param summary sbx.Summary
 ---@param to_do integer
 ---@return sbx.Progress
-function Progress.new(config, summary, to_do)
+function Progress.new(setup, summary, to_do)
   local total = summary:count "planned"
   return setmetatable({
-    config = config,
+    setup = setup,
     summary = summary,
     total = total,
     done = total - to_do,
@@ -52,10 +52,10 @@ end
 ---@return string
 function Progress:describe(result)
   local words = { text.line(result.task, 80) }
-  if #self.config.models > 1 then
+  if #self.setup.models.names > 1 then
     table.insert(words, text.line(tostring(result.model), 60))
   end
-  if self.config.attempts > 1 then
+  if self.setup.spec.attempts > 1 then
     table.insert(words, "#" .. result.attempt)
   end
   table.insert(words, units.show_duration(result.seconds.total))

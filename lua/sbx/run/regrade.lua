@@ -1,29 +1,37 @@
 -- Grades a run's saved submissions again. The run changes only once every verdict is in.
-local Ledger = require "sbx.run.regrade_ledger"
+local RegradeFolder = require "sbx.results.regrading"
 local RunImages = require "sbx.run.images"
 local RunReader = require "sbx.results.reader"
+local Spec = require "sbx.run.spec"
 local Summary = require "sbx.results.summary"
-local capacity = require "sbx.run.capacity"
+local TrialState = require "sbx.trial.state"
 local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
 local engine = require "sbx.sandbox.engine"
 local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local grading = require "sbx.trial.grading"
 local json = require "sbx.util.json"
+local limits = require "sbx.sandbox.limits"
 local log = require "sbx.util.log"
 local models = require "sbx.run.models"
 local plan = require "sbx.run.plan"
 local record = require "sbx.results.record"
+local results = require "sbx.trial.result"
 local scoreboard = require "sbx.results.table"
 local scripts = require "sbx.suite.script"
+local settings = require "sbx.run.settings"
+local setups = require "sbx.run.setup"
+local tables = require "sbx.util.tables"
 local text = require "sbx.util.text"
-local turns = require "sbx.run.regrade_turns"
+local trees = require "sbx.host.tree"
 
 ---@class sbx.Regrading
----@field private config sbx.RunConfig
+---@field private setup sbx.Setup
 ---@field private run sbx.RunReader
----@field private store sbx.RunWriter
+---@field private writer sbx.RunWriter
 ---@field private images sbx.RunImages
----@field private ledger sbx.Ledger
+---@field private staging sbx.RegradeFolder
 ---@field private basis table
 ---@field private jobs sbx.Job[] all of the run's
 ---@field private cases sbx.Case[]
@@ -41,21 +49,78 @@ Regrading.__index = Regrading
 
 local CHANGES_SHOWN = 40
 
----@param config sbx.RunConfig
+---A submission was within its suite's limits when it was saved.
+local ANY_SIZE = { max_entries = 10000000 }
+
+---What the run itself made of a trial, whatever regradings came after.
+---@class sbx.History
+---@field submissions (string|false)[] a path for each turn; false if nothing could be collected
+---@field cut_off? string what stopped the agent in its last turn
+
 ---@param run sbx.RunReader
----@return sbx.Task[]
----@return sbx.DataFacts
-local function recorded_tasks(config, run)
-  local all, data = plan.load_tasks(config.suite, config.options)
-  local by_id, tasks = {}, {}
-  for _, task in ipairs(all) do
-    by_id[task.id] = task
+---@param folder? string
+---@param number integer
+---@return string?
+local function submission_path(run, folder, number)
+  local stem = ("%s/submission-%d"):format(folder, number)
+  return run:locate(stem .. ".tar") or run:locate(stem .. ".txt")
+end
+
+---@param run sbx.RunReader
+---@param folder? string the trial's
+---@param result sbx.TrialResult as the run wrote it
+---@return sbx.History?
+---@return string? obstacle why its verdict cannot be had from its submissions
+local function history_of(run, folder, result)
+  local submissions, last = {}, result.turns[#result.turns] or {}
+  for number, turn in ipairs(result.turns) do
+    submissions[number] = submission_path(run, folder, number) or false
+    if not submissions[number] and turn.reason ~= "bad_submission" then
+      return nil, "a submission is missing"
+    end
   end
-  for position, id in ipairs(run.record.tasks) do
-    tasks[position] = by_id[id]
-      or errors.usage("cannot regrade %s: the suite no longer has the task '%s'", run.path, id)
+  local ungraded = submission_path(run, folder, #submissions + 1)
+  -- Without error.txt, the folder is that of a later try, which was interrupted.
+  if ungraded and run:locate(("%s/error.txt"):format(folder)) then
+    table.insert(submissions, ungraded)
+    return { submissions = submissions }
+  elseif #submissions == 0 then
+    return nil, "there is no submission"
+  elseif result.error then
+    return nil, "an error came before the last submission"
+  elseif last.score ~= json.get("number", result, "score") then
+    return nil, "the suite's run function gave the score"
   end
-  return tasks, data
+  local reason = json.get("string", result, "reason")
+  return { submissions = submissions, cut_off = reason ~= last.reason and reason or nil }
+end
+
+---@param path string
+---@return sbx.Submission
+local function load(path)
+  local bytes = errors.must(fs.read(path))
+  if not path:find "%.tar$" then
+    return bytes
+  end
+  local tree, problem = trees.unpack(bytes, ANY_SIZE)
+  return errors.must(tree, ("%s is damaged: %s"):format(path, problem), "bad_archive")
+end
+
+---Takes a trial through its turns again, with its saved submissions in place of the agent.
+---@param trial sbx.Trial
+---@param state sbx.TrialState
+---@param history sbx.History
+---@return sbx.Verdict
+local function replay(trial, state, history)
+  local verdict, is_final
+  for number, path in ipairs(history.submissions) do
+    state.cut_off = number == #history.submissions and history.cut_off or nil
+    verdict, is_final = grading.turn(trial, state, number, path and load(path) or nil)
+    if is_final then
+      break
+    end
+  end
+  return verdict
 end
 
 ---What the run itself made of a trial, which is kept through any number of regradings.
@@ -81,7 +146,7 @@ function Regrading:find_cases()
   self.run:each_result(function(result, stands, key)
     local job = job_of[key] or self.run:refuse_stray(result)
     if stands then
-      local history, obstacle = turns.history(self.run, result.folder, original_of(result))
+      local history, obstacle = history_of(self.run, result.folder, original_of(result))
       self.cases[#self.cases + 1] = history
         and { key = key, job = job, result = result, history = history }
       if obstacle then
@@ -95,22 +160,75 @@ function Regrading:find_cases()
   end
 end
 
----@param config sbx.RunConfig
----@param run sbx.RunReader
----@param store sbx.RunWriter
+---A limit from a flag stays. So does another that the user set, unless the user sets it anew.
+---@param spec sbx.Spec
+---@param recorded table run.json
+---@return table changes to the specification
+local function limits_for(spec, recorded)
+  local values, origins = tables.merge(spec.limits), tables.merge(spec.limit_origins)
+  local is_the_suites = { default = true, suite = true }
+  for _, name in ipairs(limits.NAMES) do
+    local old = json.get("number", recorded.limits, name)
+    local was, now = recorded.limit_origins[name], origins[name]
+    if old and (was == "--" .. name or not is_the_suites[was] and is_the_suites[now]) then
+      values[name], origins[name] = old, was
+    elseif old and old ~= values[name] then
+      local before, after = limits.show(name, old), limits.show(name, values[name])
+      log.line("The %s limit was %s in the run, and is now %s (%s).", name, before, after, now)
+    end
+  end
+  return { limits = values, limit_origins = origins }
+end
+
+---The run's specification, less what only its agent needed, and with the settings given anew.
+---@param stored sbx.StoredRun
+---@param suite sbx.Suite
+---@param script string
+---@param anew table<string, any>
+---@param config sbx.Config
+---@return sbx.Spec
+function Regrading.specify(stored, suite, script, anew, config)
+  local given, recorded = stored:given(suite), stored.record
+  for key in pairs(given.settings) do
+    local setting = settings.BY_KEY[key]
+    local is_unused = setting and setting.group.of_judges and not suite.judge
+    if not setting or setting.affects == "scores" or is_unused or key == "jobs" then
+      given.settings[key] = nil
+    end
+  end
+  local own = { data = suite.options.data and anew.data }
+  given.agent = {}
+  local missing = stored:missing_secret(given, { settings = anew, suite = own, agent = {} })
+  if missing then
+    errors.usage("give %s again, since its URL's password and query were not recorded", missing)
+  end
+  given.suite = tables.merge(given.suite, own)
+  given.settings =
+    tables.merge(given.settings, anew, { attempts = recorded.attempts, repairs = recorded.repairs })
+  local spec = Spec.new(given, config, script, suite)
+  return spec:with(limits_for(spec, recorded))
+end
+
+---@param spec sbx.Spec
+---@param suite sbx.Suite
+---@param stored sbx.StoredRun
 ---@return sbx.Regrading
-function Regrading.new(config, run, store)
-  local tasks, data = recorded_tasks(config, run)
-  local self = { config = config, run = run, store = store, cases = {}, left = {}, done = 0 }
+function Regrading.new(spec, suite, stored)
+  local setup, run = setups.for_grading(spec, suite, stored.record), stored.reader
+  local all, data = plan.tasks(spec, suite)
+  local tasks = plan.tasks_by_id(all, run.record.tasks, function(id)
+    errors.usage("cannot regrade %s: the suite no longer has the task '%s'", run.path, id)
+  end)
+  local self = { setup = setup, run = run, writer = stored.writer, cases = {}, left = {}, done = 0 }
   setmetatable(self, Regrading)
-  self.jobs, self.images = plan.jobs(tasks, config), RunImages.new(config)
+  self.jobs, self.images = plan.jobs(setup, tasks), RunImages.new(setup)
   self:find_cases()
   self.basis = {
-    suite_hash = scripts.hash(config.script, run.path),
+    suite_hash = scripts.hash(spec.script, run.path),
     data_hash = data.hash,
-    options = record.without_secrets(config.options),
-    limits = config.limits,
-    judge = record.of_judge(config.judge),
+    options = record.without_secrets(spec.options),
+    limits = spec.limits,
+    judge = record.of_judge(setup.models.judge),
     version = core.version,
   }
   if json.encode(data.hash) ~= json.encode(run.record.data.hash) then
@@ -137,14 +255,13 @@ end
 ---@param case sbx.Case
 ---@return sbx.TrialResult
 function Regrading:grade(case)
-  local old, folder = case.result, self.ledger:clear_folder(case.job, self.config.agent.name)
-  local state = { config = self.config, job = case.job, store = self.store, images = self.images }
-  state.folder, state.boxes, state.monitors, state.turns = folder, {}, {}, json.array()
-  state.dockerfiles = {}
-  local new = json.decode(json.encode(old))
-  new.regraded = { folder = folder, original = original_of(old) }
-  turns.grade(state, case.history, new)
-  return new
+  local folder = self.staging:clear_folder(case.job, self.setup.agent_settings.name)
+  local state = TrialState.new(self.setup, case.job, self.writer:trial_files(folder), self.images)
+  local result = results.of_regrading(state, case.result, function(trial)
+    return replay(trial, state, case.history)
+  end)
+  result.regraded = { folder = folder, original = original_of(case.result) }
+  return result
 end
 
 ---A score is never traded for an error: a resumed run would pay the model for that trial again.
@@ -163,7 +280,7 @@ function Regrading:settle(case)
     end
     result = case.result
   end
-  self.ledger:put(case.key, result)
+  self.staging:put(case.key, result)
   self.images:finish(case.job)
   self.done = self.done + 1
   log.line("[%d/%d] %-7s %s", self.done, #self.cases, result.outcome, name_of(result))
@@ -173,22 +290,20 @@ end
 function Regrading:grade_all()
   local waiting, jobs, facts = {}, {}, engine.session().facts
   for _, case in ipairs(self.cases) do
-    if not self.ledger:get(case.key) then
+    if not self.staging:get(case.key) then
       waiting[#waiting + 1], jobs[#jobs + 1] = case, case.job
     end
   end
   self.done = #self.cases - #waiting
   if self.done > 0 then
     local message = "Going on, with %s graded; remove %s/%s to start afresh."
-    log.line(message, text.count(self.done, "trial"), self.run.path, self.ledger.folder)
+    log.line(message, text.count(self.done, "trial"), self.run.path, self.staging.folder)
   end
-  self.images:announce_to(function() end)
-  if self.config.settings.ephemeral then
+  local spec = self.setup.spec
+  if spec.ephemeral then
     self.images:expect(jobs)
   end
-  local fitting = facts.cpus == 0 and capacity.JOBS_ON_A_CLUSTER
-    or math.max(math.min(facts.cpus, facts.memory // self.config.limits.memory), 1)
-  concurrent.parallel(waiting, self.config.jobs or fitting, function(case)
+  concurrent.parallel(waiting, spec.jobs or plan.trials_that_fit(spec.limits, facts), function(case)
     return self:settle(case)
   end)
 end
@@ -198,7 +313,7 @@ end
 ---@param new sbx.TrialResult
 ---@return boolean
 function Regrading:leaves_repairs(new)
-  return new.outcome == "fail" and not new.error and #new.turns <= self.config.repairs
+  return new.outcome == "fail" and not new.error and #new.turns <= self.setup.repairs
 end
 
 ---An error that would become such a failure stays, so that --resume gives the model its turns.
@@ -213,12 +328,12 @@ end
 ---@private
 ---@return sbx.Summary
 function Regrading:commit()
-  local summary, lines, group_of = Summary.new(self.config, self.jobs), {}, {}
+  local summary, lines, group_of = Summary.new(self.run.record, self.jobs), {}, {}
   for _, job in ipairs(self.jobs) do
     group_of[job.task.id] = job.group
   end
   self.run:each_result(function(result, stands, key)
-    local new = stands and self.ledger:get(key)
+    local new = stands and self.staging:get(key)
     if new and not self:stays_an_error(result, new) then
       result = new
     end
@@ -226,15 +341,14 @@ function Regrading:commit()
     lines[#lines + 1] = json.encode(result) .. "\n"
     summary[stands and "add" or "add_earlier_try"](summary, result)
   end)
-  summary:add_metrics()
+  summary:add_metrics(self.setup.suite, self.setup.options)
 
   local run_json, entry = self.run.record, self.basis
-  entry.folder, entry.finished_at = self.ledger.folder, os.date "!%Y-%m-%dT%H:%M:%SZ"
+  entry.folder, entry.finished_at = self.staging.folder, os.date "!%Y-%m-%dT%H:%M:%SZ"
   entry.unenforced_limits = json.array(engine.session().facts.unenforced)
   run_json.regrades = json.get("table", run_json, "regrades") or {}
   table.insert(run_json.regrades, entry)
-  local totals = { format = RunReader.FORMAT, status = run_json.status, rows = summary.rows }
-  self.ledger:commit(table.concat(lines), run_json, run_json.status ~= "running" and totals or nil)
+  self.staging:commit(table.concat(lines), run_json, summary)
   return summary
 end
 
@@ -245,7 +359,7 @@ end
 function Regrading:changes()
   local lines, changed, unrepaired, erring, owed = {}, 0, 0, 0, 0
   for _, case in ipairs(self.cases) do
-    local old, new = case.result, assert(self.ledger:get(case.key))
+    local old, new = case.result, assert(self.staging:get(case.key))
     if self:stays_an_error(old, new) then
       new, owed = old, owed + 1
     elseif new.outcome == "error" then
@@ -274,9 +388,9 @@ end
 
 ---@return boolean clean whether the grader raised no error
 function Regrading:carry_out()
-  models.prepare_judge(self.config)
+  models.prepare(self.setup)
   engine.session()
-  self.ledger = Ledger.open(self.store, self.basis)
+  self.staging = RegradeFolder.open(self.writer, self.basis)
   local finished, failure = xpcall(self.grade_all, errors.traced, self)
   if not finished then
     log.line "The run is as it was. Give the same command to go on."
@@ -284,7 +398,7 @@ function Regrading:carry_out()
   end
   local lines, erring = self:changes()
   local summary = self:commit()
-  local before = text.printable(("%s/%s/before"):format(self.run.path, self.ledger.folder))
+  local before = text.printable(("%s/%s/before"):format(self.run.path, self.staging.folder))
   table.insert(lines, ("The old results: %s\n"):format(before))
   io.stdout:write("\n", scoreboard.render(summary), "\n", table.concat(lines, "\n"))
   return erring == 0

@@ -2,13 +2,14 @@
 local ErrorPolicy = require "sbx.run.error_policy"
 local Progress = require "sbx.run.progress"
 local RunWriter = require "sbx.results.writer"
+local TrialState = require "sbx.trial.state"
 local concurrent = require "sbx.util.concurrent"
-local outcome = require "sbx.trial.result"
+local results = require "sbx.trial.result"
 
 ---@class sbx.Scheduler
----@field private config sbx.RunConfig
+---@field private setup sbx.Setup
 ---@field private jobs sbx.Job[]
----@field private store sbx.RunWriter
+---@field private writer sbx.RunWriter
 ---@field private images sbx.RunImages
 ---@field private summary sbx.Summary
 ---@field private progress sbx.Progress
@@ -18,21 +19,21 @@ Scheduler.__index = Scheduler
 
 local LONGEST_PAUSE = 60
 
----@param config sbx.RunConfig
+---@param setup sbx.Setup
 ---@param jobs sbx.Job[]
----@param store sbx.RunWriter
+---@param writer sbx.RunWriter
 ---@param images sbx.RunImages
 ---@param summary sbx.Summary
 ---@return sbx.Scheduler
-function Scheduler.new(config, jobs, store, images, summary)
+function Scheduler.new(setup, jobs, writer, images, summary)
   return setmetatable({
-    config = config,
+    setup = setup,
     jobs = jobs,
-    store = store,
+    writer = writer,
     images = images,
     summary = summary,
-    progress = Progress.new(config, summary, #jobs),
-    error_policy = ErrorPolicy.new(config.max_errors),
+    progress = Progress.new(setup, summary, #jobs),
+    error_policy = ErrorPolicy.new(setup.spec.max_errors),
   }, Scheduler)
 end
 
@@ -41,10 +42,12 @@ end
 ---@param job sbx.Job
 ---@return sbx.TrialResult
 function Scheduler:try(job)
-  local player = job.model or self.config.agent.name
-  self.store:set_aside(RunWriter.trial_folder(job.task.id, player, job.attempt))
-  local result = outcome.of_trial(self.config, job, self.store, self.images)
-  self.store:add_result(result)
+  local folder =
+    RunWriter.trial_folder(job.task.id, job.model or self.setup.agent.name, job.attempt)
+  self.writer:set_aside(folder)
+  local result =
+    results.of_trial(TrialState.new(self.setup, job, self.writer:trial_files(folder), self.images))
+  self.writer:add_result(result)
   if job.last_error then
     self.summary:add_earlier_try(job.last_error)
     job.last_error = nil
@@ -59,7 +62,7 @@ function Scheduler:run_trial(job)
   self.progress:begin_trial()
   local known_reason = job.last_error and job.last_error.reason
   local result = self:try(job)
-  for retry = 1, self.config.trial_retries do
+  for retry = 1, self.setup.spec.trial_retries do
     if not ErrorPolicy.is_worth_retrying(result) or self.error_policy:is_on() then
       break
     end
@@ -76,7 +79,8 @@ end
 
 ---Raises if the run is stopped or interrupted, or its folder cannot be written. The summary then
 ---holds every result that stands all the same.
-function Scheduler:run()
+---@param at_once integer
+function Scheduler:run(at_once)
   local _ <close> = concurrent.defer(function()
     for _, job in ipairs(self.jobs) do
       if job.last_error then
@@ -86,7 +90,7 @@ function Scheduler:run()
   end)
   concurrent.together {
     function()
-      concurrent.parallel(self.jobs, self.config.jobs, function(job)
+      concurrent.parallel(self.jobs, at_once, function(job)
         return self:run_trial(job)
       end)
     end,

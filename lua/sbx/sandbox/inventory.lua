@@ -24,8 +24,6 @@ local must = errors.must
 local Inventory = {}
 Inventory.__index = Inventory
 
-Inventory.ENGINE_FLAG = { "--engine NAME", "auto, docker, local or kubernetes; also SBX_ENGINE." }
-
 local DAY = 24 * 3600
 
 ---Images go after all that may stand on them.

@@ -1,4 +1,5 @@
 -- The limits of a sandbox and of an agent's time: their rules, defaults and layers.
+local errors = require "sbx.util.errors"
 local units = require "sbx.util.units"
 local validate = require "sbx.util.validate"
 
@@ -35,6 +36,19 @@ for name, rule in pairs(limits.OF_SANDBOX) do
 end
 
 local DEFAULTS = { pids = 256, memory = 2 << 30, cpus = 1, disk = 4 << 30, time = 900 }
+
+---@param name string
+---@return string
+function limits.variable(name)
+  return "SBX_" .. name:upper()
+end
+
+---@param name string
+---@return number?
+function limits.in_environment(name)
+  local value = validate.name(os.getenv(limits.variable(name)))
+  return value and validate.value(value, limits.OF_SUITE[name], limits.variable(name), errors.usage)
+end
 
 ---@class sbx.LimitLayer
 ---@field origin string|fun(name: string): string

@@ -1,11 +1,14 @@
 -- A suite that is another one, but for a few changes.
 local errors = require "sbx.util.errors"
 local images = require "sbx.sandbox.image"
-local plan = require "sbx.run.plan"
 local recipes = require "sbx.sandbox.image.recipe"
 local scripts = require "sbx.suite.script"
 local suites = require "sbx.suite"
+local tables = require "sbx.util.tables"
+local task_lists = require "sbx.suite.tasks"
 local validate = require "sbx.util.validate"
+
+local merge = tables.merge
 
 local derive = {}
 
@@ -46,18 +49,6 @@ for _, field in ipairs(REPLACED) do
   DERIVATION[field] = suites.FIELDS[field]
 end
 
----@param ... table? each overrides those before it
----@return table
-local function merge(...)
-  local merged = {}
-  for position = 1, select("#", ...) do
-    for key, value in pairs(select(position, ...) or {}) do
-      merged[key] = value
-    end
-  end
-  return merged
-end
-
 ---@param parent sbx.Suite
 ---@param change sbx.Derivation
 ---@return table<string, sbx.Option>
@@ -76,7 +67,7 @@ local function derive_tasks(parent, choose)
   return function(options)
     local tasks, data = parent.tasks(options)
     if type(choose) == "table" then
-      return plan.choose(tasks, { globs = choose, origin = "sbx.derive: tasks:" }), data
+      return task_lists.choose(tasks, { globs = choose, origin = "sbx.derive: tasks:" }), data
     end
     local chosen, own_data = choose(tasks, options)
     return chosen, own_data or data

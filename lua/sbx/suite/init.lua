@@ -1,5 +1,6 @@
 -- A suite's declaration, checked as a whole before anything runs.
 local errors = require "sbx.util.errors"
+local json = require "sbx.util.json"
 local limits = require "sbx.sandbox.limits"
 local recipes = require "sbx.sandbox.image.recipe"
 local text = require "sbx.util.text"
@@ -109,7 +110,7 @@ local OPTION = {
 ---The rule for an option's value.
 ---@param option sbx.Option
 ---@return sbx.Rule
-function suites.option_rule(option)
+local function option_rule(option)
   local of_type = OPTION_TYPES[option.type]
   if not option.choices then
     return of_type
@@ -129,6 +130,24 @@ function suites.flag_for(name)
   return "--" .. name:gsub("_", "-")
 end
 
+---What an option comes to. Raises a usage error for a value that will not do.
+---@param name string
+---@param option sbx.Option
+---@param given any
+---@return any
+function suites.option_value(name, option, given)
+  local value = given
+  if value == nil then
+    value = option.default
+  end
+  if option.type == "boolean" then
+    return value == true
+  elseif value ~= nil then
+    value = validate.value(value, option_rule(option), suites.flag_for(name), errors.usage)
+  end
+  return option.type == "list" and json.array(value) or value
+end
+
 ---@param name any
 ---@param given any
 ---@param call string
@@ -142,7 +161,7 @@ local function check_option(name, given, call)
   local default = option.default
   option.type = option.type or TYPE_OF_DEFAULT[type(default)] or "string"
   if default ~= nil then
-    validate.value(default, suites.option_rule(option), where .. ": default")
+    validate.value(default, option_rule(option), where .. ": default")
   end
   return option
 end

@@ -1,20 +1,21 @@
 -- One attempt by one agent at one task: the object that a suite's `run` and `grade` are handed.
+local Clock = require "sbx.trial.clock"
 local Conversation = require "sbx.model.conversation"
+local Meter = require "sbx.model.meter"
+local Trajectory = require "sbx.trial.trajectory"
 local Turn = require "sbx.agent.turn"
 local UsageMonitor = require "sbx.trial.usage"
 local access = require "sbx.agent.access"
 local commands = require "sbx.sandbox.command"
-local concurrent = require "sbx.util.concurrent"
-local core = require "sbx.core"
 local errors = require "sbx.util.errors"
+local grading = require "sbx.trial.grading"
 local images = require "sbx.sandbox.image"
 local install = require "sbx.agent.install"
-local judging = require "sbx.trial.judge"
 local limits = require "sbx.sandbox.limits"
 local log = require "sbx.util.log"
 local sandbox = require "sbx.sandbox"
-local suites = require "sbx.suite"
 local supervisor = require "sbx.agent.supervisor"
+local tables = require "sbx.util.tables"
 local text = require "sbx.util.text"
 local trees = require "sbx.host.tree"
 local validate = require "sbx.util.validate"
@@ -48,15 +49,15 @@ local QUESTION = {
 ---@param state sbx.TrialState
 ---@return sbx.Trial
 function Trial.new(state)
-  local config, job = state.config, state.job
+  local setup, job = state.setup, state.job
   return setmetatable({
     task = job.task,
     attempt = job.attempt,
-    agent = config.agent.name,
+    agent = setup.agent_settings.name,
     model = job.model,
-    seed = config.options.seed,
-    options = config.options,
-    limits = config.limits,
+    seed = setup.options.seed,
+    options = setup.options,
+    limits = setup.limits,
     state = state,
   }, Trial)
 end
@@ -73,16 +74,13 @@ function Trial:save(name, bytes)
   )
   validate.value(name, plain_name, "trial:save: the name")
   validate.value(bytes, validate.string, "trial:save: the content")
-  self.state.store:write(self.state.folder .. "/" .. name, bytes)
+  self.state.files.write(name, bytes)
 end
 
 ---Adds to the grader's log.
 ---@param line string
 function Trial:log(line)
-  self.state.store:append(
-    self.state.folder .. "/grader.log",
-    text.printable(tostring(line)) .. "\n"
-  )
+  self.state.files.append("grader.log", text.printable(tostring(line)) .. "\n")
 end
 
 ---@param trial sbx.Trial
@@ -91,10 +89,7 @@ end
 ---@return sbx.SandboxOptions
 local function complete(trial, given, call)
   validate.fields(given, sandbox.OPTIONS, call)
-  local options = {}
-  for key, value in pairs(given or {}) do
-    options[key] = value
-  end
+  local options = tables.merge(given)
   options.limits = validate.fields(options.limits, limits.OF_SANDBOX, call .. ": limits")
   for name in pairs(limits.OF_SANDBOX) do
     options.limits[name] = options.limits[name] or trial.limits[name]
@@ -126,12 +121,18 @@ end
 ---@param options? sbx.SandboxOptions
 ---@return sbx.Sandbox
 function Trial:workspace(options)
-  local state, agent = self.state, self.state.config.player
+  local state, agent = self.state, self.state.setup.agent
   options = complete(self, options, "trial:workspace")
   if agent.install then
     options.image = install.over(agent, options.image --[[@as sbx.Image]], state.images)
   end
-  access.open_up(options, state)
+  local name = state.files.folder:match "/(.*)"
+  state.workspace = access.open_up(
+    options,
+    state.setup.agent_settings.access or {},
+    name,
+    state.images
+  ) or state.workspace
   return open(self, "workspace", options)
 end
 
@@ -157,28 +158,19 @@ end
 ---@param trial sbx.Trial
 ---@param number integer the turn's
 ---@param submission? sbx.Submission
----@param message? string why there is none
+---@param problem? string why there is none
 ---@return sbx.Verdict
-local function grade(trial, number, submission, message)
-  if submission == nil and message then
-    return {
-      score = 0,
-      reason = "bad_submission",
-      feedback = "Your work could not be collected: " .. message,
-      details = { problem = message },
-    }
-  elseif trees.is(submission) then
-    trial:save(("submission-%d.tar"):format(number), trees.pack(submission --[[@as sbx.Tree]]))
+---@return boolean is_final
+local function hand_in(trial, number, submission, problem)
+  local name = ("submission-%d"):format(number)
+  if trees.is(submission) then
+    trial:save(name .. ".tar", trees.pack(submission --[[@as sbx.Tree]]))
   elseif type(submission) == "string" then
-    trial:save(("submission-%d.txt"):format(number), submission)
-  else
+    trial:save(name .. ".txt", submission)
+  elseif submission ~= nil or not problem then
     errors.misuse("a submission must be a string or a tree, not a %s value", type(submission))
   end
-  local state, started = trial.state, core.now()
-  local _ <close> = concurrent.defer(function()
-    state.grading_seconds = state.grading_seconds + core.now() - started
-  end)
-  return suites.check_verdict(state.config.suite.grade(trial.task, submission, trial), "grade")
+  return grading.turn(trial, trial.state, number, submission, problem)
 end
 
 ---Has the agent act, on its clock.
@@ -186,12 +178,12 @@ end
 ---@param turn sbx.Turn
 ---@param act fun(): string? returns the reason that the agent was cut off
 local function let_act(state, turn, act)
-  local agent = state.config.player
-  local _ <close> = state.clock:start()
+  local agent = state.setup.agent
+  local _ <close> = state.context.clock:start()
   if agent.uses_model then
     state.cut_off = supervisor.run(agent, turn, act)
   else
-    state.trajectory:add_message("user", turn.prompt)
+    state.context.trajectory:add_message("user", turn.prompt)
     act()
   end
 end
@@ -200,30 +192,29 @@ end
 ---@param trial sbx.Trial
 ---@param assignment sbx.Assignment
 ---@param box? sbx.Sandbox
----@param play fun(agent: sbx.Agent, turn: sbx.Turn): sbx.Submission?, string?
+---@param play fun(agent: sbx.Agent, turn: sbx.Turn, reference: any): sbx.Submission?, string?
 ---@return sbx.Verdict
 local function take_turns(trial, assignment, box, play)
-  local state, config = trial.state, trial.state.config
-  local agent = config.player
+  local state, setup = trial.state, trial.state.setup
+  local agent = setup.agent
   validate.value(assignment.prompt, validate.string, "the prompt")
-  validate.value(config.suite.grade, validate.callback, "the suite's grade")
+  validate.value(setup.suite.grade, validate.callback, "the suite's grade")
   if agent.uses_reference and not assignment.reference then
     return { skipped = true, reason = "no_reference" }
   end
 
-  local turn <close> = Turn.new(state, assignment, box)
-  local verdict
-  for number = 1, config.repairs + 1 do
+  local turn <close> = Turn.new(state.context, assignment.prompt, box)
+  local reference, verdict, is_final =
+    agent.uses_reference and assignment.reference or nil, nil, nil
+  for number = 1, setup.repairs + 1 do
     turn.number, state.agent_started = number, true
-    verdict = grade(trial, number, play(agent, turn))
-    table.insert(state.turns, { score = verdict.score, reason = verdict.reason })
-    trial:log(suites.show_verdict(verdict, number))
-    if verdict.skipped or verdict.score == 1 or state.cut_off then
+    verdict, is_final = hand_in(trial, number, play(agent, turn, reference))
+    if is_final or state.cut_off then
       break
     end
     turn.prompt = verdict.feedback or NO_FEEDBACK
   end
-  if not verdict.skipped and verdict.score < 1 then
+  if not is_final then
     supervisor.check_model_was_asked(turn)
   end
   return verdict
@@ -237,17 +228,17 @@ function Trial:solve(box, assignment, ...)
   validate.no_more("trial:solve", ...)
   if not sandbox.is(box) then
     errors.misuse("trial:solve takes a sandbox first, as trial:workspace makes")
-  elseif not self.state.config.player.work then
+  elseif not self.state.setup.agent.work then
     local problem = "this suite asks for work in a sandbox, which the %s agent cannot give"
     errors.usage(problem, self.agent)
   end
   assignment = validate.fields(assignment, ASSIGNMENT, "trial:solve")
   local submit = validate.value(assignment.submit, validate.callback, "trial:solve: submit")
-  return take_turns(self, assignment, box, function(agent, turn)
+  return take_turns(self, assignment, box, function(agent, turn, reference)
     box:resume()
     self.state.has_worked = true
     let_act(self.state, turn, function()
-      return agent.work(turn, box)
+      return agent.work(turn, box, reference)
     end)
     box:pause()
     return submit()
@@ -260,7 +251,7 @@ end
 function Trial:ask(question, ...)
   validate.no_more("trial:ask", ...)
   question = validate.fields(question, QUESTION, "trial:ask")
-  return take_turns(self, question, nil, function(agent, turn)
+  return take_turns(self, question, nil, function(agent, turn, reference)
     if not agent.reply then
       local mend = "use --agent bash"
       errors.usage(
@@ -271,7 +262,7 @@ function Trial:ask(question, ...)
     end
     local reply, cut_off = "", nil
     let_act(self.state, turn, function()
-      reply, cut_off = agent.reply(turn)
+      reply, cut_off = agent.reply(turn, reference)
       return cut_off
     end)
     return reply or ""
@@ -285,10 +276,10 @@ end
 function Trial:conversation(options, ...)
   validate.no_more("trial:conversation", ...)
   local state = self.state
-  local meter = state.meter
+  local meter = state.context.meter
     or errors.usage "this suite talks to the model itself: give --model and --base-url"
   return Conversation.new(meter, options, "trial:conversation", function(send)
-    local _ <close> = state.clock:start()
+    local _ <close> = state.context.clock:start()
     state.agent_started = true
     local reply, cut_off = send()
     state.cut_off = cut_off or state.cut_off
@@ -301,7 +292,22 @@ end
 ---@return sbx.Conversation
 function Trial:judge(options, ...)
   validate.no_more("trial:judge", ...)
-  return judging.conversation(self.state, options)
+  local state = self.state
+  local model = state.setup.models.judge
+    or errors.misuse "trial:judge needs judge = true, or a model's name, in the suite"
+  state.judge = state.judge
+    or Meter.new {
+      model = model,
+      budgets = {},
+      clock = Clock.new(math.huge),
+      trajectory = Trajectory.new({ name = "judge" }, model.name, state.files, "judge.json"),
+      is_judge = true,
+    }
+  return Conversation.new(state.judge, options, "trial:judge", function(send)
+    local reply, cut_off = send()
+    state.judge.trajectory:save()
+    return reply, cut_off
+  end)
 end
 
 return Trial

@@ -1,44 +1,18 @@
--- Runs a trial to its end, whatever happens in it, and decides who is to blame.
-local Clock = require "sbx.trial.clock"
-local Meter = require "sbx.model.meter"
-local Prompts = require "sbx.model.prompts"
-local RunWriter = require "sbx.results.writer"
-local Trajectory = require "sbx.trial.trajectory"
+-- From a trial's verdict, or whatever else ends it, to its result and the blame. Runs and
+-- regradings both come this way.
 local Trial = require "sbx.trial"
 local UsageMonitor = require "sbx.trial.usage"
 local answer_keys = require "sbx.trial.answer_keys"
 local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
-local dockerfiles = require "sbx.run.dockerfiles"
 local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
 local json = require "sbx.util.json"
-local judging = require "sbx.trial.judge"
+local scripts = require "sbx.suite.script"
 local suites = require "sbx.suite"
+local tables = require "sbx.util.tables"
 
-local outcome = {}
-
----The part of a trial that suites do not see.
----@class sbx.TrialState
----@field config sbx.RunConfig
----@field job sbx.Job
----@field store sbx.RunWriter
----@field images sbx.RunImages
----@field folder string
----@field clock sbx.Clock
----@field trajectory sbx.Trajectory
----@field meter? sbx.Meter
----@field judge? sbx.Meter
----@field talk? sbx.Conversation that of turn:ask
----@field agents_own table
----@field boxes sbx.Sandbox[]
----@field monitors sbx.UsageMonitor[]
----@field dockerfiles table<string, string> of its sandboxes: hashes by real path
----@field turns { score?: number, reason?: string }[]
----@field grading_seconds number
----@field agent_started? boolean
----@field has_worked? boolean in a sandbox
----@field workspace? string the host's folder that it worked in
----@field cut_off? string
+local results = {}
 
 ---One line of results.jsonl.
 ---@class sbx.TrialResult
@@ -56,7 +30,7 @@ local outcome = {}
 ---@field tokens sbx.Tokens
 ---@field cost? number dollars
 ---@field metered? boolean for an agent that uses a model
----@field judge? sbx.JudgeSpending
+---@field judge? { model: string, steps: integer, tokens: sbx.Tokens, cost?: number }
 ---@field prompt? sbx.PromptHashes
 ---@field flags? sbx.AnswerKeyFlag[]
 ---@field workspace? string
@@ -68,54 +42,43 @@ local outcome = {}
 ---@field finished_at string
 ---@field packet? string where in the vault it was pulled from
 
----@param config sbx.RunConfig
----@param job sbx.Job
----@param store sbx.RunWriter
----@param images sbx.RunImages
----@return sbx.TrialState
-local function begin(config, job, store, images)
-  local folder = RunWriter.trial_folder(job.task.id, job.model or config.agent.name, job.attempt)
-  local clock = Clock.new(config.limits.time --[[@as number]])
-  local trajectory = Trajectory.new(config.agent, job.model, store, folder .. "/trajectory.json")
-  local meter = config.served
-    and Meter.new {
-      model = config.served[job.model],
-      budgets = config.budgets,
-      clock = clock,
-      trajectory = trajectory,
-      prompts = Prompts.new(function(document)
-        store:write(folder .. "/prompt.json", document)
-      end),
-    }
-  return {
-    config = config,
-    job = job,
-    store = store,
-    images = images,
-    folder = folder,
-    clock = clock,
-    trajectory = trajectory,
-    meter = meter,
-    agents_own = {},
-    boxes = {},
-    monitors = {},
-    dockerfiles = {},
-    turns = json.array(),
-    grading_seconds = 0,
-  }
+---@param seconds number
+---@return number
+local function to_milliseconds(seconds)
+  return math.floor(seconds * 1000 + 0.5) / 1000
+end
+
+---@param path string
+---@param folder string both are real paths
+---@return string
+local function relative(path, folder)
+  local up = ""
+  folder = folder:gsub("/?$", "/", 1)
+  while path:sub(1, #folder) ~= folder do
+    folder, up = folder:match "^(.*/)[^/]+/$", up .. "../"
+  end
+  return up .. path:sub(#folder + 1)
+end
+
+---Paths start at the script's folder, so that they hold when a suite moves with its Dockerfiles.
+---@param used table<string, string> hashes by real path
+---@param script string
+---@return table<string, string>?
+local function dockerfile_hashes(used, script)
+  local recorded, own = {}, script:match "[^/]*$":gsub("%.lua$", "") .. "/"
+  for file, hash in pairs(used) do
+    local path = relative(file, fs.real_path(scripts.folder(script)) or "/")
+    recorded[path] = path:sub(1, #own) ~= own and hash or nil
+  end
+  return next(recorded) and recorded
 end
 
 ---@param state sbx.TrialState
+---@param play fun(trial: sbx.Trial): sbx.Verdict
 ---@return sbx.Verdict
-local function play(state)
-  local _ <close> = concurrent.defer(function()
-    for _, box in ipairs(state.boxes) do
-      box:close()
-    end
-    state.trajectory:save()
-  end)
-  local verdict = state.config.suite.run(state.job.task, Trial.new(state))
-  verdict = suites.check_verdict(verdict, "run")
+local function verdict_of(state, play)
+  local _ <close> = state
+  local verdict = suites.check_verdict(play(Trial.new(state)), "run")
   local writable, problem = pcall(json.encode, { verdict.details })
   if not writable then
     errors.misuse("the verdict's details cannot be saved: %s", problem)
@@ -123,120 +86,113 @@ local function play(state)
   return verdict
 end
 
----@param seconds number
----@return number
-local function to_milliseconds(seconds)
-  return math.floor(seconds * 1000 + 0.5) / 1000
-end
-
----@param state sbx.TrialState
----@param seconds number
----@return sbx.TrialResult
-local function unjudged_result(state, seconds)
-  local meter = state.meter
-  return {
-    task = state.job.task.id,
-    group = state.job.group,
-    agent = state.config.agent.name,
-    model = state.job.model or json.null,
-    attempt = state.job.attempt,
-    outcome = "error",
-    score = json.null,
-    reason = json.null,
-    turns = state.turns,
-    steps = meter and meter.steps or 0,
-    tokens = meter and meter.tokens or { input = 0, output = 0, cached = 0, reasoning = 0 },
-    cost = meter and meter.cost,
-    judge = judging.spending(state),
-    prompt = meter and meter.prompts.main,
-    workspace = state.workspace,
-    seconds = {
-      total = to_milliseconds(seconds),
-      agent = to_milliseconds(state.clock:used()),
-      grading = to_milliseconds(state.grading_seconds),
-    },
-    resources = UsageMonitor.totals(state.monitors),
-    dockerfiles = dockerfiles.for_result(state.dockerfiles, state.config.script),
-    details = {},
-    folder = state.folder,
-    finished_at = os.date("!%Y-%m-%dT%H:%M:%SZ") --[[@as string]],
-  }
-end
-
----What a reader should know of how far a model's work can be trusted.
----@param result sbx.TrialResult
----@param state sbx.TrialState
-local function add_caveats(result, state)
-  local config, steps = state.config, state.has_worked and state.trajectory.steps or {}
-  result.metered = next(config.agent.access or {}) == nil
-  result.flags = answer_keys.flags(steps, config.suite.answer_keys)
-end
-
----@param result sbx.TrialResult
----@param state sbx.TrialState
----@param verdict sbx.Verdict
-local function judge_verdict(result, state, verdict)
-  if verdict.skipped then
-    result.outcome = "skipped"
-  else
-    result.outcome, result.score = verdict.score == 1 and "pass" or "fail", verdict.score
-  end
-  result.reason = state.cut_off or verdict.reason or json.null
-  result.details = verdict.details or {}
-end
-
----@param result sbx.TrialResult
----@param state sbx.TrialState
----@param failure sbx.Error
-local function judge_failure(result, state, failure)
-  result.reason = failure.code
-  result.error = { code = failure.code, blame = failure.blame, message = failure.message }
-  -- Nothing can be the model's doing before it has had a turn.
-  if failure.blame == "model" and state.agent_started then
-    result.outcome, result.score = "fail", 0
-  end
-  state.store:write(
-    state.folder .. "/error.txt",
-    ("%s\n%s\n"):format(failure.message, failure.traceback)
-  )
-end
-
 ---On a full disk writes fail well within the sandbox's limit, which is none of the model's doing.
----@param result sbx.TrialResult
 ---@param state sbx.TrialState
-local function excuse_starvation(result, state)
+---@return sbx.Error?
+local function starvation(state)
   for _, monitor in ipairs(state.monitors) do
-    if monitor.starved and result.outcome == "fail" then
+    if monitor.starved then
       local message = "the engine's disk was full, so the trial's score would mean nothing"
-      result.outcome, result.score, result.reason = "error", json.null, "disk_full"
-      result.error = { code = "disk_full", blame = "infrastructure", message = message }
+      return errors.new("disk_full", "infrastructure", message)
     end
   end
 end
 
----Raises only if the run is interrupted, or its folder cannot be written.
----@param config sbx.RunConfig
----@param job sbx.Job
----@param store sbx.RunWriter
----@param images sbx.RunImages
----@return sbx.TrialResult
-function outcome.of_trial(config, job, store, images)
-  local state, started = begin(config, job, store, images), core.now()
-  local finished, verdict = xpcall(play, errors.traced, state)
+---Plays a trial to its end, and gives the fields of its result that grading decides.
+---@param state sbx.TrialState
+---@param play fun(trial: sbx.Trial): sbx.Verdict
+---@return table fields
+---@return sbx.Error? failure what they have for their `error`
+local function judge(state, play)
+  local finished, verdict = xpcall(verdict_of, errors.traced, state, play)
   -- A suite may have caught the interruption, and then its verdict means nothing.
   concurrent.sleep(0)
 
-  local result = unjudged_result(state, core.now() - started)
-  if config.player.uses_model then
-    add_caveats(result, state)
-  end
-  if finished then
-    judge_verdict(result, state, verdict)
+  local fields = { outcome = "error", score = json.null, details = {}, turns = state.turns }
+  local failure = not finished and verdict --[[@as sbx.Error]] or nil
+  if failure then
+    state.files.write("error.txt", ("%s\n%s\n"):format(failure.message, failure.traceback))
+    -- Nothing can be the model's doing before it has had a turn.
+    if failure.blame == "model" and state.agent_started then
+      fields.outcome, fields.score = "fail", 0
+    end
   else
-    judge_failure(result, state, verdict --[[@as sbx.Error]])
+    fields.outcome = verdict.skipped and "skipped" or verdict.score == 1 and "pass" or "fail"
+    fields.score = not verdict.skipped and verdict.score or json.null
+    fields.reason, fields.details =
+      state.cut_off or verdict.reason or json.null, verdict.details or {}
   end
-  excuse_starvation(result, state)
+  if fields.outcome == "fail" and starvation(state) then
+    fields.outcome, fields.score, failure = "error", json.null, starvation(state)
+  end
+  if failure then
+    fields.reason = failure.code
+    fields.error = { code = failure.code, blame = failure.blame, message = failure.message }
+  end
+  local meter = state.judge
+  fields.judge = meter
+    and { model = meter.model.name, steps = meter.steps, tokens = meter.tokens, cost = meter.cost }
+  fields.resources = UsageMonitor.totals(state.monitors)
+  fields.dockerfiles = dockerfile_hashes(state.dockerfiles, state.setup.script)
+  return fields, failure
+end
+
+---Runs a trial. Raises only if the run is interrupted, or its folder cannot be written.
+---@param state sbx.TrialState
+---@return sbx.TrialResult
+function results.of_trial(state)
+  local setup, job, context, started = state.setup, state.job, state.context, core.now()
+  local fields = judge(state, function(trial)
+    return setup.suite.run(job.task, trial)
+  end)
+  local meter = context.meter
+  if setup.agent.uses_model then
+    local steps = state.has_worked and context.trajectory.steps or {}
+    fields.metered = next(setup.agent_settings.access or {}) == nil
+    fields.flags = answer_keys.flags(steps, setup.suite.answer_keys)
+  end
+  return tables.merge(fields, {
+    task = job.task.id,
+    group = job.group,
+    agent = setup.agent.name,
+    model = job.model or json.null,
+    attempt = job.attempt,
+    steps = meter and meter.steps or 0,
+    tokens = meter and meter.tokens or { input = 0, output = 0, cached = 0, reasoning = 0 },
+    cost = meter and meter.cost,
+    prompt = meter and meter.prompts.main,
+    workspace = state.workspace,
+    seconds = {
+      total = to_milliseconds(core.now() - started),
+      agent = to_milliseconds(context.clock:used()),
+      grading = to_milliseconds(state.grading_seconds),
+    },
+    folder = state.files.folder,
+    finished_at = os.date("!%Y-%m-%dT%H:%M:%SZ"),
+  })
+end
+
+---An earlier result with a new verdict. Raises for what is not the model's doing.
+---@param state sbx.TrialState
+---@param earlier sbx.TrialResult
+---@param replay fun(trial: sbx.Trial): sbx.Verdict
+---@return sbx.TrialResult
+function results.of_regrading(state, earlier, replay)
+  state.agent_started = true
+  local fields, failure = judge(state, replay)
+  if fields.outcome == "error" then
+    error(failure)
+  end
+  local result = tables.merge(earlier, fields)
+  local workspace = { workspace = json.get("table", earlier, "resources", "workspace") }
+  local used = tables.merge(fields.resources, workspace)
+  -- The workspace's Dockerfiles still count, but a grader's is now the one of today.
+  local dockerfiles = tables.merge(json.get("table", earlier, "dockerfiles"), fields.dockerfiles)
+  result.error, result.judge = fields.error, fields.judge
+  result.resources, result.dockerfiles = next(used) and used, next(dockerfiles) and dockerfiles
+  result.seconds =
+    tables.merge(earlier.seconds, { grading = to_milliseconds(state.grading_seconds) })
   return result
 end
 
-return outcome
+return results

@@ -32,10 +32,10 @@ local TAIL = "\n]}\n"
 
 ---@param agent { name: string, version?: string, access?: sbx.Access }
 ---@param model? string
----@param store sbx.RunWriter
----@param name string the file's, within the run's folder
+---@param files sbx.TrialFiles
+---@param name string the file's
 ---@return sbx.Trajectory
-function Trajectory.new(agent, model, store, name)
+function Trajectory.new(agent, model, files, name)
   local head = json.encode {
     schema_version = "ATIF-v1.8",
     session_id = core.uuid(),
@@ -44,7 +44,7 @@ function Trajectory.new(agent, model, store, name)
   return setmetatable({
     head = head:sub(1, -2) .. ',"steps":[',
     write = function(kept, tail)
-      store:replace_tail(name, kept, tail)
+      files.replace_tail(name, kept, tail)
     end,
     hide = access.hider(agent.access),
     steps = {},

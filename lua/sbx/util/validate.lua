@@ -85,7 +85,8 @@ end
 ---@return table
 function validate.fields(given, rules, name, raise)
   local checked = {}
-  for key, value in pairs(given == nil and {} or validate.value(given, validate.table, name, raise)) do
+  given = given == nil and {} or validate.value(given, validate.table, name, raise)
+  for key, value in pairs(given) do
     if not rules[key] then
       (raise or errors.misuse)(
         "%s: unknown key %s; %s",

@@ -1,10 +1,13 @@
 -- sbx-lua check: proves that references score 1 and that doing nothing scores 0, every time.
+local RunReader = require "sbx.results.reader"
 local RunWriter = require "sbx.results.writer"
 local agents = require "sbx.agent"
 local core = require "sbx.core"
 local engine = require "sbx.sandbox.engine"
 local json = require "sbx.util.json"
-local suite_use = require "sbx.cli.suite_use"
+local run = require "sbx.run"
+local setups = require "sbx.run.setup"
+local suite_command = require "sbx.cli.run"
 local text = require "sbx.util.text"
 
 local SCORES_SHOWN = 10
@@ -108,18 +111,21 @@ local function report_task(task, runs)
   return holds
 end
 
----@param config sbx.RunConfig
+---@param setup sbx.Setup
 ---@param tasks sbx.Task[]
 ---@param data sbx.DataFacts
 ---@return boolean holds
-local function prove(config, tasks, data)
-  local out = config.out or RunWriter.default_path(config.suite.name .. "-check", core.uuid())
+local function prove(setup, tasks, data)
+  local out = setup.spec.out or RunWriter.default_path(setup.suite.name .. "-check", core.uuid())
   RunWriter.check_free(out)
   local runs = {}
   for _, proof in ipairs(PROOFS) do
     -- A repair turn would grade the same work again, and so hide a flaky grader.
-    config.out, config.repairs = out .. "/" .. proof.agent, 0
-    local folder = suite_use.play(agents.find(proof.agent), config, tasks, data)
+    local spec =
+      setup.spec:with { agent = proof.agent, repairs = 0, out = out .. "/" .. proof.agent }
+    local ending =
+      run.suite(setups.new(spec, setup.suite, agents.find(proof.agent)), tasks, data, {})
+    local folder = RunReader.open(ending.path)
     runs[proof] = { path = folder.path, results = results_by_task(folder) }
     -- Each run has an id of its own, which the engine gives.
     engine.close()
@@ -130,26 +136,27 @@ local function prove(config, tasks, data)
   for _, task in ipairs(tasks) do
     failed = failed + (report_task(task, runs) and 0 or 1)
   end
-  local name, count = config.suite.name, text.count(#tasks, "task")
+  local name, count = setup.suite.name, text.count(#tasks, "task")
   if failed > 0 then
     print(("%s fails the check on %d of %s."):format(name, failed, count))
   else
-    local attempts = text.count(config.attempts, "attempt")
+    local attempts = text.count(setup.spec.attempts, "attempt")
     print(("%s passes the check: %s, with %s by each agent."):format(name, count, attempts))
   end
   print("Results: " .. text.printable(out))
   return failed == 0
 end
 
-return suite_use.command {
+return suite_command.of {
   name = "check",
   description = "Proves that each task's reference scores 1, and that doing nothing scores 0. "
     .. "Both are repeated, to expose a flaky grader. Exits with 1 if a task fails.",
-  flags = {
-    ["--attempts"] = { default = 3 },
-    ["--out"] = { [2] = "A folder for the two runs. Default: a new one under runs/." },
-    ["--repairs"] = false,
-    ["--resume"] = false,
+  chooses_agent = true,
+  changes = {
+    attempts = { default = 3 },
+    out = { [2] = "A folder for the two runs. Default: a new one under runs/." },
+    repairs = false,
+    resume = false,
   },
   run = prove,
 }

@@ -3,6 +3,7 @@ local Inventory = require "sbx.sandbox.inventory"
 local errors = require "sbx.util.errors"
 local flags = require "sbx.cli.flags"
 local log = require "sbx.util.log"
+local settings = require "sbx.run.settings"
 local text = require "sbx.util.text"
 
 local COMMAND = {
@@ -11,7 +12,7 @@ local COMMAND = {
   { "--run ID", "Only what that run left. The start of its id will do." },
   { "--images", "Also the cached images that no run is using, and the build logs." },
   { "--dry-run", "Show what would go, and remove nothing." },
-  Inventory.ENGINE_FLAG,
+  settings.BY_KEY.engine,
 }
 
 local OUT_OF_REACH = { live = "is still running", elsewhere = "belongs to another host" }

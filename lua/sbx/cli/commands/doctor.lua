@@ -1,5 +1,6 @@
 -- sbx-lua doctor: looks at what a run needs, changes nothing, and says how to mend what is amiss.
 local flags = require "sbx.cli.flags"
+local settings = require "sbx.run.settings"
 local text = require "sbx.util.text"
 
 ---@class sbx.Finding
@@ -16,10 +17,10 @@ local COMMAND = {
     .. "the endpoint, and changes nothing. Exits with 1 if it finds what would stop a run.",
   { "--engine NAME", "Only this engine; also SBX_ENGINE." },
   { "--registry HOST/PATH", "As for a run on kubernetes." },
-  flags.built_in "--base-url",
-  flags.built_in "--api-key-env",
-  flags.built_in "--header",
-  flags.built_in "--provider",
+  settings.BY_KEY.base_url,
+  settings.BY_KEY.api_key_env,
+  settings.BY_KEY.header,
+  settings.BY_KEY.provider,
   { "--model NAME", "A model that it should serve.", repeats = true },
 }
 

@@ -1,13 +1,14 @@
 -- sbx-lua ps: our runs, sandboxes and images, and whether their owners live.
 local Inventory = require "sbx.sandbox.inventory"
 local flags = require "sbx.cli.flags"
+local settings = require "sbx.run.settings"
 local text = require "sbx.util.text"
 local units = require "sbx.util.units"
 
 local COMMAND = {
   usage = "ps",
   description = "Lists the runs, sandboxes and images of sbx-lua, and removes nothing.",
-  Inventory.ENGINE_FLAG,
+  settings.BY_KEY.engine,
 }
 
 local RUN_SHOWN = 8

@@ -1,17 +1,14 @@
 -- sbx-lua regrade RUN: grades the saved submissions with today's suite, and calls no model
 -- but its judge.
 local Regrading = require "sbx.run.regrade"
-local RunReader = require "sbx.results.reader"
-local RunWriter = require "sbx.results.writer"
+local StoredRun = require "sbx.run.stored"
+local config_file = require "sbx.cli.config"
 local core = require "sbx.core"
-local engine = require "sbx.sandbox.engine"
 local errors = require "sbx.util.errors"
 local flags = require "sbx.cli.flags"
 local fs = require "sbx.host.fs"
-local json = require "sbx.util.json"
-local named_script = require "sbx.run.named_script"
 local scripts = require "sbx.suite.script"
-local setup = require "sbx.cli.regrade_setup"
+local suites = require "sbx.suite"
 local validate = require "sbx.util.validate"
 
 local COMMAND = {
@@ -29,33 +26,39 @@ local COMMAND = {
   { "--allow-unenforced", "As for a run." },
 }
 
----@param run sbx.RunReader
----@param given? string
+---@param stored sbx.StoredRun
+---@param named? string
 ---@return string
-local function find_script(run, given)
-  local suite, shipped = run.record.suite, scripts.list(core.suite_folder)
-  local path = given or json.get("string", suite, "path") or suite.name
-  local script = fs.kind(path) == "file" and fs.real_path(path) or shipped[given or suite.name]
+local function find_script(stored, named)
+  local path = stored:locate(named)
+  local script = named
+      and (path and fs.kind(path) == "file" and path or scripts.list(core.suite_folder)[named])
+    or not named and stored:find_suite "with --suite"
   if not script then
-    errors.usage("cannot regrade %s: there is no script %s; name it with --suite", run.path, path)
-  elseif not given then
-    named_script.admit(run, "suite", script, "with --suite")
+    local sought = named or stored.record.suite.path or stored.record.suite.name
+    errors.usage(
+      "cannot regrade %s: there is no script %s; name it with --suite",
+      stored.path,
+      sought
+    )
   end
-  return script
+  return fs.real_path(script --[[@as string]]) --[[@as string]]
 end
 
----@param given table
----@return sbx.FlagSet
-local function flags_anew(given)
-  return {
-    ["--data"] = given.data and { fs.real_path(given.data) or given.data },
-    ["--judge-model"] = given.judge_model and { given.judge_model },
-    ["--base-url"] = given.base_url and { given.base_url },
-    ["--jobs"] = given.jobs and { tostring(given.jobs) },
-    ["--engine"] = given.engine and { given.engine },
-    ["--registry"] = given.registry and { given.registry },
-    ["--allow-unenforced"] = given.allow_unenforced and { true },
-  }
+---@param stored sbx.StoredRun
+---@param script string
+---@param program string
+---@return sbx.Suite
+local function load_suite(stored, script, program)
+  local suite, name = scripts.run_main(script, {}, program), stored.record.suite.name
+  if not suites.is(suite) then
+    errors.usage("%s returns no suite", script)
+  elseif suite.name ~= name then
+    errors.usage("%s is a run of %s, and %s is the suite %s", stored.path, name, script, suite.name)
+  elseif not suite.grade then
+    errors.usage("the suite %s has no grade function, so it cannot grade a submission", suite.name)
+  end
+  return suite
 end
 
 ---@type sbx.Command
@@ -64,16 +67,10 @@ return function(arguments, program)
   if not given then
     return 0
   end
-  -- A first look, so that no lock is left in a folder that holds no run.
-  RunReader.open(given[1])
-  local path = errors.must(core.real_path(given[1]))
-  local store, run = RunWriter.open(path), RunReader.open(path)
-  local script, anew = find_script(run, given.suite), flags_anew(given)
-  -- The recorded flags may name paths from there.
-  core.enter_folder(json.get("string", run.record, "command", "folder") or ".")
-
-  local config = setup.config(run, script, anew, program)
-  engine.close()
-  engine.configure(config.settings)
-  return Regrading.new(config, run, store):carry_out() and 0 or 1
+  local stored = StoredRun.open(table.remove(given))
+  local script = find_script(stored, given.suite)
+  local suite = load_suite(stored, script, program)
+  given.suite, given.data = nil, stored:locate(given.data) or given.data
+  local spec = Regrading.specify(stored, suite, script, given, config_file.load())
+  return Regrading.new(spec, suite, stored):carry_out() and 0 or 1
 end

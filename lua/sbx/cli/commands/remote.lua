@@ -1,10 +1,8 @@
--- sbx-lua remote: runs that go on without this machine. Each action is in sbx/remote/actions.
+-- sbx-lua remote: runs that go on without this machine. Each action is in cli/remote.
 local errors = require "sbx.util.errors"
-local flag_set = require "sbx.cli.flag_set"
 local flags = require "sbx.cli.flags"
 local platforms = require "sbx.cli.remote.platforms"
-local suite_use = require "sbx.cli.suite_use"
-local suites = require "sbx.suite"
+local suite_command = require "sbx.cli.run"
 local text = require "sbx.util.text"
 local validate = require "sbx.util.validate"
 
@@ -12,8 +10,8 @@ local validate = require "sbx.util.validate"
 ---@field flags sbx.Flag[]
 ---@field most_ids? number how many runs it can name; none by default
 ---@field needs_id? boolean
----@field takes_suite? boolean
----@field run fun(given: table, program: string, suite: sbx.Suite, call: sbx.Call): boolean
+---@field run? fun(given: table, program: string): boolean
+---@field run_suite? function in its place, as sbx.SuiteCommand has it
 
 ---How each is called, and what it does.
 local ACTIONS = {
@@ -60,33 +58,11 @@ local function find(name)
   local action, command = require("sbx.cli.remote." .. name), platforms.flags() --[[@as table]]
   table.move(action.flags, 1, #action.flags, #command + 1, command)
   command.usage = ("remote %s [flags]"):format(entry[1])
-  command.description = entry[2] .. (action.takes_suite and TAKES_RUN_FLAGS or "")
+  command.description = entry[2] .. (action.run_suite and TAKES_RUN_FLAGS or "")
   command.most_words = action.most_ids
   command.needs_word = action.needs_id
     and ("remote %s takes a run's id; `remote status` lists them"):format(name)
   return action, command
-end
-
----Takes the action's flags out of a suite's. Where two share a name, the suite's or agent's wins.
----@param call sbx.Call
----@param suite sbx.Suite
----@param command sbx.Flag[]
----@return string[] arguments
-local function take_flags(call, suite, command)
-  local theirs, ours, is_own = flag_set.of(call.arguments), {}, {}
-  for _, owner in ipairs { suite, flags.named_agent(suite, call.arguments) } do
-    for name in pairs(owner.options or {}) do
-      is_own[suites.flag_for(name)] = true
-    end
-  end
-  for _, flag in ipairs { { "--help" }, table.unpack(command) } do
-    local long = flags.names_of(flag)
-    if not is_own[long] then
-      ours[long], theirs[long] = theirs[long], nil
-    end
-  end
-  call.arguments = flag_set.words(theirs)
-  return flag_set.words(ours)
 end
 
 ---@type sbx.Command
@@ -102,14 +78,13 @@ return function(words, program)
   end
 
   local action, command = find(name)
-  local suite, call
-  if action.takes_suite and arguments[1] ~= "--help" and arguments[1] ~= "-h" then
-    suite, call = suite_use.load("remote " .. name, arguments, program)
-    arguments = take_flags(call, suite, command)
+  if action.run_suite and arguments[1] ~= "--help" and arguments[1] ~= "-h" then
+    local other = { name = "remote " .. name, syntax = command, run = action.run_suite }
+    return suite_command.of(other)(arguments, program)
   end
   local given = flags.parse_command(command, arguments)
   if not given then
     return 0
   end
-  return action.run(given, program, suite, call) and 0 or 1
+  return action.run(given, program) and 0 or 1
 end

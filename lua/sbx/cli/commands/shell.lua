@@ -1,18 +1,21 @@
 -- sbx-lua shell: a person does one task in the agent's place, and is graded as it would be.
+local RunReader = require "sbx.results.reader"
 local errors = require "sbx.util.errors"
 local json = require "sbx.util.json"
 local log = require "sbx.util.log"
 local person = require "sbx.agent.person"
-local suite_use = require "sbx.cli.suite_use"
+local run = require "sbx.run"
+local setups = require "sbx.run.setup"
+local suite_command = require "sbx.cli.run"
 local text = require "sbx.util.text"
 
 ---Results leave the feedback out, so it is heard on its way from the suite.
 ---@param suite sbx.Suite
 ---@return fun(): string? feedback the last verdict's
 local function overhear_feedback(suite)
-  local run, verdict = suite.run, nil
+  local run_trial, verdict = suite.run, nil
   function suite.run(task, trial)
-    verdict = run(task, trial)
+    verdict = run_trial(task, trial)
     return verdict
   end
   return function()
@@ -33,21 +36,22 @@ local function describe(result)
   )
 end
 
----@param config sbx.RunConfig
+---@param setup sbx.Setup
 ---@param tasks sbx.Task[]
 ---@param data sbx.DataFacts
 ---@return boolean clean
-local function work_by_hand(config, tasks, data)
+local function work_by_hand(setup, tasks, data)
   if #tasks > 1 then
     local mend = "name one with --task, such as --task '%s'; --list shows them all"
     errors.usage("a shell is for one task, and %d are chosen; " .. mend, #tasks, tasks[1].id)
   end
   log.drop_status()
   -- Another try would start the person again from nothing.
-  config.trial_retries = 0
-  local feedback = overhear_feedback(config.suite)
+  local spec = setup.spec:with { trial_retries = 0 }
+  local feedback = overhear_feedback(setup.suite)
   local result ---@type sbx.TrialResult
-  local folder = suite_use.play(person, config, tasks, data)
+  local folder =
+    RunReader.open(run.suite(setups.new(spec, setup.suite, person), tasks, data, {}).path)
   folder:each_result(function(only)
     result = only
   end)
@@ -59,17 +63,18 @@ local function work_by_hand(config, tasks, data)
   return result.outcome ~= "error"
 end
 
-return suite_use.command {
+return suite_command.of {
   name = "shell",
   description = "Shows one task's prompt, opens a terminal in the agent's sandbox, "
     .. "and grades your work when you leave. Where stdin is no terminal, it is run as a script.",
-  flags = {
-    ["--attempts"] = false,
-    ["--jobs"] = false,
-    ["--max-errors"] = false,
-    ["--resume"] = false,
-    ["--shard"] = false,
-    ["--trial-retries"] = false,
+  chooses_agent = true,
+  changes = {
+    attempts = false,
+    jobs = false,
+    max_errors = false,
+    resume = false,
+    shard = false,
+    trial_retries = false,
   },
   run = work_by_hand,
 }

@@ -1,8 +1,8 @@
 -- The endpoint, its key and its models, checked as a run checks them.
-local config_file = require "sbx.cli.config_file"
+local config_file = require "sbx.cli.config"
 local discovery = require "sbx.model.discovery"
 local errors = require "sbx.util.errors"
-local models = require "sbx.cli.models"
+local models = require "sbx.run.models"
 local text = require "sbx.util.text"
 local validate = require "sbx.util.validate"
 
@@ -12,7 +12,7 @@ local NAMES_SHOWN = 300
 ---@param name string
 ---@return sbx.Finding
 local function examine_model(given, name)
-  local model = models.named(name, config_file.load().models, given)
+  local model = models.named(name, config_file.load().models[name], given, {})
   discovery.examine(model)
   local fact = ("%s serves %s, on the %s API"):format(model.endpoint:address(), name, model.api)
   return { level = "ok", subject = "endpoint", fact = fact }
@@ -21,7 +21,7 @@ end
 ---@param given table
 ---@return sbx.Finding
 local function examine_list(given)
-  local endpoint = models.endpoint(given)
+  local endpoint = models.endpoint(given, {}, {})
   local address = endpoint:address()
   local listed, response = endpoint:list_models()
   if listed then

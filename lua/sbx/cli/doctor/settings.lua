@@ -1,9 +1,8 @@
 -- What changes a run without being on its command line.
-local config_file = require "sbx.cli.config_file"
+local config_file = require "sbx.cli.config"
 local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
 local limits = require "sbx.sandbox.limits"
-local settings = require "sbx.cli.settings"
 
 ---@param report fun(finding: sbx.Finding)
 local function examine_file(report)
@@ -20,9 +19,9 @@ end
 return function(_, report)
   examine_file(report)
   for _, name in ipairs(limits.NAMES) do
-    local variable = settings.limit_variable(name)
+    local variable = limits.variable(name)
     local value, problem = errors.returning(errors.of_usage, function()
-      return settings.limit_in_environment(name)
+      return limits.in_environment(name)
     end)
     if problem then
       report {

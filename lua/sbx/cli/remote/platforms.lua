@@ -1,7 +1,7 @@
 -- The platforms that --on can name, and their flags.
 local errors = require "sbx.util.errors"
-local flags = require "sbx.cli.flags"
 local provider = require "sbx.remote.provider"
+local settings = require "sbx.run.settings"
 local validate = require "sbx.util.validate"
 
 local platforms = {}
@@ -37,7 +37,7 @@ function platforms.choose(given)
   validate.value(chosen, NAME, "SBX_REMOTE", errors.usage)
   for _, name in ipairs(provider.NAMES) do
     for _, flag in ipairs(name ~= chosen and find(name).FLAGS or {}) do
-      local long, key = flags.names_of(flag)
+      local key, long = settings.parts_of(flag)
       if not flag.repeats and given[key] ~= flag.default or flag.repeats and given[key][1] then
         errors.usage("%s is for %s, and this is on %s", long, name, chosen)
       end

@@ -3,9 +3,9 @@ local launch = require "sbx.remote.launch"
 local layout = require "sbx.remote.layout"
 local log = require "sbx.util.log"
 local platforms = require "sbx.cli.remote.platforms"
+local pulls = require "sbx.remote.pulls"
 local secrets = require "sbx.remote.secrets"
 local survey = require "sbx.remote.survey"
-local sync = require "sbx.remote.sync"
 
 ---@param run sbx.RemoteRun
 ---@return integer[] numbers of the workers that have stopped short
@@ -48,6 +48,6 @@ return {
         return false
       end
     end
-    return not given.sync or sync(provider, vault, run.id, program)
+    return not given.sync or pulls.sync(provider, vault, run.id, program)
   end,
 }

@@ -1,4 +1,5 @@
--- The flags that every suite has, in the groups that --help shows.
+-- The settings of a run, each declared once. Its flag, its help, its place in the record, and
+-- whether a resumed or regraded run may change it all follow from this.
 local errors = require "sbx.util.errors"
 local json = require "sbx.util.json"
 local limits = require "sbx.sandbox.limits"
@@ -11,7 +12,21 @@ local validate = require "sbx.util.validate"
 ---@field [3]? sbx.Rule
 ---@field default? any
 ---@field repeats? boolean
----@field is_withheld? boolean by a command that has no use for it
+
+---@class sbx.Setting: sbx.Flag
+---@field affects? "scores"|"grading"|"nothing"|false its group's by default; false if not recorded
+---@field has_other_sources? boolean so resuming compares what it comes to, not what is given
+---@field of_every_model? boolean given twice, it looks as if each belonged to the --model before it
+---@field group? sbx.SettingGroup
+
+---@class sbx.SettingGroup
+---@field title string
+---@field affects string
+---@field of_agents? boolean
+---@field of_judges? boolean
+---@field [integer] sbx.Setting
+
+local settings = {}
 
 local count = validate.integer(1)
 local tool_mode = validate.one_of { "native", "fenced" }
@@ -62,21 +77,29 @@ local json_object = validate.rule("a JSON object", function(value)
   return pcall(json.encode, object) and object
 end)
 
----@type { title: string, of_agents?: boolean, of_judges?: boolean, [integer]: sbx.Flag }[]
-return {
+---@type sbx.SettingGroup[]
+settings.GROUPS = {
   {
     title = "Tasks",
+    affects = "scores",
     { "--task GLOB", "Only tasks whose id matches.", repeats = true },
     { "--limit N", "Only the first N tasks.", count },
     { "--shard I/N", "Only every Nth task, from the Ith.", shard },
-    { "--list", "Print the chosen tasks' ids, and stop." },
-    { "--data SOURCE", "Where the suite's data is." },
-    { "--seed N", "For suites that generate tasks.", validate.integer(0, 1 << 53), default = 0 },
+    { "--list", "Print the chosen tasks' ids, and stop.", affects = false },
+    { "--data SOURCE", "Where the suite's data is.", affects = "grading" },
+    {
+      "--seed N",
+      "For suites that generate tasks.",
+      validate.integer(0, 1 << 53),
+      default = 0,
+      affects = "grading",
+    },
     { "--attempts N", "Independent trials of each task.", validate.integer(1, 10000), default = 1 },
     { "--repairs N", "Further turns after a failed grade. Default: the suite's, or 0.", repairs },
   },
   {
     title = "Agent and model",
+    affects = "scores",
     of_agents = true,
     {
       "--agent NAME",
@@ -90,12 +113,24 @@ return {
       "chat, responses, messages, or auto to choose by the provider.",
       validate.one_of { "auto", "chat", "responses", "messages" },
       default = "auto",
+      has_other_sources = true,
+      of_every_model = true,
     },
-    { "--temperature T", "Sent with each request, if given.", validate.number(0, 100) },
-    { "--top-p P", "Likewise.", validate.number(0, 1) },
-    { "--reasoning-effort LEVEL", "Likewise." },
-    { "--max-tokens N", "Likewise: the most tokens in one reply.", count },
-    { "--extra-body JSON", "More fields for each request; null removes one.", json_object },
+    {
+      "--temperature T",
+      "Sent with each request, if given.",
+      validate.number(0, 100),
+      of_every_model = true,
+    },
+    { "--top-p P", "Likewise.", validate.number(0, 1), of_every_model = true },
+    { "--reasoning-effort LEVEL", "Likewise.", of_every_model = true },
+    { "--max-tokens N", "Likewise: the most tokens in one reply.", count, of_every_model = true },
+    {
+      "--extra-body JSON",
+      "More fields for each request; null removes one.",
+      json_object,
+      of_every_model = true,
+    },
     { "--max-steps N", "The most model calls in a trial.", count, default = 100 },
     { "--max-trial-tokens N", "The most tokens in a trial, in and out.", count },
     { "--max-trial-cost DOLLARS", "The most that a trial may cost.", validate.number(1e-9, 1e9) },
@@ -104,7 +139,12 @@ return {
       "End work that gets one output from one call N times in a row.",
       validate.integer(2),
     },
-    { "--context-window N", "In tokens, where the endpoint does not tell.", count },
+    {
+      "--context-window N",
+      "In tokens, where the endpoint does not tell.",
+      count,
+      of_every_model = true,
+    },
     {
       "--command-timeout TIME",
       "For each command of the agent.",
@@ -120,12 +160,18 @@ return {
   },
   {
     title = "Endpoint",
+    affects = "nothing",
     of_agents = true,
     of_judges = true,
-    { "--base-url URL", "Where the models are served; also OPENAI_BASE_URL." },
+    {
+      "--base-url URL",
+      "Where the models are served; also OPENAI_BASE_URL.",
+      of_every_model = true,
+    },
     {
       "--api-key-env NAME",
       "The variable that holds the key. Default: the provider's usual one, or OPENAI_API_KEY.",
+      of_every_model = true,
     },
     {
       "--header NAME=VARIABLE",
@@ -137,13 +183,15 @@ return {
       "--provider NAME",
       ("Who is behind a proxy: one of %s."):format(table.concat(providers.NAMES, ", ")),
       validate.one_of(providers.NAMES),
+      of_every_model = true,
     },
-    { "--judge-model NAME", "For a suite that has a model grade the work." },
+    { "--judge-model NAME", "For a suite that has a model grade the work.", affects = "grading" },
     {
       "--price PRICES",
       "[MODEL=]IN,OUT[,CACHED[,CACHE_WRITE]]: dollars for a million tokens.",
       price,
       repeats = true,
+      affects = "grading",
     },
     { "--retries N", "Of a call that the provider fails.", validate.integer(0), default = 6 },
     {
@@ -155,6 +203,7 @@ return {
   },
   {
     title = "For an agent with its own login",
+    affects = "scores",
     of_agents = true,
     { "--agent-env NAME", "Forward this variable to it.", repeats = true },
     { "--agent-home FOLDER", "Mount this folder of your home, writable.", repeats = true },
@@ -163,18 +212,25 @@ return {
   },
   {
     title = "Limits",
-    { "--pids N", "Processes and threads in a sandbox.", limit.pids },
-    { "--memory SIZE", "Such as 512m or 2G.", limit.memory },
-    { "--cpus N", "Such as 2 or 0.5.", limit.cpus },
-    { "--disk SIZE", "What a sandbox may write.", limit.disk },
-    { "--time TIME", "The agent's clock, such as 90s or 10m.", limit.time },
-    { "--show-config", "Print each limit and where it comes from, and stop." },
+    affects = "grading",
+    { "--pids N", "Processes and threads in a sandbox.", limit.pids, has_other_sources = true },
+    { "--memory SIZE", "Such as 512m or 2G.", limit.memory, has_other_sources = true },
+    { "--cpus N", "Such as 2 or 0.5.", limit.cpus, has_other_sources = true },
+    { "--disk SIZE", "What a sandbox may write.", limit.disk, has_other_sources = true },
+    {
+      "--time TIME",
+      "The agent's clock, such as 90s or 10m.",
+      limit.time,
+      has_other_sources = true,
+    },
+    { "--show-config", "Print each limit and where it comes from, and stop.", affects = false },
   },
   {
     title = "Running",
+    affects = "nothing",
     { "-j --jobs N", "Trials at once. Default: what the engine has cores and memory for.", count },
-    { "--out DIR", "The run folder. Default: a new one under runs/." },
-    { "--resume DIR", "Go on with that run, as it was set up." },
+    { "--out DIR", "The run folder. Default: a new one under runs/.", affects = false },
+    { "--resume DIR", "Go on with that run, as it was set up.", affects = false },
     {
       "--trial-retries N",
       "Of a trial that the engine or this machine fails.",
@@ -190,8 +246,71 @@ return {
     { "--engine NAME", "auto, docker, local or kubernetes; also SBX_ENGINE." },
     { "--registry HOST/PATH", "Where kubernetes keeps images; also SBX_REGISTRY." },
     { "--allow-unenforced", "Run even where a limit, or having no network, cannot hold." },
-    { "--base-image FROM=TO", "Use TO wherever a recipe names FROM.", mapping, repeats = true },
+    {
+      "--base-image FROM=TO",
+      "Use TO wherever a recipe names FROM.",
+      mapping,
+      repeats = true,
+      affects = "grading",
+      has_other_sources = true,
+    },
     { "--ephemeral", "Keep none of the images that this run makes." },
-    { "-h --help", "Print this, and stop." },
+    { "-h --help", "Print this, and stop.", affects = false },
   },
 }
+
+---@param flag sbx.Flag
+---@return string key its long name, with '_' for '-'
+---@return string long
+---@return string names all of them
+---@return string? value what its value is called, if it takes one
+function settings.parts_of(flag)
+  local names, value = flag[1]:match("^(.*) (%u%S*)$")
+  local long = (names or flag[1]):match("%S+$")
+  return long:sub(3):gsub("-", "_"), long, names or flag[1], value
+end
+
+---@type table<string, sbx.Setting>
+settings.BY_KEY = {}
+for _, group in ipairs(settings.GROUPS) do
+  for _, setting in ipairs(group) do
+    settings.BY_KEY[settings.parts_of(setting)], setting.group = setting, group
+    if setting.affects == nil then
+      setting.affects = group.affects
+    end
+  end
+end
+
+---What a flag comes to. Raises a usage error for a value that will not do.
+---@param flag sbx.Flag
+---@param given any as the user wrote it, or as a record has it
+---@return any
+function settings.value(flag, given)
+  local _, long, _, takes_value = settings.parts_of(flag)
+  local function checked(value)
+    local written = type(value) == "string" and value or json.encode(value)
+    return validate.value(written, flag[3] or validate.name, long, errors.usage)
+  end
+  if flag.repeats then
+    local values = {}
+    for position, value in ipairs(type(given) == "table" and given or { given }) do
+      values[position] = checked(value)
+    end
+    return values
+  elseif given == nil then
+    return flag.default
+  elseif not takes_value then
+    return given == true or nil
+  end
+  return checked(given)
+end
+
+---Whether a resumed run must be given it just as before.
+---@param setting sbx.Setting
+---@return boolean
+function settings.is_fixed(setting)
+  return (setting.affects == "scores" or setting.affects == "grading")
+    and not setting.has_other_sources
+end
+
+return settings

@@ -1,4 +1,5 @@
 -- sbx.config.lua in the current folder. It is data: it can reach no function, and cannot loop.
+local Spec = require "sbx.run.spec"
 local engine = require "sbx.sandbox.engine"
 local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
@@ -10,7 +11,7 @@ local validate = require "sbx.util.validate"
 
 local config_file = {}
 
-config_file.NAME = "sbx.config.lua"
+config_file.NAME = Spec.CONFIG_FILE
 
 local NAME = config_file.NAME
 local MOST_INSTRUCTIONS = 1000000
@@ -48,11 +49,6 @@ local MODEL = {
 
 local RATE = validate.number(0, 1e6)
 local PRICE = { input = RATE, output = RATE, cached = RATE, cache_write = RATE }
-
----@class sbx.ConfigFile
----@field suites table<string, { limits: sbx.Limits }>
----@field models table<string, sbx.ModelEntry>
----@field base_images table<string, string>
 
 ---A hook for every instruction, since a few that double a string would fill the memory.
 ---@return function
@@ -116,7 +112,7 @@ local function check_model(name, given)
   return entry
 end
 
----@return sbx.ConfigFile
+---@return sbx.Config
 function config_file.load()
   local source, message, code = fs.read(NAME, { max_bytes = "1m" })
   if not source and code ~= "not_found" then

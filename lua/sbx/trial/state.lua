@@ -1,0 +1,101 @@
+-- The part of a trial that its suite does not see.
+local Clock = require "sbx.trial.clock"
+local Meter = require "sbx.model.meter"
+local Prompts = require "sbx.model.prompts"
+local Trajectory = require "sbx.trial.trajectory"
+local json = require "sbx.util.json"
+
+---@class sbx.Models
+---@field names string[] of those under test; none for an agent that uses no model
+---@field served? table<string, sbx.Model> the same, unless the agent reaches them by itself
+---@field judge? sbx.Model
+---@field endpoint? sbx.Endpoint the one that the flags name, if any model is there
+---@field sampling? table as the flags give it
+---@field budgets? sbx.Budgets
+
+---What all the trials of a run have in common.
+---@class sbx.TrialSetup
+---@field suite sbx.Suite
+---@field script string
+---@field options table the suite's own, with `data` and `seed`
+---@field limits sbx.Limits
+---@field repairs integer
+---@field agent sbx.Agent
+---@field agent_settings sbx.AgentSettings
+---@field models sbx.Models
+
+---@class sbx.TrialState
+---@field setup sbx.TrialSetup
+---@field job sbx.Job
+---@field files sbx.TrialFiles
+---@field images sbx.RunImages
+---@field context sbx.AgentContext
+---@field judge? sbx.Meter
+---@field boxes sbx.Sandbox[]
+---@field monitors sbx.UsageMonitor[]
+---@field dockerfiles table<string, string> of its sandboxes: hashes by real path
+---@field turns { score?: number, reason?: string }[]
+---@field grading_seconds number
+---@field agent_started? boolean
+---@field has_worked? boolean in a sandbox
+---@field workspace? string the host's folder that it worked in
+---@field cut_off? string
+local TrialState = {}
+TrialState.__index = TrialState
+
+---@param setup sbx.TrialSetup
+---@param job sbx.Job
+---@param files sbx.TrialFiles
+---@return sbx.AgentContext
+local function agent_context(setup, job, files)
+  local clock, served = Clock.new(setup.limits.time --[[@as number]]), setup.models.served
+  local trajectory = Trajectory.new(setup.agent_settings, job.model, files, "trajectory.json")
+  return {
+    settings = setup.agent_settings,
+    task = job.task.id,
+    attempt = job.attempt,
+    model = job.model,
+    clock = clock,
+    trajectory = trajectory,
+    files = files,
+    state = {},
+    meter = served and Meter.new {
+      model = served[job.model],
+      budgets = setup.models.budgets,
+      clock = clock,
+      trajectory = trajectory,
+      prompts = Prompts.new(function(document)
+        files.write("prompt.json", document)
+      end),
+    },
+  }
+end
+
+---@param setup sbx.TrialSetup
+---@param job sbx.Job
+---@param files sbx.TrialFiles
+---@param images sbx.RunImages
+---@return sbx.TrialState
+function TrialState.new(setup, job, files, images)
+  return setmetatable({
+    setup = setup,
+    job = job,
+    files = files,
+    images = images,
+    context = agent_context(setup, job, files),
+    boxes = {},
+    monitors = {},
+    dockerfiles = {},
+    turns = json.array(),
+    grading_seconds = 0,
+  }, TrialState)
+end
+
+function TrialState:__close()
+  for _, box in ipairs(self.boxes) do
+    box:close()
+  end
+  self.context.trajectory:save()
+end
+
+return TrialState
