@@ -159,9 +159,10 @@ end
 ---@return string advice
 local function slip_in(reply, mode)
   local is_blank = not reply.text:find "%S"
-  -- Thinking that leads to an answer may well quote an earlier call's JSON.
+  -- An answer, or the thinking before it, may well quote JSON. A call is the last thing said.
+  local last_words = is_blank and reply.reasoning or reply.text
   local has_stray_call = has_any(reply.text .. reply.reasoning, CALL_MARKUP)
-    or has_any(is_blank and reply.reasoning or reply.text, CALL_JSON)
+    or last_words:sub(-100):find "}[%s`%]]*$" and has_any(last_words, CALL_JSON)
   if reply.finish == "bad_call" or mode.tools and has_stray_call then
     return "bad_tool_call", mode.tools and BAD_CALL or mode.instructions
   end

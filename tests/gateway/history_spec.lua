@@ -123,16 +123,26 @@ describe("an installed agent's provider", function()
     local endpoint <close> = probe.serve {
       empty = { model.says "", HI },
       mute = { model.says "" },
+      thoughtful = { model.replies { reasoning = "Hm." } },
+      stray = { model.says "<tool_call>{}</tool_call>" },
       aborted = { HI, aborted },
       signature = { HI, model.responds(400, "Function call is missing a thought_signature.") },
     }
     local twice = "stream one; stream two; exit 0"
-    local scripts =
-      { empty = "stream it && solve", mute = "stream it", aborted = twice, signature = twice }
+    local scripts = {
+      empty = "stream it && solve",
+      mute = "stream it",
+      thoughtful = "stream it",
+      stray = "stream it",
+      aborted = twice,
+      signature = twice,
+    }
     local run <close> = probe.run(endpoint, scripts, { "--retries=1" })
     assert.same({
       empty = "pass",
       mute = "fail: empty_reply",
+      thoughtful = "fail: empty_reply",
+      stray = "fail: bad_tool_call",
       aborted = "error: provider_unavailable",
       signature = "error: provider_refused",
     }, run:outcomes())

@@ -151,6 +151,20 @@ describe("a full context", function()
   end)
 end)
 
+describe("a prompt count that falls on Ollama", function()
+  it("is no full context where only thinking was dropped", function()
+    local function counted(tokens, fields)
+      fields.usage = { prompt_tokens = tokens, completion_tokens = 1 }
+      return model.replies(fields)
+    end
+    local thought = counted(3600, { reasoning = ("x"):rep(30000), text = "b" })
+    local endpoint <close> = model.serve { thought, counted(650, { text = "a" }) }
+    local run <close> =
+      ask(endpoint, { "--provider=ollama", "--context-window=32768", "--repairs=1" })
+    assert.same({ a = "pass" }, run:outcomes())
+  end)
+end)
+
 describe("a tool call that cannot be read", function()
   local STRAY = model.says '<tool_call>{"name": "bash", "arguments": {"command": "ls"}}</tool_call>'
 
@@ -163,7 +177,7 @@ describe("a tool call that cannot be read", function()
       model.replies { reasoning = 'I will send {"command": "ls"}' },
       model.says("Let me look.", { finish_reason = "tool_calls" }),
       SOLVE,
-      model.replies { reasoning = 'I have sent {"command": "ls"}', text = "Done." },
+      model.replies { reasoning = 'I have sent {"command": "ls"}', text = 'Set {"command": "x"}.' },
     }
     local run <close> = work(endpoint)
     assert.same({ { a = "pass" }, 8 }, { run:outcomes(), run:result().steps })

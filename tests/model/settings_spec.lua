@@ -90,6 +90,7 @@ describe("the API", function()
     for _ = 1, 2 do
       run:resume { "quiz.lua", "--base-url", endpoint.url, "--provider=openai" }
     end
+    assert.same({ api = "chat" }, run:json("run.json").model_facts.scripted)
     assert.equal(4, #endpoint:requests())
     for _, request in ipairs(endpoint:requests()) do
       assert.equal("/v1/chat/completions", request.path)

@@ -29,6 +29,11 @@ local ERRORS = {
     { 402, said "Too much in flight.", has_retry_after = true },
   },
   denied = {
+    { 400, said 'AnthropicException - {"error":{"message":"Your credit balance is too low"}}' },
+    {
+      400,
+      said("Provider returned error", { metadata = { raw = "You exceeded your current quota" } }),
+    },
     { 402, said "Insufficient Balance" },
     { 429, said "Budget has been exceeded! Current cost: 11, Max budget: 10" },
     { 429, said("You exceeded your current quota", { code = "insufficient_quota" }) },
@@ -54,6 +59,7 @@ local ERRORS = {
     { 400, '{"error":"Trying to keep 9 tokens, which is greater than the context length"}' },
     { 400, said("Provider returned error", { metadata = { raw = "Input is too long" } }) },
     { 500, said "The maximum context length is 8192 tokens." },
+    { 502, said "Your input exceeds the context window of this model" },
     { 413, "<html>Payload Too Large</html>" },
   },
   max_tokens = {
@@ -78,6 +84,7 @@ local ERRORS = {
     { 400, said("No.", { code = "unsupported_parameter" }) },
     { 400, said 'Invalid JSON payload received. Unknown name "store": Cannot find field.' },
     { 422, '{"message":{"detail":[{"msg":"Extra inputs are not permitted"}]}}' },
+    { 400, said "Unsupported parameter for gemini-3-pro-image-preview" },
     { 404, said "No such model." },
   },
   refused = {

@@ -134,10 +134,11 @@ end
 ---@param failure? sbx.ModelFailure
 ---@return sbx.ModelFailure?
 function Gateway:refusal_in(request, reply, failure)
-  if reply and reply.is_empty then
-    return { message = "the reply was empty", cut_off = "empty_reply" }
-  elseif reply and reply.ending == "bad_call" then
+  local text_alone = reply and reply.ending == "stop" and not reply.tool_calls[1] and reply.content
+  if reply and reply.ending == "bad_call" or text_alone and text_alone:find "<tool_call>" then
     return { message = "the tool call could not be read", cut_off = "bad_tool_call" }
+  elseif text_alone and not text_alone:find "%S" then
+    return { message = "the reply was empty", cut_off = "empty_reply" }
   elseif failure and failure.fault == "refused" and not self.owner.meter:is_first(request) then
     return { message = failure.message, cut_off = "refused" }
   end

@@ -195,10 +195,7 @@ function Conversation:take(reply)
     calls[position] =
       { id = call.id, name = call.name, arguments = arguments, problem = call.problem }
   end
-  -- The server says that there is a call, and its parser has lost it.
-  local is_lost = self.body.tools and not calls[1] and (reply.finish_reason or ""):find "^tool_"
-  local finish = is_lost and "bad_call" or reply.ending
-  return { text = reply.content, reasoning = reply.reasoning, calls = calls, finish = finish }
+  return { text = reply.content, reasoning = reply.reasoning, calls = calls, finish = reply.ending }
 end
 
 ---@private

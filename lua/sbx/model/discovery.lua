@@ -29,6 +29,7 @@ local discovery = {}
 ---@field max_output? integer the most tokens that it can put in a reply
 ---@field has_adaptive_thinking? boolean
 ---@field takes_effort? boolean
+---@field hides_provider? boolean from the agent, since the run began without telling it
 ---@field is_examined? boolean
 ---@field uncached? number long requests so far, if none has met a cache
 
@@ -282,7 +283,7 @@ function discovery.facts(model)
   local provider = model.provider
   return {
     api = model.api,
-    provider = provider.name,
+    provider = (provider.is_local or not model.hides_provider) and provider.name or nil,
     context_window = model.context_window,
     server = provider.is_local and provider.name or nil,
   }

@@ -43,7 +43,8 @@ local CODES = by_name {
     invalid_encrypted_content model_not_found]],
 }
 
----Patterns for a message in lower case. The first meaning that has a match stands.
+---Patterns for a message in lower case. The first meaning that has a match stands. \n is where a
+---message begins, also one that a proxy has wrapped in its own.
 local WORDS = {
   -- These quote the model's own output, which may hold any of the later words.
   {
@@ -56,12 +57,13 @@ local WORDS = {
   },
   {
     "denied",
-    "^your credit balance is too low",
-    "^you have reached your .-usage limits",
-    "^budget has been exceeded",
-    "^exceededbudget",
-    "^api key not valid",
-    "^api key expired",
+    "\nyour credit balance is too low",
+    "\nyou have reached your .-usage limits",
+    "\nyou exceeded your current quota",
+    "\nbudget has been exceeded",
+    "\nexceededbudget",
+    "\napi key not valid",
+    "\napi key expired",
   },
   {
     "busy",
@@ -110,7 +112,7 @@ local WORDS = {
     "current length is %d+ while limit is",
     "`inputs` tokens %+ `max_new_tokens`",
   },
-  { "refused", "image" },
+  { "refused", "%l image", "image exceeds", "%.image%.source" },
   {
     "setting",
     "signature",
@@ -183,7 +185,7 @@ function faults.parse(status, body)
     or ""
   -- A router passes its upstream's words on here.
   local upstream = get("string", problem, "metadata", "raw")
-  message = upstream and message .. " " .. upstream or message
+  message = upstream and message .. "\n" .. upstream or message
   return { status = status, codes = codes, message = message }
 end
 
@@ -205,7 +207,8 @@ end
 ---@return sbx.Fault? worded
 local function meanings_of(problem)
   local message, coded = problem.message:sub(1, LONGEST_MESSAGE):lower(), nil
-  message = message:gsub("invalid value: '.-'", "")
+  message = "\n" .. message:gsub("invalid value: '.-'", "")
+  message = message:gsub("[\"']message[\"']: ?[\"']", "\n"):gsub("exception %- ", "\n")
   for _, code in ipairs(problem.codes) do
     coded = coded or CODES[code]
   end
@@ -225,7 +228,10 @@ function faults.judge(problem, has_retry_after)
   local meaning, message = coded or worded, problem.message:lower()
   local is_vague = worded == "context" and not says_any(message, OF_THE_PROMPT, 1)
   if status == 429 then
-    local is_spent = meaning == "denied" or problem.message:find "insufficient_quota"
+    -- Gemini's limit for a minute has the words of OpenAI's spent quota.
+    local is_spent = coded == "denied"
+      or meaning == "denied" and not message:find "current quota"
+      or message:find "insufficient_quota"
     return is_spent and "denied" or "busy"
   elseif status == 402 and has_retry_after then
     return "busy"
@@ -233,7 +239,7 @@ function faults.judge(problem, has_retry_after)
     return meaning --[[@as sbx.Fault]]
   elseif OF_THE_KEY[status] then
     return "denied"
-  elseif status > 500 or status == 500 and is_vague then
+  elseif status >= 500 and is_vague then
     return coded or "busy"
   elseif meaning == "context" and says_any(message, ROOM_FOR_THE_REPLY, 1) then
     return "max_tokens"

@@ -139,6 +139,11 @@ function Meter:charge(request, draft)
   local cost = cost_of(self.model, reply)
   self.cost = cost and (self.cost or 0) + cost or self.cost
 
+  -- The server says that there is a call, and its parser has lost it.
+  local is_lost = not reply.tool_calls[1] and (reply.finish_reason or ""):find "^tool_"
+  if is_lost and request.prompt.tools[1] then
+    reply.ending = "bad_call"
+  end
   local seen = { [""] = true }
   for _, call in ipairs(reply.tool_calls) do
     if seen[call.id] then
@@ -158,14 +163,19 @@ function Meter:is_first(request)
   return self.steps == 0 or request.prompt.tools[1] ~= nil and not self.has_worked
 end
 
+---What a request adds to the one before it, less thinking, which a server may leave out.
+---@param request sbx.ModelRequest
+---@return integer
+local function bytes_said(request)
+  return math.max(#request.text - request.previous.size - request.previous.thought, 0)
+end
+
 ---The fewest tokens that a request can have if nothing is dropped. When steps are of one size, each
 ---pushes out its like, and the count stands still without ever falling.
 ---@param request sbx.ModelRequest
 ---@return integer
 local function least_input(request)
-  local previous = assert(request.previous)
-  local said = #request.text - previous.size - previous.thought
-  return previous.input + math.max(said, 0) // MOST_BYTES_PER_TOKEN
+  return request.previous.input + bytes_said(request) // MOST_BYTES_PER_TOKEN
 end
 
 ---Some servers drop the oldest messages to fit their window, and answer as if nothing were amiss.
@@ -179,7 +189,7 @@ local function find_truncation(model, request, tokens)
   if not tokens or not model.provider.window_mend then
     return nil
   end
-  local may_overflow = previous and previous.input + #request.text - previous.size > (window or 0)
+  local may_overflow = previous and previous.input + bytes_said(request) > (window or 0)
   local is_short = may_overflow and tokens.input < least_input(request)
   if is_short or tokens.input >= (window or math.huge) then
     local message = "%s cut the conversation down to %d tokens (%s)"

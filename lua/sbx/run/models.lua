@@ -21,6 +21,8 @@ local function keep_api(model, folder, spoken)
     local what = ("the API of %s"):format(model.name)
     differences.refuse(folder.path, { differences.change(what, was, model.api) })
   end
+  model.hides_provider =
+    not json.get("string", folder.record, "model_facts", model.name, "provider")
   model.api = check.one_of { "chat", "responses", "messages" }(was) or model.api
 end
 
