@@ -101,7 +101,7 @@ function run.suite(setup, tasks, data, options)
   end
   if jobs[1] then
     models.prepare(setup, resumed and function(model)
-      return resume.api_of(resumed, model, setup.agent.apis)
+      resume.restore_model(resumed, model, setup.agent.apis)
     end)
   end
   local facts = engine.session().facts

@@ -235,14 +235,16 @@ end
 
 ---Raises a usage error for an endpoint, a model or an agent that no trial could use.
 ---@param setup sbx.Setup
----@param earlier_api? fun(model: sbx.Model): sbx.Api? which a resumed run keeps
-function models.prepare(setup, earlier_api)
+---@param restore? fun(model: sbx.Model) gives it what a resumed run keeps
+function models.prepare(setup, restore)
   local called, agent = setup.models, setup.agent
   for position = 1, math.max(#called.names, 1) do
     local name = called.names[position]
     local model = called.served and called.served[name]
+    if model and restore then
+      restore(model)
+    end
     if model then
-      model.api = earlier_api and earlier_api(model) or model.api
       examine(model, agent)
     end
     if agent.prepare then

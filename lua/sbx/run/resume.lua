@@ -157,12 +157,12 @@ function resume.with_limits(stored, spec)
   return spec:with { limits = values, limit_origins = origins }
 end
 
----The API that a model began with. The first release knew only chat, and had no `model_settings`.
+---A model keeps the API that it began with. The first release knew only chat, and had no
+---`model_settings`.
 ---@param stored sbx.StoredRun
 ---@param model sbx.Model
 ---@param spoken? sbx.Api[] by the agent
----@return sbx.Api?
-function resume.api_of(stored, model, spoken)
+function resume.restore_model(stored, model, spoken)
   local was = json.get("string", stored.record, "model_facts", model.name, "api")
   if not was and not stored.record.model_settings then
     was = spoken and not validate.one_of(spoken) "chat" and spoken[1] or "chat"
@@ -170,7 +170,8 @@ function resume.api_of(stored, model, spoken)
   if was and model.api and model.api ~= was then
     refuse(stored, { change("the API of " .. model.name, was, model.api) })
   end
-  return (validate.one_of { "chat", "responses", "messages" }(was))
+  model.api = validate.one_of { "chat", "responses", "messages" }(was) or model.api
+  model.hides_provider = not json.get("string", stored.record, "model_facts", model.name, "provider")
 end
 
 -- The record
@@ -246,7 +247,7 @@ local function compare_limits(found, was, is)
   for _, name in ipairs(limits.NAMES) do
     local old, new = json.get("number", was.limits, name), is.limits[name]
     if old and old ~= new then
-      local change =
+      local changed =
         change(("the %s limit"):format(name), limits.show(name, old), limits.show(name, new))
       table.insert(found, ("%s (from %s)"):format(changed, is.limit_origins[name]))
     end
