@@ -113,7 +113,7 @@ install_llama_cpp() {
         "${conda[*]} ${pypi[*]} $SMALL_MODEL"
     quietly micromamba create --yes --prefix "$prefix" --channel conda-forge "${conda[@]}"
     quietly "$prefix/bin/python" -m pip install --no-compile "${pypi[@]}"
-    quietly "$prefix/bin/python" "$root/tests/providers/slow/make_gguf.py" \
+    quietly "$prefix/bin/python" "$root/tests/model/providers/slow/make_gguf.py" \
         "$SMALL_MODEL" "$SMALL_MODEL_REVISION" "$SBX_TEST_LLAMA_MODEL"
 }
 

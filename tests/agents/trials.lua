@@ -1,6 +1,6 @@
 -- Runs a shipped agent, itself and no stand-in, against a scripted model.
 local model = require "support.model"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 
 local trials = {}

@@ -2,7 +2,7 @@
 -- tests/bench/detached.lua [TRIALS]
 package.path = "tests/?.lua;tests/?/init.lua;" .. package.path
 local account = require "remote.account"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 
 local TRIALS, ATTEMPTS = math.tointeger(arg[1] or 10000), 10

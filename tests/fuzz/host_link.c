@@ -1,6 +1,6 @@
 /* The host's end of the stream. The first byte chooses a call, and the rest is the guest's answer.
  */
-#include "../unit/socket_engine.h"
+#include "../core/socket_engine.h"
 #include "frames.h"
 
 #include "base/file.h"

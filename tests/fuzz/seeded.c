@@ -1,7 +1,7 @@
 /* fuzz-NAME ROUNDS [SEED]: runs a target on its examples, and then on seeded mutations of them. */
 #include "fuzz.h"
 
-#include "../unit/random.h"
+#include "../core/random.h"
 
 #define MOST_EDITS 4
 #define LONGEST_PIECE 24

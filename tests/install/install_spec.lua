@@ -1,7 +1,7 @@
 local agents = require "sbx.agent"
 local commands = require "sbx.cli.commands"
 local prefix = require "install.prefix"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local scripts = require "sbx.suite.script"
 local support = require "support"

@@ -1,5 +1,5 @@
 -- Installs into scratch folders, and uses what is there as a user would.
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 

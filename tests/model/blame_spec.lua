@@ -1,6 +1,6 @@
 -- What a provider does to a call of the built-in agent, and whose fault the trial makes it.
 local model = require "support.model"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 

@@ -1,6 +1,6 @@
 -- Conversations that suites, agent files and judges hold, and what is recorded of them.
 local model = require "support.model"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 

@@ -1,7 +1,7 @@
 -- Which API, endpoint, key and headers each model gets, and what a resumed run keeps of them.
 local model = require "support.model"
-local resumes = require "runtime.resumes"
-local runs = require "runtime.runs"
+local resumes = require "run.resumes"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 
@@ -83,7 +83,7 @@ describe("the API", function()
 
   it("of a run of the first release is chat, whoever the provider is", function()
     local folder = support.folder()
-    sbx.fs.tree("tests/runtime/fixtures/format-1"):save(folder.path)
+    sbx.fs.tree("tests/results/fixtures/format-1"):save(folder.path)
     assert(os.rename(folder.path .. "/run", folder.path .. "/out"))
     local run <close> = runs.within(folder)
     local endpoint <close> = model.serve { model.responds(400, "No.") }

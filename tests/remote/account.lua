@@ -1,6 +1,6 @@
 -- Someone at a laptop, with an account on the stand-in for Daytona.
 local daytona = require "support.daytona"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 

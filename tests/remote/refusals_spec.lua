@@ -1,6 +1,6 @@
 -- What `remote` refuses before it asks anything of a platform.
 local account = require "remote.account"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 

@@ -5,7 +5,7 @@ local text = require "sbx.util.text"
 
 local made = {}
 
-local FIXTURE = support.ROOT .. "/tests/runtime/fixtures/format-1/run"
+local FIXTURE = support.ROOT .. "/tests/results/fixtures/format-1/run"
 
 local function result_of(task, model, attempt, given)
   local result = {

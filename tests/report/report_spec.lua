@@ -1,11 +1,11 @@
 local made = require "report.made"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 
 local contains, lacks = support.assert_contains, support.assert_lacks
 
-local RELEASED = { path = support.ROOT .. "/tests/runtime/fixtures/format-1" }
+local RELEASED = { path = support.ROOT .. "/tests/results/fixtures/format-1" }
 local LOCAL = { env = { SBX_ENGINE = "local" } }
 
 local function warnings_of(report)

@@ -1,7 +1,7 @@
 -- How git-surgery scores work.
 local Bench = require "suites.git_surgery.bench"
 local model = require "support.model"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local support = require "support"
 
 local contains = support.assert_contains

@@ -1,6 +1,6 @@
 -- The aider protocol: no shell, hidden tests, whole files in the reply, and two tries.
 local model = require "support.model"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 local whole_files = require "aider-polyglot.whole_files"

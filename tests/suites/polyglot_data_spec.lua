@@ -1,6 +1,6 @@
 -- How aider-polyglot reads and fetches its exercises.
 local dataset = require "aider-polyglot.dataset"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 

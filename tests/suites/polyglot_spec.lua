@@ -1,6 +1,6 @@
 -- How aider-polyglot scores work, on exercises of our own.
 local model = require "support.model"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 

@@ -1,7 +1,7 @@
 -- The real Claude Code, against a scripted model.
 local contract = require "agents.contract"
 local model = require "support.model"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 local trials = require "agents.trials"

@@ -1,6 +1,6 @@
 -- The real Codex, against a scripted model.
 local model = require "support.model"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 local trials = require "agents.trials"

@@ -1,7 +1,7 @@
 -- The shipped agents with settings of the user's own and no gateway. So that nothing can leave, the
 -- workspace has no network after all, and the endpoint that the settings name runs inside it.
 local model = require "support.model"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 local trials = require "agents.trials"

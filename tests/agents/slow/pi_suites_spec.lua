@@ -1,7 +1,7 @@
 -- The real Pi, laid over each agent suite's own image.
 local model = require "support.model"
 local patcheval = require "suites.patcheval.fixtures"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local solutions = require "suites.git_surgery.solutions"
 local support = require "support"
 local trials = require "agents.trials"

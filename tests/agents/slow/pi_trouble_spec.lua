@@ -1,6 +1,6 @@
 -- The real Pi, when things go wrong or are out of the ordinary.
 local model = require "support.model"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local support = require "support"
 local trials = require "agents.trials"
 

@@ -1,6 +1,6 @@
 -- The real agents, on the strict stand-in for each provider.
-local lineup = require "providers.lineup"
-local runs = require "runtime.runs"
+local lineup = require "model.providers.lineup"
+local runs = require "support.runs"
 local support = require "support"
 local trials = require "agents.trials"
 

@@ -1,7 +1,7 @@
 -- What goes to the workers, and what does not.
 local account = require "remote.account"
 local model = require "support.model"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 

@@ -2,7 +2,7 @@
 -- and used again, which a real run never does.
 local catalogue = require "git-surgery.catalogue"
 local evidence = require "git-surgery.evidence"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local scenarios = require "git-surgery.scenarios"
 local score = require "git-surgery.score"

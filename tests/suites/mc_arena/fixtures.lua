@@ -1,7 +1,7 @@
 -- What the specs that run mc-arena share.
 local assert = require "luassert"
 local model = require "support.model"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local support = require "support"
 
 local fixtures = {}

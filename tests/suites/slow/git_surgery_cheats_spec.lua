@@ -1,7 +1,7 @@
 -- What git-surgery makes of submissions that are meant to fool it, or to break it.
 local Bench = require "suites.git_surgery.bench"
 local model = require "support.model"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local solutions = require "suites.git_surgery.solutions"
 
