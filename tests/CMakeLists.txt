@@ -1,5 +1,5 @@
 # Every file named *_test.c or *_spec.lua is a test. Specs under a folder named slow run only with
-# `./dev test --full`.
+# `./dev test --full`, which runs the tests labelled slow in place of those labelled quick.
 set(SBX_PLAIN_BUILD ${PROJECT_BINARY_DIR} CACHE PATH
   "A build without sanitizers, whose module stock Lua can load")
 set(engines docker local)
@@ -27,10 +27,16 @@ foreach(source ${unit_tests})
   set_tests_properties(core/${name} PROPERTIES TIMEOUT 120)
 endforeach()
 
-function(add_spec name spec interpreter engine)
+# The specs of the core and the engines, which always run with the sanitizers. The others test policy.
+set(of_mechanism "^(util|host|sandbox)/|^(cli/(clean|doctor|main)|model/gateway/secrecy|trial/sandboxed_run)$")
+
+set(checked $<TARGET_FILE:sbx-lua>)
+set(plain ${SBX_PLAIN_BUILD}/sbx-lua)
+
+function(add_spec name spec interpreter program engine)
   add_test(NAME ${name} COMMAND ${interpreter} tests/run.lua ${spec}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set(environment SBX_ENGINE=${engine} SBX_TEST_PROGRAM=$<TARGET_FILE:sbx-lua>
+  set(environment SBX_ENGINE=${engine} SBX_TEST_PROGRAM=${program}
     SBX_TEST_PLAIN_BUILD=${SBX_PLAIN_BUILD})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
   if(spec MATCHES "/slow/")
@@ -65,7 +71,7 @@ foreach(spec ${specs})
   string(REGEX REPLACE "^tests/(.*)_spec\\.lua$" "\\1" name ${spec})
   if(name MATCHES "^sandbox/conformance/")
     foreach(engine ${engines})
-      add_spec(${name}/${engine} ${spec} $<TARGET_FILE:sbx-lua> ${engine})
+      add_spec(${name}/${engine} ${spec} ${checked} ${checked} ${engine})
     endforeach()
     add_podman_spec(${name}/podman ${spec})
     add_cluster_spec(${name}/kubernetes ${spec})
@@ -73,12 +79,17 @@ foreach(spec ${specs})
     add_cluster_spec(${name} ${spec})
   elseif(name MATCHES "/podman$")
     add_podman_spec(${name} ${spec})
+  elseif(name MATCHES "/slow/|${of_mechanism}")
+    add_spec(${name} ${spec} ${checked} ${checked} docker)
   else()
-    add_spec(${name} ${spec} $<TARGET_FILE:sbx-lua> docker)
+    add_spec(${name}/local ${spec} ${plain} ${plain} local)
+    add_spec(${name}/docker ${spec} ${checked} ${checked} docker)
+    set_tests_properties(${name}/local PROPERTIES LABELS quick)
+    set_tests_properties(${name}/docker PROPERTIES LABELS slow)
   endif()
   if(name MATCHES "^(util/|host/|cli/main$|sandbox/(dockerfile|conformance/(commands|processes))$)"
       AND NOT name MATCHES "/input_limits$")
-    add_spec(${name}/stock-lua ${spec} ${STOCK_LUA} docker)
+    add_spec(${name}/stock-lua ${spec} ${STOCK_LUA} ${checked} docker)
   endif()
 endforeach()
 

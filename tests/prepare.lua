@@ -32,7 +32,8 @@ sbx.sandbox({ image = support.BASE }):close()
 if engine == "kubernetes" then
   dofile "tests/suites/prepare/git_surgery.lua"
   assert(require "sbx.cli.commands.remote"({ "provision", "--on", "kubernetes" }, "sbx-lua") == 0)
-elseif scope == "full" or scope == "quick" and engine == "docker" then
+elseif scope == "full" or scope == "quick" and engine == "local" then
+  -- The quick set runs suites and agents only on the local engine.
   sbx.parallel(assert(sbx.fs.list "tests/suites/prepare"), 2, function(name)
     assert(loadfile("tests/suites/prepare/" .. name))(scope, engine)
   end)

@@ -78,7 +78,7 @@ describe("the command agent", function()
 
   it("keeps its history when the run is killed outright", function()
     local endpoint <close> = model.serve { model.runs "ls", model.hangs() }
-    local run <close> = probe.start(endpoint, { a = "ask one; stream two" })
+    local run <close> = probe.start(endpoint, { a = "ask one; stream two" }, { "--engine=docker" })
     run:await("a", "--> two 200")
     run.program:signal "KILL"
     run:finish()

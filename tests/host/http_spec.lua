@@ -5,7 +5,7 @@ describe("sbx.http.request", function()
   local server, url
 
   setup(function()
-    server = support.background { "python3", "tests/support/web_server.py" }
+    server = support.background { support.PYTHON, "tests/support/web_server.py" }
     url = server:await "^listening on (.*)"
   end)
 

@@ -31,7 +31,7 @@ describe("sbx.png.encode", function()
       local file = sbx.png.encode { width = width, height = height, pixels = noise }
       assert.equal("\x89PNG\r\n\x1a\n", file:sub(1, 8))
       assert.equal(string.pack(">c4I4I4BB", "IHDR", width, height, 8, 2), file:sub(13, 26))
-      local decoded = sbx.host.exec({ "python3", "-c", DECODER }, { stdin = file })
+      local decoded = sbx.host.exec({ support.PYTHON, "-c", DECODER }, { stdin = file })
       assert.equal(noise, decoded.stdout, decoded.stderr)
     end
   end)

@@ -9,7 +9,7 @@ with tarfile.open(fileobj=sys.stdout.buffer, mode="w|gz") as archive:
         member = tarfile.TarInfo(name)
         member.type, member.size, member.linkname = kind, size, "/etc/passwd"
         archive.addfile(member, io.BytesIO(bytes(size)))]]
-  local result = sbx.host.exec { "python3", "-c", script:format(members) }
+  local result = sbx.host.exec { support.PYTHON, "-c", script:format(members) }
   assert(result.ok, result.stderr)
   return result.stdout
 end

@@ -234,7 +234,7 @@ describe("a program that embeds the module", function()
     installed:shell [[openssl req -x509 -newkey ed25519 -nodes -keyout key.pem -out cert.pem \
       -subj /CN=127.0.0.1 -addext subjectAltName=IP:127.0.0.1]]
     local server <close> = support.background(
-      { "python3", support.ROOT .. "/tests/install/rude_server.py" },
+      { support.PYTHON, support.ROOT .. "/tests/install/rude_server.py" },
       { cwd = installed.scratch }
     )
     local script = support.with_preamble [[

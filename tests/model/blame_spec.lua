@@ -24,7 +24,8 @@ local function work(endpoint, flags)
 end
 
 local function ask_odd_server(oddity, flags)
-  local server <close> = support.background { "python3", "-B", "tests/model/odd_server.py", oddity }
+  local server <close> =
+    support.background { support.PYTHON, "-B", "tests/model/odd_server.py", oddity }
   local url = "http://127.0.0.1:" .. server:await "^port (%d+)"
   return runs.of(runs.quiz(), { "--model=scripted", "--base-url", url, table.unpack(flags) }, LOCAL)
 end

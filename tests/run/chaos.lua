@@ -6,6 +6,9 @@ local sbx = require "sbx"
 local sites = require "support.site"
 local support = require "support"
 
+-- Trying a trial again is one of the ways in which a run must get past these faults.
+support.pass_arguments_as_typed()
+
 local chaos = {}
 
 local SEED = math.tointeger(os.getenv "SBX_TEST_SEED" or 7)

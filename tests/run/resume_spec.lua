@@ -79,7 +79,14 @@ describe("a resumed run", function()
   it("takes its own command again, in other words too, and flags that change no result", function()
     local run <close> = erred_run { "--time=2m", "--task", "*", "--level=2" }
     local same = { "--time=120", "--task=*", "--level=2.0", "--agent=oracle", "--out=out" }
-    run:resume { "suite.lua", "-j", "3", "--engine=docker", "--pids=256", table.unpack(same) }
+    run:resume {
+      "suite.lua",
+      "-j",
+      "3",
+      "--engine=" .. support.ENGINE,
+      "--pids=256",
+      table.unpack(same),
+    }
     assert.same({ 0, "abcb", 3 }, { run.code, ran(run), run:json("run.json").jobs }, run.stderr)
   end)
 

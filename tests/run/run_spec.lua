@@ -15,7 +15,7 @@ describe("a run", function()
     assert.same({ "quiz", "oracle", 7 }, { record.suite.name, record.agent.name, record.seed })
     assert.same({ "a", "b" }, record.tasks)
     assert.same({ 9, "--pids" }, { record.limits.pids, record.limit_origins.pids })
-    assert.equal("docker", record.engine.name)
+    assert.same({ support.ENGINE, 0 }, { record.engine.name, record.trial_retries })
 
     local result = run:results()[2]
     assert.same(
@@ -203,7 +203,7 @@ except OSError:
     local suite = runs.quiz "run = function() sbx.sleep(0.1) return { score = 1 } end,"
     local folder <close> = support.folder { ["suite.lua"] = suite }
     local argv =
-      { "python3", "-c", ON_PTY, columns, support.PROGRAM, "suite.lua", "--attempts=3", "-j1" }
+      { support.PYTHON, "-c", ON_PTY, columns, support.PROGRAM, "suite.lua", "--attempts=3", "-j1" }
     return sbx.host.exec(argv, { cwd = folder.path, env = { TERM = term } }).stdout
   end
 

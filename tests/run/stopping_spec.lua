@@ -7,6 +7,8 @@ local support = require "support"
 
 local contains, lacks = support.assert_contains, support.assert_lacks
 
+support.pass_arguments_as_typed()
+
 local function numbered_tasks(count)
   local ids = {}
   for number = 1, count do
@@ -57,6 +59,28 @@ describe("a trial that this machine fails", function()
     local run <close> = runs.of(failing(9), { "--trial-retries=1" })
     local row = run:json("summary.json").rows[1]
     assert.same({ 1, 2, 1, 1 }, { run.code, #run:results(), row.error, row.earlier_tries.count })
+  end)
+end)
+
+describe("a trial that another try cannot help", function()
+  it("is tried only once", function()
+    local codes = {
+      "bad_install",
+      "build_failed",
+      "content_filter",
+      "context_window",
+      "disk_full",
+      "provider_refused",
+      "provider_unavailable",
+    }
+    local suite = runs.quiz(runs.tasks(codes) .. [[run = function(task)
+      error(require("sbx.util.errors").new(task.id, "infrastructure", "it failed"))
+    end,]])
+    local run <close> = runs.of(suite, { "--max-errors=0" })
+    assert.equal(#codes, #run:results(), run.stderr)
+    for task, outcome in pairs(run:outcomes()) do
+      assert.equal("error: " .. task, outcome)
+    end
   end)
 end)
 
@@ -124,7 +148,7 @@ describe("a run whose trials keep erring", function()
     local proxy <close> = docker.proxy {}
     local program <close> = support.background(
       { support.PROGRAM, "suite.lua", "--out=out", "-j1", "--trial-retries=0", "--max-errors=2" },
-      { cwd = run.folder.path, env = proxy.env }
+      { cwd = run.folder.path, env = { SBX_ENGINE = "docker", DOCKER_HOST = proxy.address } }
     )
     program:await "^waiting"
     sbx.fs.remove(proxy.address:match "^unix://(.*)")
@@ -132,7 +156,7 @@ describe("a run whose trials keep erring", function()
     run.code, run.stdout = program:wait()
     run.stderr = run.stdout
     assert_stopped(run, "after 2 errors in a row")
-    assert_resumes_to_the_end(run)
+    assert_resumes_to_the_end(run, { "--engine=docker" })
   end)
 
   it("goes on if a trial that was under way ends well", function()

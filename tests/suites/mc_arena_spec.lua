@@ -8,6 +8,16 @@ local contains = support.assert_contains
 local COLUMN, answers, outcomes_of = fixtures.COLUMN, fixtures.answers, fixtures.outcomes_of
 
 describe("mc-arena", function()
+  it("passes every reference, and nothing for doing nothing", function()
+    for agent, expected in pairs { oracle = "pass", noop = "fail: no_script" } do
+      local run <close> = fixtures.run { "--agent", agent, "-j2" }
+      assert.equal(17, #run:results())
+      for task, outcome in pairs(run:outcomes()) do
+        assert.equal(expected, outcome, task)
+      end
+    end
+  end)
+
   it("names each fault for the next repair, and keeps each turn's files", function()
     local endpoint <close> = model.serve {
       answers "print(undefined)",

@@ -11,6 +11,20 @@ local DONE = model.says "Done."
 local FAILED = "fail: fail_to_pass_failed"
 
 describe("patcheval", function()
+  it("passes every reference of the sample, and no untouched task", function()
+    local oracle <close> = fixtures.run {}
+    local noop <close> = fixtures.run { "--agent=noop" }
+    assert.same({ 6, 6 }, { #oracle:results(), #noop:results() })
+    for _, result in ipairs(oracle:results()) do
+      assert.equal(1, result.score, result.task)
+    end
+    for _, result in ipairs(noop:results()) do
+      assert.same({ 0, "fail_to_pass_failed" }, { result.score, result.reason })
+      assert.is_true(result.details.fail_to_pass.tests.failed > 0)
+      assert.is_nil(result.details.regression.problem)
+    end
+  end)
+
   it("shows the agent neither hidden tests, the fix nor a grader's output", function()
     local search = "echo test_balances_cancel_out > /tmp/decoy;"
       .. " grep -rlsE 'test_balances_cancel_ou[t]|by_los[s]' / --exclude-dir={proc,sys,dev,usr};"

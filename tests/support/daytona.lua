@@ -14,9 +14,6 @@ local daytona = {}
 daytona.KEY = "dtn_key_of_the_stand_in"
 daytona.WORKER_KEY = "dtn_key_that_can_only_delete"
 
--- The one that Debian's packages install for.
-local PYTHON = "/usr/bin/python3"
-
 local engine_socket
 
 -- In namespaces of its own, a light stand-in can mount without root, and leaves nothing behind.
@@ -27,7 +24,7 @@ local function command_line(is_faithful)
     way_in = '$([ "$(id -u)" = 0 ] || echo sudo --non-interactive --preserve-env=DOCKER_HOST)'
   end
   local server = support.ROOT .. "/tests/support/daytona/server.py"
-  return { "sh", "-c", "exec " .. way_in .. ' "$0" -B "$1"', PYTHON, server }
+  return { "sh", "-c", "exec " .. way_in .. ' "$0" -B "$1"', support.PYTHON, server }
 end
 
 local Service = {}

@@ -46,8 +46,11 @@ function docker.proxy(settings)
   local folder = support.folder()
   settings.engine, settings.log = docker.socket(), folder.path .. "/log"
   settings.listen = settings.listen or folder.path .. "/socket"
-  local server =
-    support.background { "python3", "tests/support/engine_proxy.py", sbx.json.encode(settings) }
+  local server = support.background {
+    support.PYTHON,
+    "tests/support/engine_proxy.py",
+    sbx.json.encode(settings),
+  }
   local address = server:await "^listening on (.*)"
   local proxy = { address = address, env = { DOCKER_HOST = address } }
   function proxy.requests()

@@ -6,6 +6,9 @@ local support = {}
 support.ROOT = assert(sbx.fs.real_path ".")
 support.PROGRAM = assert(sbx.fs.real_path(os.getenv "SBX_TEST_PROGRAM" or "build/sbx-lua"))
 support.PLAIN_BUILD = assert(sbx.fs.real_path(os.getenv "SBX_TEST_PLAIN_BUILD" or "build"))
+-- Debian's own. The first on the PATH may be a version manager's wrapper, which is slow to start.
+support.PYTHON = "/usr/bin/python3"
+support.ENGINE = os.getenv "SBX_ENGINE" or "docker"
 support.BASE = { from = "debian:bookworm-20250520-slim" }
 support.ALL_BYTES = ("."):rep(256):gsub("().", function(position)
   return string.char(position - 1)
@@ -34,12 +37,52 @@ function support.folder(files)
   return folder
 end
 
+local adds_flags = true
+
+-- For a spec file whose subject is the retrying of trials, or whose script takes no flags of a run.
+function support.pass_arguments_as_typed()
+  adds_flags = false
+end
+
+local function has_flag(arguments, name)
+  for _, argument in ipairs(arguments) do
+    if tostring(argument):match "^[^=]*" == name then
+      return true
+    end
+  end
+  return false
+end
+
+local NOT_A_SUITE = { regrade = true, remote = true, report = true, shell = true }
+
+-- The position of the suite, if these arguments begin a run. A plain script is given no --out.
+local function suite_position(arguments)
+  if arguments[1] == "remote" and arguments[2] == "run" then
+    return 3
+  elseif has_flag(arguments, "--out") and not NOT_A_SUITE[arguments[1]] then
+    return arguments[1] == "check" and 2 or 1
+  end
+end
+
+-- A trial that is tried again would hide a fault that comes and goes, so runs get
+-- --trial-retries=0 unless they set it themselves. A resumed run has it from its record.
+local function command_line(arguments)
+  local argv = { support.PROGRAM, table.unpack(arguments) }
+  local position = suite_position(arguments)
+  local suite = position and arguments[position]
+  local is_settled = has_flag(arguments, "--trial-retries") or has_flag(arguments, "--resume")
+  if adds_flags and suite and not suite:find "^%-" and not is_settled then
+    table.insert(argv, position + 2, "--trial-retries=0")
+  end
+  return argv
+end
+
 -- Runs sbx-lua to its end. The options are those of sbx.host.exec.
 function support.sbx_lua(arguments, options)
   options = options or {}
   options.unset =
     table.move(PERSONAL, 1, #PERSONAL, #(options.unset or {}) + 1, options.unset or {})
-  local result = sbx.host.exec({ support.PROGRAM, table.unpack(arguments) }, options)
+  local result = sbx.host.exec(command_line(arguments), options)
   assert(
     not result.stderr:find "Sanitizer" and not result.stderr:find "runtime error",
     result.stderr
@@ -94,6 +137,9 @@ Background.__index = Background
 
 -- Starts a program, for a <close> variable that kills it. Its stderr joins its stdout.
 function support.background(argv, options)
+  if argv[1] == support.PROGRAM then
+    argv = command_line { table.unpack(argv, 2) }
+  end
   local function quote(word)
     return "'" .. tostring(word):gsub("'", "'\\''") .. "'"
   end

@@ -124,7 +124,7 @@ function model.serve(script, options)
     },
   }
   local program = support.ROOT .. "/tests/support/model_server.py"
-  local server = support.background({ "python3", "-B", program }, { cwd = folder.path })
+  local server = support.background({ support.PYTHON, "-BS", program }, { cwd = folder.path })
   local origin = "http://127.0.0.1:" .. server:await "^port (%d+)"
   return setmetatable({
     origin = origin,

@@ -37,7 +37,7 @@ describe("an endpoint that is busy", function()
     local run <close> = probe.start(endpoint, {
       limited = "stream one && stream two && solve",
       other = "echo ready; until [ -e /tmp/go ]; do sleep 0.05; done; stream it && solve",
-    })
+    }, { "--engine=docker" })
     run:await("other", "ready")
     sbx.fs.write(endpoint.release, "")
     run.program:await "trying again in [12]"

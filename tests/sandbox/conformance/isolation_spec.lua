@@ -17,7 +17,7 @@ local function interfaces(box)
   return names
 end
 
--- A pod has an interface either way. tests/remote/kubernetes shows that such a socket reaches no peer.
+-- A pod has an interface either way. The Kubernetes specs show that such a socket reaches no peer.
 local function has_network(box)
   if not IN_A_POD then
     return next(interfaces(box)) ~= nil

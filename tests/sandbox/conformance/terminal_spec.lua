@@ -25,7 +25,7 @@ local READY =
 
 local function session(source, steps, ...)
   local desk <close> = Desk.new { ["suite.lua"] = source }
-  local driver = { "python3", "-B", support.ROOT .. "/tests/support/terminal.py" }
+  local driver = { support.PYTHON, "-B", support.ROOT .. "/tests/support/terminal.py" }
   local command = { sbx.json.encode(steps), support.PROGRAM, "shell", "suite.lua", ... }
   local ran = sbx.host.exec(
     table.move(command, 1, #command, #driver + 1, driver),

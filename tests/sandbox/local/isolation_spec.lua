@@ -62,7 +62,7 @@ describe("a local sandbox", function()
 
   it("has a loopback of its own, even with a network", function()
     local server <close> =
-      support.background { "python3", "-u", "-m", "http.server", "-b127.0.0.1", 0 }
+      support.background { support.PYTHON, "-u", "-m", "http.server", "-b127.0.0.1", 0 }
     local port = server:await "port (%d+)"
     local open <close> = sbx.sandbox { image = support.BASE, network = true }
     for _, address in ipairs { "127.0.0.1", "10.0.2.2" } do

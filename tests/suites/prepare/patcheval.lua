@@ -1,5 +1,4 @@
 local data = require "patcheval.data"
-local fixtures = require "suites.patcheval.fixtures"
 local image = require "patcheval.image"
 local sbx = require "sbx"
 
@@ -7,9 +6,7 @@ local scope = ...
 
 local tasks = data.load()
 sbx.parallel(tasks, 2, function(task)
-  if scope == "full" or task == tasks[1] or task.id == fixtures.TASK then
-    sbx.image(image.recipe(task))
-  end
+  sbx.image(image.recipe(task))
 end)
 
 if scope == "full" then

@@ -1,19 +1,9 @@
--- mc-arena on every reference script, and on scripts that run away.
+-- mc-arena on scripts that run away.
 local fixtures = require "suites.mc_arena.fixtures"
 
 local COLUMN, outcomes_of = fixtures.COLUMN, fixtures.outcomes_of
 
 describe("mc-arena", function()
-  it("passes every reference, and nothing for doing nothing", function()
-    for agent, expected in pairs { oracle = "pass", noop = "fail: no_script" } do
-      local run <close> = fixtures.run { "--agent", agent, "-j2" }
-      assert.equal(17, #run:results())
-      for task, outcome in pairs(run:outcomes()) do
-        assert.equal(expected, outcome, task)
-      end
-    end
-  end)
-
   it("gives each runaway script its own status, and goes on", function()
     local ENTRY = '{"x":0,"y":0,"z":0,"block":"dirt"}'
     assert.same(

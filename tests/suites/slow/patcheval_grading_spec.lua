@@ -1,4 +1,4 @@
--- How patcheval scores the whole sample, and unusual work.
+-- How patcheval scores unusual work.
 local dataset = require "patcheval.dataset"
 local fixtures = require "suites.patcheval.fixtures"
 local grading = require "patcheval.grading"
@@ -20,20 +20,6 @@ local function with_hidden(files)
 end
 
 describe("patcheval", function()
-  it("passes every reference of the sample, and no untouched task", function()
-    local oracle <close> = fixtures.run {}
-    local noop <close> = fixtures.run { "--agent=noop" }
-    assert.same({ 6, 6 }, { #oracle:results(), #noop:results() })
-    for _, result in ipairs(oracle:results()) do
-      assert.equal(1, result.score, result.task)
-    end
-    for _, result in ipairs(noop:results()) do
-      assert.same({ 0, "fail_to_pass_failed" }, { result.score, result.reason })
-      assert.is_true(result.details.fail_to_pass.tests.failed > 0)
-      assert.is_nil(result.details.regression.problem)
-    end
-  end)
-
   it("allows the task's own skips, and none that the patch brings about", function()
     local draft = with_hidden {
       ["tests/test_new.py"] = [[

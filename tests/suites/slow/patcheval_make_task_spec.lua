@@ -8,6 +8,8 @@ local support = require "support"
 
 local contains = support.assert_contains
 
+support.pass_arguments_as_typed()
+
 describe("make-task.lua", function()
   local draft = fixtures.draft "any"
   local folder, repository

@@ -17,7 +17,7 @@ probe.AGENT = { "--agent=command", "--command", 'exec bash -c "$(cat)"' }
 
 local SUITE = support.ROOT .. "/tests/model/gateway/probe/suite.lua"
 
--- A probe's run has all that runtime.runs gives a run, and the methods below.
+-- A probe's run has all that support.runs gives a run, and the methods below.
 local Run = {}
 
 local function append(list, more)
@@ -114,7 +114,7 @@ function Run:await(task, text)
   end)
 end
 
--- Runs a program in the task's sandbox, beside its agent.
+-- Runs a program in the task's sandbox, beside its agent. The run must be on Docker.
 function Run:exec(task, ...)
   docker.run("exec", self:json_of(task, "whereabouts.json").sandbox, ...)
 end

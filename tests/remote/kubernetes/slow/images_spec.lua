@@ -163,8 +163,13 @@ describe("a registry that wants a login", function()
   local PASSWORD = { auth = "YWRhOnNlY3JldA==" }
 
   local function build_behind_guard(scheme, login)
-    local guard <close> =
-      support.background { "python3", "-B", "tests/remote/kubernetes/registry_guard.py", host, scheme }
+    local guard <close> = support.background {
+      "python3",
+      "-B",
+      "tests/remote/kubernetes/registry_guard.py",
+      host,
+      scheme,
+    }
     local config <close> =
       support.folder { ["config.json"] = sbx.json.encode { auths = { [host] = login } } }
     local source = [[
