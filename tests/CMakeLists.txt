@@ -41,9 +41,11 @@ function(add_spec name spec interpreter program engine)
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
   if(spec MATCHES "/slow/")
     set_tests_properties(${name} PROPERTIES TIMEOUT 7200 LABELS slow)
-  elseif(name MATCHES "^(agents|sandbox/docker|suites)/")
+  elseif(name MATCHES "^(suites|sandbox/docker)/|^sandbox/local/images|/limits/")
     # A new machine has no timings, and would leave these long ones to run alone at the end.
     set_tests_properties(${name} PROPERTIES COST 60)
+  elseif(name MATCHES "^(agents?|install|model|run|sandbox|trial)/")
+    set_tests_properties(${name} PROPERTIES COST 20)
   endif()
 endfunction()
 
