@@ -1,6 +1,6 @@
 -- What a provider does to a call of the built-in agent, and whose fault the trial makes it.
 local model = require "support.model"
-local runs = require "runtime.runs"
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 
@@ -24,7 +24,8 @@ local function work(endpoint, flags)
 end
 
 local function ask_odd_server(oddity, flags)
-  local server <close> = support.background { "python3", "-B", "tests/model/odd_server.py", oddity }
+  local server <close> =
+    support.background { support.PYTHON, "-B", "tests/model/odd_server.py", oddity }
   local url = "http://127.0.0.1:" .. server:await "^port (%d+)"
   return runs.of(runs.quiz(), { "--model=scripted", "--base-url", url, table.unpack(flags) }, LOCAL)
 end
