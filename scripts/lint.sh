@@ -3,7 +3,7 @@
 
 # sources NAME-PATTERN: the project's files of that kind, each ended by a NUL.
 sources() {
-    find agents core examples lua packaging suites tests -name "$1" -not -path '*/fixtures/*' -print0
+    find agents core examples lua packaging scripts suites tests -name "$1" -not -path '*/fixtures/*' -print0
 }
 
 format() {
@@ -30,6 +30,8 @@ lint_scripts() {
     sources '*.lua' | xargs -0 stylua --check
     say luacheck
     sources '*.lua' | xargs -0 luacheck --quiet
+    say imports
+    sources '*.lua' | xargs -0 lua5.4 scripts/imports.lua
     say shellcheck
     shellcheck --external-sources dev .ci/run scripts/*.sh packaging/*.bash
     sources '*.sh' | xargs -0 shellcheck

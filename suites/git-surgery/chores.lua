@@ -3,7 +3,7 @@ local tables = require "git-surgery.tables"
 
 local chores = {}
 
-local VERBS = { "Add", "PartialReply", "Record", "Write up" }
+local VERBS = { "Add", "Draft", "Record", "Write up" }
 local TOPICS = { "audit", "backup", "billing", "depot", "release", "rota", "routing", "support" }
 local README = "# Parcels\n\nPrices for a parcel service. `python3 -m unittest` runs the tests.\n"
 

@@ -21,7 +21,7 @@ local function read_files(folder)
 end
 
 ---@param id string
----@return patcheval.PartialReply
+---@return patcheval.Draft
 function sample.draft(id)
   local folder = FOLDER .. "/" .. id
   local source, hidden = read_files(folder .. "/project"), read_files(folder .. "/hidden")

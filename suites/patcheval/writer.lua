@@ -3,7 +3,7 @@ local sbx = require "sbx"
 
 local writer = {}
 
----@class patcheval.PartialReply
+---@class patcheval.Draft
 ---@field record table the fields of its line, less those that name its files
 ---@field source sbx.Tree
 ---@field hidden string a patch
@@ -20,7 +20,7 @@ end
 ---Adds a task to a dataset's files. They may be none yet, or only dataset.json and tasks.jsonl.
 ---@param files sbx.Tree
 ---@param release string the name for a new dataset
----@param draft patcheval.PartialReply
+---@param draft patcheval.Draft
 function writer.add(files, release, draft)
   local record = draft.record
   local function attach(path, bytes)

@@ -222,7 +222,7 @@ describe("a secret", function()
     local chosen = support.script(
       [[
       local given = { base_url = "https://api.anthropic.com", header = {} }
-      print(require("sbx.cli.models").endpoint(given).settings.api_key_env)]],
+      print(require("sbx.run.models").endpoint(given, {}, {}).settings.api_key_env)]],
       { env = env }
     )
     assert.equal("ANTHROPIC_API_KEY\n", chosen.stdout)

@@ -10,7 +10,7 @@ end
 
 local function recorded()
   local file = { content = "", written = 0 }
-  function file.replace_tail(_, _, kept, tail)
+  function file.replace_tail(_, kept, tail)
     file.content, file.written = file.content:sub(1, kept) .. tail, file.written + #tail
   end
   return Trajectory.new({ name = "agent" }, "model", file, "trajectory.json"), file

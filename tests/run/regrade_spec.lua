@@ -153,6 +153,32 @@ describe("regrade", function()
     assert.same({ "kept" }, sbx.fs.list(outside .. "/1"))
   end)
 
+  it("grades no more trials at once than the cpus limit leaves cores for", function()
+    local alone = [[
+      assert(not rawget(_G, "is_grading"), "two at once")
+      rawset(_G, "is_grading", true)
+      sbx.sleep(0.1)
+      rawset(_G, "is_grading", false)
+      return { score = 1 }]]
+    local run <close> = runs.of(graded_by(alone), { "--cpus=4096" }, LOCAL)
+    assert.equal(0, regrade(run).code, run.stderr)
+  end)
+
+  it("records the grader's Dockerfile of today, so that the run can be resumed", function()
+    local recipe = ("FROM %s\n"):format(support.BASE.from)
+    local suite =
+      graded_by("trial:sandbox() return { score = 1 }", 'image = { dockerfile = "Dockerfile" },')
+    local run <close> = runs.of(
+      suite,
+      { "--task=a" },
+      { files = { Dockerfile = recipe }, env = LOCAL.env }
+    )
+    sbx.fs.write(run.folder.path .. "/Dockerfile", recipe .. "ENV EDITED=1\n")
+    assert.equal(2, run:resume({}, LOCAL).code)
+    assert.equal(0, regrade(run).code, run.stderr)
+    assert.equal(0, run:resume({}, LOCAL).code, run.stderr)
+  end)
+
   it("names the suite, and like --resume runs none in the run folder unasked", function()
     local run <close> = runs.of(runs.quiz(), {}, LOCAL)
     assert.matches("Using the suite /.*/suite.lua\n", regrade(run).stderr)
@@ -160,7 +186,7 @@ describe("regrade", function()
 
     local inside, record = run.path .. "/suite.lua", run:json "run.json"
     sbx.fs.write(run.path .. "/agent.lua", "os.exit(7)")
-    record.command.flags = { "--agent", "out/agent.lua" }
+    record.command.given.settings.agent = "out/agent.lua"
     sbx.fs.write(run.path .. "/run.json", sbx.json.encode(record))
     contains(run:resume().stderr, "agent.lua is inside the run folder")
 

@@ -1,5 +1,5 @@
 -- --resume: Dockerfiles that lie outside the suite's folder.
-local dockerfiles = require "sbx.run.dockerfiles"
+local resume = require "sbx.run.resume"
 local resumes = require "run.resumes"
 local runs = require "support.runs"
 local sbx = require "sbx"
@@ -89,7 +89,7 @@ describe("the shipped Dockerfiles", function()
         assert.equal("file", sbx.fs.kind(("dockerfiles/%s.Dockerfile"):format(name)))
         relied_on[("../dockerfiles/%s.Dockerfile"):format(name)] = hash
       end
-      assert.same({}, dockerfiles.changes(relied_on, ("suites/%s.lua"):format(suite)))
+      assert.same({}, resume.changed_dockerfiles(relied_on, ("suites/%s.lua"):format(suite)))
     end)
   end
 end)

@@ -1,5 +1,5 @@
 -- What trials use of the machine: the record of it, and how many fit at once.
-local capacity = require "sbx.run.capacity"
+local plan = require "sbx.run.plan"
 local runs = require "support.runs"
 local sites = require "support.site"
 local support = require "support"
@@ -94,11 +94,11 @@ describe("the number of trials at once", function()
       { 80, cpus = 0.1, memory = 64 * MIB },
       { 1, cpus = 16, memory = 32 * GIB },
     } do
-      assert.equal(case[1], capacity.jobs(case, machine))
-      assert.is_nil(capacity.warning(case[1], case, machine))
-      contains(capacity.warning(case[1] + 1, case, machine), ("-j %d fits"):format(case[1]))
+      assert.equal(case[1], plan.trials_that_fit(case, machine))
+      assert.is_nil(plan.crowding(case[1], case, machine))
+      contains(plan.crowding(case[1] + 1, case, machine), ("-j %d fits"):format(case[1]))
     end
-    local warning = capacity.warning(10, { cpus = 1, memory = GIB }, machine)
+    local warning = plan.crowding(10, { cpus = 1, memory = GIB }, machine)
     contains(warning, "may use 10 cores and 20GiB, and the engine has 8 cores and 16GiB")
   end)
 

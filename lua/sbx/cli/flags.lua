@@ -146,7 +146,7 @@ end
 
 ---A flag of a suite's command line, and where its value goes.
 ---@class sbx.Offer
----@field flag sbx.Flag
+---@field flag sbx.Flag|sbx.Setting
 ---@field part "settings"|"suite"|"agent"|"own"
 ---@field key string
 ---@field is_opposite? boolean it turns an option off
@@ -199,7 +199,7 @@ local function all_offers(suite, agent, other)
 end
 
 ---@param parser table
----@param groups sbx.Offer[][]
+---@param groups { title?: string, [integer]: sbx.Offer }[]
 ---@return sbx.Offer[] declared
 local function declare_offers(parser, groups)
   local declared, taken = {}, {}

@@ -188,7 +188,7 @@ end
 ---@param folder string
 ---@return sbx.TrialFiles
 function RunWriter:trial_files(folder)
-  local files = { folder = folder, path = self.path .. "/" .. folder }
+  local files = { folder = folder, path = self.path .. "/" .. folder } ---@type table<string, any>
   for _, method in ipairs { "write", "append", "replace_tail" } do
     files[method] = function(name, ...)
       self[method](self, folder .. "/" .. name, ...)

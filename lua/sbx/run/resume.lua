@@ -85,10 +85,11 @@ local function show(value)
   if value == nil or type(value) == "table" and value[1] == nil then
     return "not given"
   end
+  if type(value) == "boolean" then
+    return value and "on" or "off"
+  end
   value = record.without_secrets(value)
-  return value == true and "given"
-    or type(value) == "table" and table.concat(value, " ")
-    or tostring(value)
+  return type(value) == "table" and table.concat(value, " ") or tostring(value)
 end
 
 ---@param anew sbx.Given
@@ -171,7 +172,8 @@ function resume.restore_model(stored, model, spoken)
     refuse(stored, { change("the API of " .. model.name, was, model.api) })
   end
   model.api = validate.one_of { "chat", "responses", "messages" }(was) or model.api
-  model.hides_provider = not json.get("string", stored.record, "model_facts", model.name, "provider")
+  model.hides_provider =
+    not json.get("string", stored.record, "model_facts", model.name, "provider")
 end
 
 -- The record
@@ -293,10 +295,10 @@ end
 
 ---A suite's hash leaves out the Dockerfiles beyond its own folder. One that is gone is no change:
 ---it fails only the trials that still need it.
----@param stored sbx.StoredRun
 ---@param relied_on table<string, any> the finished trials' hashes, by path
 ---@param script string
-local function check_dockerfiles(stored, relied_on, script)
+---@return string[]
+function resume.changed_dockerfiles(relied_on, script)
   local found = {}
   for _, path in ipairs(text.sorted_keys(relied_on)) do
     local file, old = scripts.folder(script) .. "/" .. path, relied_on[path]
@@ -307,7 +309,7 @@ local function check_dockerfiles(stored, relied_on, script)
       table.insert(found, change(what, old, new))
     end
   end
-  refuse(stored, found)
+  return found
 end
 
 ---@param job sbx.Job
@@ -346,7 +348,7 @@ function resume.backlog(stored, jobs, summary, script)
       open[key] = nil
     end
   end)
-  check_dockerfiles(stored, relied_on, script)
+  refuse(stored, resume.changed_dockerfiles(relied_on, script))
 
   local left, rank = {}, {}
   for position, job in ipairs(jobs) do

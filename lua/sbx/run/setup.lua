@@ -128,7 +128,12 @@ end
 ---@return sbx.Setup
 function setups.for_grading(spec, suite, recorded)
   local called = { names = recorded.models, judge = models.judge(spec, suite, {}) }
-  return assemble(spec, suite, agents.find "noop", { name = recorded.agent.name }, called)
+  local settings = {
+    name = recorded.agent.name,
+    tool_mode = spec.tool_mode,
+    command_timeout = spec.command_timeout,
+  }
+  return assemble(spec, suite, agents.find "noop", settings, called)
 end
 
 ---The agent that these settings name or imply.

@@ -40,6 +40,7 @@ local results = {}
 ---@field details table
 ---@field folder string
 ---@field finished_at string
+---@field regraded? { folder: string, original: table }
 ---@field packet? string where in the vault it was pulled from
 
 ---@param seconds number
@@ -109,7 +110,7 @@ local function judge(state, play)
   concurrent.sleep(0)
 
   local fields = { outcome = "error", score = json.null, details = {}, turns = state.turns }
-  local failure = not finished and verdict --[[@as sbx.Error]] or nil
+  local failure = not finished and verdict or nil ---@type any
   if failure then
     state.files.write("error.txt", ("%s\n%s\n"):format(failure.message, failure.traceback))
     -- Nothing can be the model's doing before it has had a turn.

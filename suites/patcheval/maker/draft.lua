@@ -89,7 +89,7 @@ local function pytest_on(tests, fixed)
 end
 
 ---@param given table the flags
----@return patcheval.PartialReply
+---@return patcheval.Draft
 function draft.from_commit(given)
   local title, body = read_issue(given.issue)
   local commit, before, after = history.around(given.repository, given.commit)

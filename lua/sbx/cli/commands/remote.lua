@@ -55,7 +55,7 @@ local function find(name)
       validate.suggest(name, known)
     )
   end
-  local action, command = require("sbx.cli.remote." .. name), platforms.flags() --[[@as table]]
+  local action, command = require("sbx.cli.remote.actions")[name], platforms.flags() --[[@as table]]
   table.move(action.flags, 1, #action.flags, #command + 1, command)
   command.usage = ("remote %s [flags]"):format(entry[1])
   command.description = entry[2] .. (action.run_suite and TAKES_RUN_FLAGS or "")

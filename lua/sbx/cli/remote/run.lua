@@ -1,3 +1,4 @@
+-- sbx-lua remote run: makes a manifest and a bundle of a suite's run, and starts its workers.
 local Manifest = require "sbx.remote.manifest"
 local RunWriter = require "sbx.results.writer"
 local Vault = require "sbx.remote.vault"

@@ -1,3 +1,4 @@
+-- sbx-lua remote status: how detached runs and their workers stand.
 local Inventory = require "sbx.sandbox.inventory"
 local Vault = require "sbx.remote.vault"
 local errors = require "sbx.util.errors"
