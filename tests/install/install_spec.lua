@@ -79,7 +79,7 @@ describe("the manual page", function()
     end
     contains(page, "-j, --jobs N Trials at once.")
     contains(page, "--language LANGUAGE Only this language. One of cpp,")
-    contains(page, "--pi-extension PI_EXTENSION An extension for Pi")
+    contains(page, "--pi-extension PATH An extension for Pi")
   end)
 end)
 
