@@ -2,6 +2,7 @@
 #include "bind/bind.h"
 
 #include "base/file.h"
+#include "engine/choose.h"
 #include "image/image.h"
 
 #include <fcntl.h>

@@ -1,6 +1,7 @@
 /* Listing and removing what runs have left, and the claims on temporary folders. */
 #include "bind/bind.h"
 
+#include "engine/choose.h"
 #include "image/image.h"
 
 #include <stdio.h>

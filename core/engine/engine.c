@@ -1,9 +1,6 @@
 #include "engine/engine.h"
 
 #include "base/digest.h"
-#include "engine/docker/docker.h"
-#include "engine/kubernetes/kubernetes.h"
-#include "engine/local/local.h"
 
 #include <stdio.h>
 
@@ -12,49 +9,18 @@ const char *sbx_version(void)
     return SBX_VERSION;
 }
 
-static sbx_engine *open_named(const char *name, sbx_engine common, const char *registry,
-                              sbx_error *error)
+sbx_engine engine_common(sbx_loop *loop)
 {
-    common.sandboxes.loop = common.loop;
-    common.owner = owner_self();
+    sbx_engine common = {.loop = loop, .sandboxes.loop = loop, .owner = owner_self()};
     snprintf(common.run, sizeof common.run, "%s", random_uuid().text);
-
-    name = name ? name : "auto";
-    if (equal(name, "docker") || (equal(name, "auto") && docker_is_at_hand()))
-        return docker_open(&common, error);
-    if (equal(name, "kubernetes"))
-        return kubernetes_open(&common, registry, error);
-    if (!equal(name, "local") && !equal(name, "auto")) {
-        error_set(error, SBX_INVALID,
-                  "there is no engine called '%s'; use auto, docker, local or kubernetes", name);
-        return NULL;
-    }
-    sbx_engine *engine = local_open(&common, error);
-    if (!engine && equal(name, "auto") && error->code != SBX_CANCELLED)
-        error_wrap(error, "no Docker engine answers, and the local engine cannot run");
-    return engine;
+    return common;
 }
 
-sbx_engine *engine_open(sbx_loop *loop, const sbx_engine_options *options, const char *registry,
-                        bool sweeps_nothing, sbx_error *error)
+sbx_engine engine_common_of_onlooker(sbx_loop *loop)
 {
-    const sbx_engine common = {.loop = loop,
-                               .ephemeral = options->ephemeral,
-                               .allow_unenforced = options->allow_unenforced,
-                               .sweeps_nothing = sweeps_nothing};
-    return open_named(options->name, common, registry, error);
-}
-
-sbx_engine *sbx_engine_open(sbx_loop *loop, const sbx_engine_options *options, sbx_error *error)
-{
-    return engine_open(loop, options, NULL, false, error);
-}
-
-sbx_engine *engine_open_as_onlooker(sbx_loop *loop, const char *name, sbx_error *error)
-{
-    const sbx_engine common = {
-        .loop = loop, .allow_unenforced = true, .is_onlooker = true, .sweeps_nothing = true};
-    return open_named(name, common, NULL, error);
+    sbx_engine common = engine_common(loop);
+    common.allow_unenforced = common.is_onlooker = common.sweeps_nothing = true;
+    return common;
 }
 
 bool engine_check_open(const sbx_engine *engine, sbx_error *error)

@@ -106,12 +106,11 @@ struct sbx_engine {
     bool brings_guest;   /* so that images need no layer with it */
 };
 
-/* For `list` and `discard` alone: it sweeps nothing, and need not be able to run a sandbox. */
-sbx_engine *engine_open_as_onlooker(sbx_loop *loop, const char *name, sbx_error *error);
+/* What an implementation starts from when it opens. */
+sbx_engine engine_common(sbx_loop *loop);
 
-/* sbx_engine_open, with what its released options have no room for. `registry` may be NULL. */
-sbx_engine *engine_open(sbx_loop *loop, const sbx_engine_options *options, const char *registry,
-                        bool sweeps_nothing, sbx_error *error);
+/* Likewise for an onlooker, which sweeps nothing and need not be able to run a sandbox. */
+sbx_engine engine_common_of_onlooker(sbx_loop *loop);
 
 bool engine_check_open(const sbx_engine *engine, sbx_error *error);
 

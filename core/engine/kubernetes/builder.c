@@ -5,8 +5,7 @@
 #include "engine/kubernetes/login.h"
 #include "engine/local/buildah.h"
 #include "engine/local/images.h"
-
-#include <stdlib.h>
+#include "engine/local/local.h"
 
 /* As PUSH exits. */
 #define STATUS_NOT_PUSHED 99
@@ -42,79 +41,43 @@
 
 static const char pull_script[] = BEGIN "image=$(buildah pull --quiet \"$1\")\n" PUSH;
 
-static const char import_script[] =
-    BEGIN "empty=$(buildah from scratch) image=localhost/made\n"
-          "buildah add --quiet \"$empty\" \"$1\" /\n"
-          "buildah commit --quiet --rm \"$empty\" \"$image\"\n" PUSH;
+static const char import_script[] = BEGIN "image=localhost/made\n" BUILDAH_IMPORT PUSH;
 
-/* The history would hold the build's arguments, and a password may be among them. */
-static const char build_script[] =
-    BEGIN "mkdir context; tar -x -C context; image=localhost/made\n"
-          "buildah build $ours --isolation chroot --format docker --omit-history"
-          " --tag \"$image\" \"$@\" context 2>&1\n" PUSH;
-
-#define scoped_making __attribute__((cleanup(making_free)))
-
-struct making {
-    const char *script;
-    const char *name;
-    struct buffer more; /* further words */
-    struct buffer env;
-    sbx_bytes input;
-    struct digest before;
-    struct program_result result;
-};
-
-static void making_free(struct making *making)
-{
-    buffer_free(&making->more);
-    buffer_free(&making->env);
-    program_result_free(&making->result);
-}
+static const char build_script[] = BEGIN "image=localhost/made\n" BUILDAH_BUILD("$ours") PUSH;
 
 static bool open_builder(struct cluster *cluster, sbx_error *error)
 {
     sbx_loop *loop = cluster->engine.loop;
     if (!mutex_lock(loop, &cluster->opening_builder, error))
         return false;
-    if (!cluster->builder)
-        cluster->builder = engine_open_as_onlooker(loop, "local", error);
+    if (!cluster->builder) {
+        const sbx_engine common = engine_common_of_onlooker(loop);
+        cluster->builder = local_open(&common, error);
+    }
     mutex_unlock(&cluster->opening_builder);
     return cluster->builder != NULL;
 }
 
 /* Fails with SBX_BUILD_FAILED if the script could not make the image. */
-static bool make_and_push(struct cluster *cluster, struct making *making, sbx_error *error)
+static bool make_and_push(struct cluster *cluster, struct buildah_call *call, sbx_error *error)
 {
     struct registry *registry = &cluster->registry;
     scoped_buffer struct buffer login = {0};
-    scoped_buffer struct buffer words = {0};
     buffer_printf(&login, "SBX_LOGIN=");
-    if (!images_look_up(cluster, making->name, &making->before, error) ||
-        !login_print(registry, &login, error))
+    if (!login_print(registry, &login, error))
         return false;
-    add_word(&making->env, buffer_text(&login));
-    add_words(&words,
-              (const char *[]){registry->name, registry->is_plain ? "true" : "false", NULL});
-    add_words(&words, finish_words(&making->more));
-    const struct program given = {
-        .argv = finish_words(&words), .env = finish_words(&making->env), .input = making->input};
-    struct program_result *result = &making->result;
-    if (!buffer_check(&making->more, error) || !buffer_check(&words, error) ||
-        !buffer_check(&making->env, error))
-        return false;
+    add_word(&call->env, buffer_text(&login));
+    const char *words[] = {registry->name, registry->is_plain ? "true" : "false", NULL};
     if (!open_builder(cluster, error) ||
-        !buildah_run(local_of(cluster->builder), making->script, &given, result, error))
+        !buildah_run(local_of(cluster->builder), call, words, error))
         return error->code == SBX_NO_ENGINE &&
                fail(error, SBX_NO_IMAGE,
                     "the registry %s has no image %s, and none can be made here: %s",
-                    registry->name, making->name, error->message);
-    buffer_keep_last(&result->err, 2000);
-    if (result->code == STATUS_NOT_PUSHED)
+                    registry->name, call->name, error->message);
+    if (call->result.code == STATUS_NOT_PUSHED)
         return fail(error, SBX_ENGINE, "cannot push to %s: %s", registry->name,
-                    buffer_text(&result->err));
-    return result->code == 0 || fail(error, SBX_BUILD_FAILED, "buildah failed with status %d: %s",
-                                     result->code, buffer_text(&result->err));
+                    buffer_text(&call->result.err));
+    return buildah_succeeded(call, SBX_BUILD_FAILED, error);
 }
 
 /* Takes what follows the last NUL off the end of `output`. */
@@ -126,8 +89,8 @@ static const char *take_last_field(sbx_bytes *output)
 }
 
 /* Leaves in `output` what the script printed before it pushed. */
-static bool publish(struct cluster *cluster, const struct making *making, sbx_bytes *output,
-                    sbx_error *error)
+static bool publish(struct cluster *cluster, const char *name, const struct digest *before,
+                    sbx_bytes *output, sbx_error *error)
 {
     const char *groups = take_last_field(output);
     const char *users = take_last_field(output);
@@ -138,37 +101,37 @@ static bool publish(struct cluster *cluster, const struct making *making, sbx_by
     cJSON_DeleteItemFromObject(manifest, "annotations");
     cJSON *annotations = cJSON_AddObjectToObject(manifest, "annotations");
     /* With the name in it, no two names share a manifest, and each can be removed alone. */
-    cJSON_AddStringToObject(annotations, LABEL_IMAGE, making->name);
+    cJSON_AddStringToObject(annotations, LABEL_IMAGE, name);
     cJSON_AddStringToObject(annotations, ANNOTATION_USERS, users);
     cJSON_AddStringToObject(annotations, ANNOTATION_GROUPS, groups);
-    return images_publish(cluster, making->name, manifest, &making->before, error);
+    return images_publish(cluster, name, manifest, before, error);
 }
 
-static bool make(struct cluster *cluster, struct making *making, sbx_bytes *output,
+static bool make(struct cluster *cluster, struct buildah_call *call, sbx_bytes *output,
                  sbx_error *error)
 {
-    bool pushed = make_and_push(cluster, making, error);
-    *output = buffer_bytes(&making->result.out);
-    return pushed && publish(cluster, making, output, error);
+    struct digest before = {0};
+    bool pushed =
+        images_look_up(cluster, call->name, &before, error) && make_and_push(cluster, call, error);
+    *output = buffer_bytes(&call->result.out);
+    return pushed && publish(cluster, call->name, &before, output, error);
 }
 
 bool builder_pull(sbx_engine *engine, const char *name, sbx_error *error)
 {
-    scoped_making struct making making = {.script = pull_script, .name = name};
+    scoped_call struct buildah_call call = {.script = pull_script, .name = name};
     const struct path source = local_full_name(name);
-    add_word(&making.more, source.text);
-    return make(cluster_of(engine), &making, &(sbx_bytes){0}, error) ||
+    add_word(&call.words, source.text);
+    return make(cluster_of(engine), &call, &(sbx_bytes){0}, error) ||
            (error->code == SBX_BUILD_FAILED &&
             explain_failed_pull(error->message, "buildah login", error));
 }
 
 bool builder_import(sbx_engine *engine, const char *name, const char *tar_path, sbx_error *error)
 {
-    scoped_making struct making making = {.script = import_script, .name = name};
-    struct path archive;
-    add_word(&making.more, archive.text);
-    return (realpath(tar_path, archive.text) || fail_errno(error, "%s", tar_path)) &&
-           make(cluster_of(engine), &making, &(sbx_bytes){0}, error);
+    scoped_call struct buildah_call call = {.script = import_script, .name = name};
+    return buildah_give_archive(&call, tar_path, error) &&
+           make(cluster_of(engine), &call, &(sbx_bytes){0}, error);
 }
 
 /* Any image that was found may be a base. Only those that the recipe names are fetched. */
@@ -187,17 +150,13 @@ static void offer_bases(const struct cluster *cluster, const struct build *build
 
 bool builder_build(sbx_engine *engine, const struct build *build, sbx_error *error)
 {
-    scoped_making struct making making = {
-        .script = build_script, .name = build->name, .input = build->context};
-    const struct path dockerfile = path_of("--file=context/%s", build->dockerfile);
-    scoped_buffer struct buffer names = {0};
+    scoped_call struct buildah_call call = {.script = build_script, .name = build->name};
     scoped_buffer struct buffer bases = {0};
-    add_word(&making.more, dockerfile.text);
-    add_build_args(build, &making.more, &making.env, &names);
-    offer_bases(cluster_of(engine), build, &making.more, &bases);
+    if (!buildah_give_build(&call, build, error))
+        return false;
+    offer_bases(cluster_of(engine), build, &call.words, &bases);
     sbx_bytes log = bytes_of("");
-    bool built = buffer_check(&names, error) && buffer_check(&bases, error) &&
-                 make(cluster_of(engine), &making, &log, error);
+    bool built = buffer_check(&bases, error) && make(cluster_of(engine), &call, &log, error);
     scoped_buffer struct buffer log_end = {0};
     record_build_output(build, &log_end, log);
     if (!built)

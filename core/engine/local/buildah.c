@@ -4,14 +4,14 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "engine/images.h"
+#include "engine/local/helper.h"
 
-#include <event2/event.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <sys/socket.h>
 
 #define SECONDS_TO_UNSHARE 60
+#define COMPLAINTS_KEPT 2000
 #define LOCK_NAME "the local engine's storage"
 
 /* Each call has mounts of its own, and so its own record of them in its run root. */
@@ -31,8 +31,8 @@ static const char prologue[] = "buildah() { command buildah " STORAGE " \"$@\"; 
 /* A folder that stays marks the storage as untidy. */
 static const char epilogue[] = "\nrm -rf \"$TMPDIR\" || true";
 
-static bool run_script(struct local *local, const char *script, const struct program *given,
-                       struct program_result *result, sbx_error *error)
+static bool run_script(struct local *local, struct buildah_call *call,
+                       const char *const *first_words, sbx_error *error)
 {
     struct path work = path_of("%s/work/%.8s", local->store.text, random_uuid().text);
     struct path settings[] = {path_of("SBX_STORE=%s", local->store.text),
@@ -40,69 +40,91 @@ static bool run_script(struct local *local, const char *script, const struct pro
     scoped_buffer struct buffer whole = {0};
     scoped_buffer struct buffer argv = {0};
     scoped_buffer struct buffer env = {0};
-    buffer_printf(&whole, "%s%s%s", prologue, script, epilogue);
+    buffer_printf(&whole, "%s%s%s", prologue, call->script, epilogue);
     add_words(&argv, (const char *[]){"sh", "-c", launcher, buffer_text(&whole), NULL});
-    add_words(&argv, given->argv);
-    add_words(&env, given->env);
+    add_words(&argv, first_words);
+    add_words(&argv, finish_words(&call->words));
+    add_words(&env, finish_words(&call->env));
     add_words(&env, (const char *[]){settings[0].text, settings[1].text, NULL});
 
     const struct program program = {
         .argv = finish_words(&argv),
         .env = finish_words(&env),
         .cwd = work.text,
-        .input = given->input,
+        .input = call->input,
         .timeout = IMAGE_TIMEOUT,
         .fate = FATE_KILLED,
     };
-    return buffer_check(&whole, error) && buffer_check(&argv, error) && buffer_check(&env, error) &&
+    return buffer_check(&call->words, error) && buffer_check(&call->env, error) &&
+           buffer_check(&whole, error) && buffer_check(&argv, error) && buffer_check(&env, error) &&
            make_folders(work.text, error) &&
-           program_run(local->engine.loop, &program, result, error);
+           program_run(local->engine.loop, &program, &call->result, error);
 }
 
-bool buildah_run(struct local *local, const char *script, const struct program *given,
-                 struct program_result *result, sbx_error *error)
+void buildah_call_free(struct buildah_call *call)
+{
+    buffer_free(&call->words);
+    buffer_free(&call->env);
+    buffer_free(&call->build_args);
+    program_result_free(&call->result);
+}
+
+bool buildah_give_archive(struct buildah_call *call, const char *tar_path, sbx_error *error)
+{
+    add_word(&call->words, call->file.text);
+    return realpath(tar_path, call->file.text) || fail_errno(error, "%s", tar_path);
+}
+
+bool buildah_give_build(struct buildah_call *call, const struct build *build, sbx_error *error)
+{
+    call->input = build->context;
+    call->file = path_of("--file=context/%s", build->dockerfile);
+    add_word(&call->words, call->file.text);
+    add_build_args(build, &call->words, &call->env, &call->build_args);
+    return buffer_check(&call->build_args, error);
+}
+
+bool buildah_run(struct local *local, struct buildah_call *call, const char *const *first_words,
+                 sbx_error *error)
 {
     scoped_fd int running = lock_open(LOCK_NAME, error);
     if (running < 0 || !lock_take(local->engine.loop, running, LOCK_SH, error) ||
-        !run_script(local, script, given, result, error))
+        !run_script(local, call, first_words, error))
         return false;
-    return result->code != 127 || buffer_size(&result->err) > 0 ||
+    buffer_keep_last(&call->result.err, COMPLAINTS_KEPT);
+    return call->result.code != 127 || buffer_size(&call->result.err) > 0 ||
            fail(error, SBX_NO_ENGINE, "the local engine makes its images with buildah; install it");
+}
+
+bool buildah_succeeded(const struct buildah_call *call, sbx_code code, sbx_error *error)
+{
+    return call->result.code == 0 || fail(error, code, "buildah failed with status %d: %s",
+                                          call->result.code, buffer_text(&call->result.err));
 }
 
 int buildah_user_namespace(struct local *local, sbx_error *error)
 {
-    static const char script[] = "exec buildah " STORAGE " unshare -- sh -c 'echo $$; read -r _'";
+    static const char script[] =
+        "exec buildah " STORAGE " unshare -- sh -c 'echo $$; read -r _' <&3 >&3 3>&-";
     struct path settings[] = {path_of("SBX_STORE=%s", local->store.text),
                               path_of("TMPDIR=%s", local->run_folder.text)};
-    const struct program program = {
-        .argv = (const char *[]){"sh", "-c", script, NULL},
-        .env = (const char *[]){settings[0].text, settings[1].text, NULL},
+    struct helper shell = {
+        .program.argv = (const char *[]){"sh", "-c", script, NULL},
+        .program.env = (const char *[]){settings[0].text, settings[1].text, NULL},
+        .seconds_to_start = SECONDS_TO_UNSHARE,
+        .failure_code = SBX_NO_ENGINE,
+        .failure = "buildah cannot make a user namespace",
     };
     sbx_loop *loop = local->engine.loop;
-    scoped_fd int complaints = file_in_memory(bytes_of(""));
-    scoped_pair int talk[2] = {-1, -1};
-    if (complaints < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, talk) != 0) {
-        error_set_errno(error, "cannot start buildah");
+    if (!helper_start(loop, &shell, error))
         return -1;
-    }
-    pid_t pid = program_start(&program, (int[]){talk[1], talk[1], complaints}, 3, error);
-    close_fd(&talk[1]);
-    if (pid < 0)
-        return -1;
-
-    int users = -1;
-    char said[1000] = "";
-    if (loop_wait_fd(loop, talk[0], EV_READ, now() + SECONDS_TO_UNSHARE, error)) {
-        (void)!read(talk[0], said, sizeof said - 1);
-        struct path path = path_of("/proc/%ld/ns/user", strtol(said, NULL, 10));
-        users = open(path.text, O_RDONLY | O_CLOEXEC);
-        (void)!pread(complaints, said, sizeof said - 1, 0);
-        error_set(error, SBX_NO_ENGINE, "buildah cannot make a user namespace: %s", said);
-    }
-    close_fd(&talk[0]);
-    if (!program_await(loop, pid, SECONDS_TO_UNSHARE, &(int){0}, &(sbx_error){0}))
-        program_stop(loop, pid);
+    struct path path = path_of("/proc/%ld/ns/user", strtol(shell.greeting, NULL, 10));
+    int users = open(path.text, O_RDONLY | O_CLOEXEC);
+    if (users < 0)
+        error_set(error, SBX_NO_ENGINE, "%s: %s cannot be opened", shell.failure, path.text);
+    close_fd(&shell.channel);
+    if (!program_await(loop, shell.pid, SECONDS_TO_UNSHARE, &(int){0}, &(sbx_error){0}))
+        program_stop(loop, shell.pid);
     return users;
 }
 
@@ -118,7 +140,7 @@ void buildah_tidy(struct local *local)
     sbx_error tried_again_later;
     scoped_listing DIR *work = opendir(path_of("%s/work", local->store.text).text);
     scoped_fd int alone = listing_next(work) ? lock_open(LOCK_NAME, &tried_again_later) : -1;
-    scoped_result struct program_result result = {0};
+    scoped_call struct buildah_call call = {.script = script};
     if (alone >= 0 && flock(alone, LOCK_EX | LOCK_NB) == 0)
-        run_script(local, script, &(struct program){0}, &result, &tried_again_later);
+        run_script(local, &call, NULL, &tried_again_later);
 }

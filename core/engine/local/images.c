@@ -7,7 +7,6 @@
 #include "engine/local/buildah.h"
 #include "engine/local/users.h"
 
-#include <stdlib.h>
 #include <sys/file.h>
 
 /* Each script is given the image's name in buildah's storage, and its folder in ours. */
@@ -21,16 +20,9 @@
 
 static const char pull_script[] = NAMED "buildah pull --quiet \"$image\"\n" RECORD;
 
-static const char import_script[] =
-    NAMED "empty=$(buildah from scratch)\n"
-          "buildah add --quiet \"$empty\" \"$1\" /\n"
-          "buildah commit --quiet --rm \"$empty\" \"$image\"\n" RECORD;
+static const char import_script[] = NAMED BUILDAH_IMPORT RECORD;
 
-/* The history would hold the build's arguments, and a password may be among them. */
-static const char build_script[] =
-    NAMED "mkdir context; tar -x -C context\n"
-          "buildah build --pull-never --isolation chroot --format docker --omit-history"
-          " --tag \"$image\" \"$@\" context 2>&1\n" RECORD;
+static const char build_script[] = NAMED BUILDAH_BUILD("--pull-never") RECORD;
 
 static const char unpack_script[] = NAMED "container=$(buildah from --pull-never \"$image\")\n"
                                           "mounted=$(buildah mount \"$container\")\n"
@@ -56,45 +48,18 @@ struct path local_full_name(const char *name)
     return path_of("%s%s", has_registry ? "" : "docker.io/", name);
 }
 
-struct call {
-    const char *script;
-    const char *name;
-    struct buffer more; /* further words */
-    struct buffer env;
-    sbx_bytes input;
-    struct program_result result;
-};
-
-#define scoped_call __attribute__((cleanup(call_free)))
-
-static void call_free(struct call *call)
-{
-    buffer_free(&call->more);
-    buffer_free(&call->env);
-    program_result_free(&call->result);
-}
-
 /* Fails with SBX_ENGINE if the script does. */
-static bool call_buildah(struct local *local, struct call *call, sbx_error *error)
+static bool call_buildah(struct local *local, struct buildah_call *call, sbx_error *error)
 {
     struct path image = local_full_name(call->name);
     struct path folder = folder_of(local, call->name);
-    scoped_buffer struct buffer arguments = {0};
-    add_words(&arguments, (const char *[]){image.text, folder.text, NULL});
-    add_words(&arguments, finish_words(&call->more));
-    const struct program given = {
-        .argv = finish_words(&arguments), .env = finish_words(&call->env), .input = call->input};
-    bool ran = buffer_check(&call->more, error) && buffer_check(&arguments, error) &&
-               buffer_check(&call->env, error) && make_folders(folder.text, error) &&
+    bool ran = make_folders(folder.text, error) &&
                path_write(path_of("%s/name", folder.text).text, bytes_of(call->name), error) &&
-               buildah_run(local, call->script, &given, &call->result, error);
+               buildah_run(local, call, (const char *[]){image.text, folder.text, NULL}, error);
     if (call->script != remove_script &&
         access(path_of("%s/image.json", folder.text).text, F_OK) != 0)
         users_remove_folder(local, folder.text, &(sbx_error){0});
-    buffer_keep_last(&call->result.err, 2000);
-    return ran &&
-           (call->result.code == 0 || fail(error, SBX_ENGINE, "buildah failed with status %d: %s",
-                                           call->result.code, buffer_text(&call->result.err)));
+    return ran && buildah_succeeded(call, SBX_ENGINE, error);
 }
 
 static const cJSON *config_in(const cJSON *record)
@@ -120,7 +85,7 @@ bool local_find_image(sbx_engine *engine, const char *name, struct image_facts *
 
 bool local_pull_image(sbx_engine *engine, const char *name, sbx_error *error)
 {
-    scoped_call struct call call = {.script = pull_script, .name = name};
+    scoped_call struct buildah_call call = {.script = pull_script, .name = name};
     return call_buildah(local_of(engine), &call, error) ||
            (error->code == SBX_ENGINE &&
             explain_failed_pull(error->message, "buildah login", error));
@@ -129,22 +94,16 @@ bool local_pull_image(sbx_engine *engine, const char *name, sbx_error *error)
 bool local_import_image(sbx_engine *engine, const char *name, const char *tar_path,
                         sbx_error *error)
 {
-    scoped_call struct call call = {.script = import_script, .name = name};
-    struct path archive;
-    add_word(&call.more, archive.text);
-    return (realpath(tar_path, archive.text) || fail_errno(error, "%s", tar_path)) &&
+    scoped_call struct buildah_call call = {.script = import_script, .name = name};
+    return buildah_give_archive(&call, tar_path, error) &&
            call_buildah(local_of(engine), &call, error);
 }
 
 bool local_build_image(sbx_engine *engine, const struct build *build, sbx_error *error)
 {
-    scoped_call struct call call = {
-        .script = build_script, .name = build->name, .input = build->context};
-    struct path dockerfile = path_of("--file=context/%s", build->dockerfile);
-    add_word(&call.more, dockerfile.text);
-    scoped_buffer struct buffer names = {0};
-    add_build_args(build, &call.more, &call.env, &names);
-    bool built = buffer_check(&names, error) && call_buildah(local_of(engine), &call, error);
+    scoped_call struct buildah_call call = {.script = build_script, .name = build->name};
+    bool built =
+        buildah_give_build(&call, build, error) && call_buildah(local_of(engine), &call, error);
     scoped_buffer struct buffer log_end = {0};
     record_build_output(build, &log_end, buffer_bytes(&call.result.out));
     if (!built && error->code == SBX_ENGINE) {
@@ -156,7 +115,7 @@ bool local_build_image(sbx_engine *engine, const struct build *build, sbx_error 
 
 bool local_remove_image(sbx_engine *engine, const char *name, sbx_error *error)
 {
-    scoped_call struct call call = {.script = remove_script, .name = name};
+    scoped_call struct buildah_call call = {.script = remove_script, .name = name};
     return call_buildah(local_of(engine), &call, error);
 }
 
@@ -176,7 +135,7 @@ bool local_unpack_image(struct local *local, const char *name, struct unpacked *
     if (access(image->root.text, F_OK) == 0)
         return true;
     scoped_fd int unpacking = lock_open(image->root.text, error);
-    scoped_call struct call call = {.script = unpack_script, .name = name};
+    scoped_call struct buildah_call call = {.script = unpack_script, .name = name};
     return unpacking >= 0 && lock_take(local->engine.loop, unpacking, LOCK_EX, error) &&
            (access(image->root.text, F_OK) == 0 || call_buildah(local, &call, error) ||
             fail_while(error, "cannot unpack %s", name));
