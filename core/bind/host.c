@@ -271,6 +271,16 @@ static int hash(lua_State *L)
     return 1;
 }
 
+static int base64(lua_State *L)
+{
+    sbx_bytes bytes = check_bytes(L, 1);
+    luaL_argcheck(L, bytes.size <= GIB, 1, "over 1 GiB");
+    luaL_Buffer text;
+    char *room = luaL_buffinitsize(L, &text, base64_room(bytes.size));
+    luaL_pushresultsize(&text, base64_encode(bytes, room));
+    return 1;
+}
+
 static int new_uuid(lua_State *L)
 {
     lua_pushstring(L, random_uuid().text);
@@ -297,6 +307,7 @@ const luaL_Reg host_functions[] = {
     {"run_program", run_program},
     {"terminal_width", terminal_width},
     {"sha256", hash},
+    {"base64", base64},
     {"uuid", new_uuid},
     {0},
 };

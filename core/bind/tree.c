@@ -1,6 +1,7 @@
 /* Readers and writers of trees as handles. */
 #include "bind/bind.h"
 
+#include "base/digest.h"
 #include "tree/tar.h"
 
 static const char *const kind_names[] = {
@@ -38,6 +39,21 @@ static int read_chunk(lua_State *L)
     return return_bytes(L, ok, chunk.size ? &chunk : &(sbx_bytes){0}, &error);
 }
 
+static bool next_chunk(void *reader, sbx_bytes *chunk, sbx_error *error)
+{
+    return reader_read(reader, chunk, error);
+}
+
+static int hash_content(lua_State *L)
+{
+    sbx_error error;
+    struct sha256 hash;
+    if (!sha256_of_chunks(next_chunk, handle_check(L, 1, &reader_kind), &hash, &error))
+        return return_failure(L, &error);
+    lua_pushstring(L, hash.hex);
+    return 1;
+}
+
 static void free_reader(void *reader)
 {
     reader_free(reader);
@@ -46,7 +62,7 @@ static void free_reader(void *reader)
 const struct handle_kind reader_kind = {
     "sbx.reader",
     free_reader,
-    (const luaL_Reg[]){{"next", next_entry}, {"read", read_chunk}, {0}},
+    (const luaL_Reg[]){{"next", next_entry}, {"read", read_chunk}, {"sha256", hash_content}, {0}},
 };
 
 static int read_folder(lua_State *L)

@@ -107,9 +107,11 @@ static bool next_entry(struct reader *reader, struct entry *entry, sbx_error *er
 {
     struct folder_reader *self = (struct folder_reader *)reader;
     close_fd(&self->file);
-    if (self->descend && !descend(self, error))
-        return false;
+    /* Cleared first, so that a caller can go on past a folder that cannot be entered. */
+    bool enters = self->descend;
     self->descend = false;
+    if (enters && !descend(self, error))
+        return false;
     if (self->started && !advance(self))
         return true;
     self->started = true;

@@ -55,6 +55,7 @@
 ---@field run_program fun(program: table): sbx.HostResult?, ...
 ---@field terminal_width fun(): integer?
 ---@field sha256 fun(bytes: string): string
+---@field base64 fun(bytes: string): string
 ---@field uuid fun(): string
 local core = {}
 
@@ -81,6 +82,7 @@ local core = {}
 ---@field target? string
 
 ---@class sbx.core.Reader
+---@field sha256? fun(self): string?, ... of the current file, in place of reading it
 ---@field next fun(self): (sbx.core.Entry|false)?, ...
 ---@field read fun(self): (string|false)?, ...
 

@@ -1,6 +1,7 @@
 /* The user's registry logins, as `docker login` stores them. */
 #include "engine/docker/settings.h"
 
+#include "base/digest.h"
 #include "base/program.h"
 
 #include <openssl/evp.h>
@@ -79,14 +80,13 @@ static void read_stored(const cJSON *stored, cJSON *login)
 
 static void append_base64url(struct buffer *into, sbx_bytes bytes)
 {
-    char *room = buffer_reserve(into, bytes.size / 3 * 4 + 5);
+    char *room = buffer_reserve(into, base64_room(bytes.size));
     if (!room)
         return;
-    int size =
-        EVP_EncodeBlock((unsigned char *)room, (const unsigned char *)bytes.data, (int)bytes.size);
+    size_t size = base64_encode(bytes, room);
     for (char *at = room; (at = strpbrk(at, "+/"));)
         *at = *at == '+' ? '-' : '_';
-    buffer_commit(into, (size_t)size);
+    buffer_commit(into, size);
 }
 
 bool registry_login(sbx_loop *loop, const char *image, cJSON *login, sbx_error *error)

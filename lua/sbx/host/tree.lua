@@ -114,17 +114,62 @@ function Tree:overlay(upper)
   return merged
 end
 
----SHA-256 over its paths, kinds, contents and executable bits. Other bits vary with the umask.
+---Only the executable bit counts, since the others vary with the umask.
+---@param path string
+---@param entry sbx.TreeEntry|sbx.core.Entry
+---@param content string the hash of a file's bytes, or of a link's target
+---@return string
+local function hashed_line(path, entry, content)
+  local executable = entry.kind == "file" and entry.mode & 64 ~= 0
+  return ("%s %s %s %s\0"):format(entry.kind, executable, content, path)
+end
+
+---@param by_path table<string, string>
+---@return string
+local function hash_of_lines(by_path)
+  local lines = {}
+  for position, path in ipairs(text.sorted_keys(by_path)) do
+    lines[position] = by_path[path]
+  end
+  return core.sha256(table.concat(lines))
+end
+
+---SHA-256 over its paths, kinds, contents and executable bits.
 ---@return string
 function Tree:hash()
   local lines = {}
-  for position, path in ipairs(text.sorted_keys(self.entries)) do
-    local entry = self.entries[path]
-    local executable = entry.kind == "file" and entry.mode & 64 ~= 0
-    local content = core.sha256(entry.data or entry.target or "")
-    lines[position] = ("%s %s %s %s\0"):format(entry.kind, executable, content, path)
+  for path, entry in pairs(self.entries) do
+    lines[path] = hashed_line(path, entry, core.sha256(entry.data or entry.target or ""))
   end
-  return core.sha256(table.concat(lines))
+  return hash_of_lines(lines)
+end
+
+---What Tree:hash would give for a folder of any size, without loading it. A pipe, a device and
+---whatever cannot be read count by their names.
+---@param folder string
+---@param exclude string[] globs
+---@return string hash
+---@return string[] problems one for each thing that could not be read
+function trees.hash_folder(folder, exclude)
+  local all = { exclude = exclude, max_entries = math.maxinteger, max_bytes = math.maxinteger }
+  local reader <close> = must(core.read_folder(folder, all))
+  local lines, problems = {}, {}
+  repeat
+    local entry, problem = reader:next()
+    if entry and entry.path ~= "" then
+      local content ---@type string?
+      if entry.kind == "file" then
+        content, problem = reader:sha256()
+      else
+        content = core.sha256(entry.target or "")
+      end
+      lines[entry.path] = hashed_line(entry.path, entry, content or "unreadable")
+    end
+    if problem then
+      table.insert(problems, problem)
+    end
+  until entry == false
+  return hash_of_lines(lines), problems
 end
 
 ---Writes it into a folder on the host, less any link that points out of that folder.

@@ -2,7 +2,9 @@
 local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
+local log = require "sbx.util.log"
 local text = require "sbx.util.text"
+local trees = require "sbx.host.tree"
 local validate = require "sbx.util.validate"
 
 local script = {}
@@ -116,13 +118,19 @@ function script.hash(path, run_folder)
   if run:sub(1, #root) == root then
     table.insert(exclude, (run:sub(#root + 1):gsub("[*?[]", "[%0]")))
   end
-  local assets = run .. "/" ~= root and fs.tree(folder, { exclude = exclude })
+  local assets, problems = "", {}
+  if run .. "/" ~= root and fs.kind(folder) == "folder" then
+    assets, problems = trees.hash_folder(folder, exclude)
+  end
+  if problems[1] then
+    log.line("The hash of %s will not show a change in what cannot be read: %s", path, problems[1])
+  end
   local inherited = {}
   for parent in pairs(parents[fs.real_path(path) or path] or {}) do
     table.insert(inherited, script.hash(parent, run_folder))
   end
   table.sort(inherited)
-  local own = core.sha256(fs.read(path) or "") .. (assets and assets:hash() or "")
+  local own = core.sha256(fs.read(path) or "") .. assets
   return core.sha256(own .. table.concat(inherited))
 end
 
