@@ -1,4 +1,4 @@
--- One entrant against another, task by task, on the tasks that both have a score for.
+-- One subject against another, task by task, on the tasks that both have a score for.
 local figures = require "sbx.report.figures"
 local json = require "sbx.util.json"
 local settings = require "sbx.report.settings"
@@ -25,19 +25,19 @@ local comparison = {}
 ---Means of the same scores in another order can differ by this.
 local ROUNDING = 1e-12
 
----@param entrant sbx.Entrant
+---@param subject sbx.Subject
 ---@return table<string, number> means
 ---@return string[] ids
-local function task_means(entrant)
-  local means, tasks, ids = {}, figures.scores_by_task(entrant.slots)
+local function task_means(subject)
+  local means, tasks, ids = {}, figures.scores_by_task(subject.slots)
   for position, id in ipairs(ids) do
     means[id] = statistics.mean(tasks[position])
   end
   return means, ids
 end
 
----@param baseline sbx.Entrant
----@param other sbx.Entrant
+---@param baseline sbx.Subject
+---@param other sbx.Subject
 ---@return sbx.Comparison
 function comparison.of(baseline, other)
   local before, ids = task_means(baseline)

@@ -1,10 +1,10 @@
--- An entrant's row: the totals that its run's summary has, and the estimates that a report adds.
+-- A subject's row: the totals that its run's summary has, and the estimates that a report adds.
 local Summary = require "sbx.results.summary"
 local fs = require "sbx.host.fs"
 local json = require "sbx.util.json"
-local resources = require "sbx.report.resources"
 local statistics = require "sbx.report.statistics"
 local text = require "sbx.util.text"
+local trials = require "sbx.report.trials"
 
 local figures = {}
 
@@ -44,10 +44,10 @@ function figures.scores_by_task(slots, group)
 end
 
 ---@param row sbx.ReportRow
----@param entrant sbx.Entrant
-local function add_estimates(row, entrant)
-  local tasks, attempts = figures.scores_by_task(entrant.slots, row.group), entrant.record.attempts
-  row.name, row.suite, row.tasks = entrant.name, entrant.record.suite.name, #tasks
+---@param subject sbx.Subject
+local function add_estimates(row, subject)
+  local tasks, attempts = figures.scores_by_task(subject.slots, row.group), subject.record.attempts
+  row.name, row.suite, row.tasks = subject.name, subject.record.suite.name, #tasks
   row.unfinished = row.planned - row.pass - row.fail - row.error - row.skipped
   row.interval, row.pass_at = tasks[1] and statistics.interval(tasks), json.array()
   local ks = { [attempts] = true }
@@ -87,13 +87,13 @@ end
 
 ---Only the suite can compute its metrics, so they hold only for the trials that it saw.
 ---@param row sbx.ReportRow
----@param entrant sbx.Entrant
+---@param subject sbx.Subject
 ---@return table<string, number>?
-local function saved_metrics(row, entrant)
-  local saved = not entrant.runs[2] and fs.read(entrant.runs[1].path .. "/summary.json")
+local function saved_metrics(row, subject)
+  local saved = not subject.runs[2] and fs.read(subject.runs[1].path .. "/summary.json")
   local summary = saved and json.decode(text.clean(saved))
   for _, whole in ipairs(json.get("table", summary, "rows") or {}) do
-    local is_same = json.get("string", whole, "model") == entrant.model
+    local is_same = json.get("string", whole, "model") == subject.model
     if is_same and json.get("number", whole, "planned") == row.planned then
       local metrics = {}
       for name, value in pairs(json.get("table", whole, "metrics") or {}) do
@@ -104,15 +104,15 @@ local function saved_metrics(row, entrant)
   end
 end
 
----@param entrant sbx.Entrant
+---@param subject sbx.Subject
 ---@return sbx.ReportRow
-function figures.of(entrant)
-  local summary = Summary.new(entrant.record, entrant.slots --[[@as table]])
+function figures.of(subject)
+  local summary = Summary.new(subject.record, subject.slots --[[@as table]])
   local has_ungrouped, grading_seconds, used = false, 0, {}
-  for _, slot in ipairs(entrant.slots) do
+  for _, slot in ipairs(subject.slots) do
     grading_seconds = grading_seconds + (json.get("number", slot.result, "seconds", "grading") or 0)
     has_ungrouped = has_ungrouped or not slot.group
-    resources.add(used, slot.result)
+    trials.add_resources(used, slot.result)
     if slot.result then
       summary:add(slot.result)
     end
@@ -121,15 +121,15 @@ function figures.of(entrant)
     end
   end
   local row = summary.rows[1] --[[@as sbx.ReportRow]]
-  add_estimates(row, entrant)
+  add_estimates(row, subject)
   for _, group in ipairs(row.groups or {}) do
-    add_estimates(group, entrant)
+    add_estimates(group, subject)
     -- Only a result names a task's group, so a task without one could belong to any.
     group.coverage = not has_ungrouped and group.coverage or nil
   end
-  row.runs, row.reasons, row.metrics = {}, reasons_of(entrant.slots), saved_metrics(row, entrant)
+  row.runs, row.reasons, row.metrics = {}, reasons_of(subject.slots), saved_metrics(row, subject)
   row.grading_seconds, row.resources = grading_seconds, used
-  for position, run in ipairs(entrant.runs) do
+  for position, run in ipairs(subject.runs) do
     row.runs[position] = run.path
   end
   return row

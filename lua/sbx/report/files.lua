@@ -1,6 +1,5 @@
 -- The files in a trial's folder, as parts for a person to read. Their names tell what they are.
 local Trajectory = require "sbx.trial.trajectory"
-local conversation = require "sbx.report.conversation"
 local diff = require "sbx.report.diff"
 local fs = require "sbx.host.fs"
 local json = require "sbx.util.json"
@@ -15,6 +14,56 @@ local TRAJECTORIES = { ["trajectory.json"] = "trajectory", ["judge.json"] = "gra
 local LARGEST = 64 << 20
 local LARGEST_DIFFED = 1 << 20
 local PNG = "\137PNG\r\n\26\n"
+
+---A message in ATIF is a text, or a list of texts and pictures.
+---@param content any
+---@return string
+local function message_text(content)
+  local pieces = {}
+  for position, piece in ipairs(json.get("table", content) or {}) do
+    pieces[position] = json.get("string", piece, "text") or json.encode(piece)
+  end
+  return json.get("string", content) or table.concat(pieces, "\n")
+end
+
+---A lone argument, such as a command, reads best bare.
+---@param call any
+---@return string
+local function arguments_of(call)
+  local arguments, lines = json.get("table", call, "arguments") or {}, {}
+  for name, value in pairs(arguments) do
+    local shown = type(value) == "string" and value or json.encode(value)
+    lines[#lines + 1] = next(arguments, (next(arguments))) and name .. ": " .. shown or shown
+  end
+  table.sort(lines)
+  return json.get("string", call, "extra", "unparsed_arguments") or table.concat(lines, "\n")
+end
+
+---@param trajectory any as ATIF has it
+---@return sbx.Part[]
+local function conversation_parts(trajectory)
+  local parts = {}
+  for number, step in ipairs(json.get("table", trajectory, "steps") or {}) do
+    local function add(kind, label, said)
+      local title = ("step %d: %s"):format(number, label)
+      if said ~= "" then
+        table.insert(parts, { kind = kind, title = title, text = said })
+      end
+    end
+    local source = json.get("string", step, "source") or "unknown"
+    add("reasoning", "reasoning", json.get("string", step, "reasoning_content") or "")
+    local message = message_text(json.get("table", step) and step.message)
+    add(source == "agent" and "reply" or "prompt", source, message)
+    for _, call in ipairs(json.get("table", step, "tool_calls") or {}) do
+      local name = json.get("string", call, "function_name") or "a tool"
+      add("call", "calls " .. name, (arguments_of(call):gsub("^$", "(no arguments)")))
+    end
+    for _, result in ipairs(json.get("table", step, "observation", "results") or {}) do
+      add("output", "output", message_text(json.get("table", result) and result.content))
+    end
+  end
+  return parts
+end
 
 ---@param bytes string
 ---@return boolean
@@ -154,7 +203,7 @@ function files.read(slot, add)
     local bytes, problem = fs.read(paths[name], { max_bytes = LARGEST })
     local trajectory = bytes and TRAJECTORIES[name] and Trajectory.read(text.clean(bytes))
     if trajectory then
-      for _, part in ipairs(conversation.parts(trajectory)) do
+      for _, part in ipairs(conversation_parts(trajectory)) do
         part.title = name == "judge.json" and "the judge's " .. part.title or part.title
         add(TRAJECTORIES[name], part)
       end

@@ -1,11 +1,10 @@
 -- Each trial as one flat record, as tables list it.
 local json = require "sbx.util.json"
-local resources = require "sbx.report.resources"
 
 local trials = {}
 
 ---@class sbx.FlatTrial
----@field name string its entrant's
+---@field name string its subject's
 ---@field task string
 ---@field attempt integer
 ---@field outcome string
@@ -44,15 +43,38 @@ for _, name in ipairs {
   table.insert(trials.FIELDS, name)
 end
 
----@param entrant sbx.Entrant
+---@class sbx.Resources
+---@field peak_memory? number bytes, in the sandbox that used the most
+---@field cpu_seconds? number
+---@field hit_memory_limit? boolean
+---@field hit_pids_limit? boolean
+
+---Adds a trial's workspace and graders to a total.
+---@param total sbx.Resources
+---@param result? sbx.TrialResult
+---@return sbx.Resources total
+function trials.add_resources(total, result)
+  for _, used in pairs(json.get("table", result, "resources") or {}) do
+    local peak, cpu =
+      json.get("number", used, "peak_memory"), json.get("number", used, "cpu_seconds")
+    total.peak_memory = peak and math.max(total.peak_memory or 0, peak) or total.peak_memory
+    total.cpu_seconds = cpu and (total.cpu_seconds or 0) + cpu or total.cpu_seconds
+    for _, hit in ipairs { "hit_memory_limit", "hit_pids_limit" } do
+      total[hit] = total[hit] or json.get("boolean", used, hit) or false
+    end
+  end
+  return total
+end
+
+---@param subject sbx.Subject
 ---@param slot sbx.Slot
 ---@return sbx.FlatTrial
-function trials.flatten(entrant, slot)
+function trials.flatten(subject, slot)
   local result = slot.result
   local trial = {
-    name = entrant.name,
-    suite = entrant.record.suite.name,
-    agent = entrant.record.agent.name,
+    name = subject.name,
+    suite = subject.record.suite.name,
+    agent = subject.record.agent.name,
     model = slot.model,
     task = slot.task,
     group = slot.group,
@@ -65,7 +87,7 @@ function trials.flatten(entrant, slot)
   for _, field in ipairs(OF_THE_RESULT) do
     trial[field[1]] = json.get(field[2], result, table.unpack(field, 3))
   end
-  resources.add(trial --[[@as table]], result)
+  trials.add_resources(trial --[[@as table]], result)
   return trial
 end
 

@@ -1,6 +1,5 @@
 -- A report as one page that needs nothing else. Each trial's evidence is a block of JSON of its
 -- own, parsed only when that trial is opened. They come last, so the page works while they load.
-local abridge = require "sbx.report.abridge"
 local core = require "sbx.core"
 local evidence = require "sbx.report.evidence"
 local json = require "sbx.util.json"
@@ -21,29 +20,10 @@ local SCRIPT = table.concat {
 local WEIGHT_OF_A_FAILURE = 4
 local MOST_FOR_A_TRIAL = 8 << 20
 
-local DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
-local DIGIT_PAIRS = {}
-for value = 0, 4095 do
-  local high, low = (value >> 6) + 1, (value & 63) + 1
-  DIGIT_PAIRS[value] = DIGITS:sub(high, high) .. DIGITS:sub(low, low)
-end
-
----@param bytes string
----@return string
-local function base64(bytes)
-  local padding, digits = -#bytes % 3, {}
-  local padded = bytes .. ("\0"):rep(padding)
-  for position = 1, #padded, 3 do
-    local value = (">I3"):unpack(padded, position)
-    digits[#digits + 1] = DIGIT_PAIRS[value >> 12] .. DIGIT_PAIRS[value & 4095]
-  end
-  return table.concat(digits):sub(1, -padding - 1) .. ("="):rep(padding)
-end
-
 ---What lets the page's own script run under its content security policy, and no other.
 ---@return string
 local function script_hash()
-  return base64((core.sha256(SCRIPT):gsub("%x%x", function(hex)
+  return core.base64((core.sha256(SCRIPT):gsub("%x%x", function(hex)
     return string.char(tonumber(hex, 16))
   end)))
 end
@@ -54,6 +34,95 @@ end
 local function data_block(id, value)
   local inert = text.printable_json(json.encode(value)):gsub("<", "\\u003c")
   return ('<script type="application/json" id="%s">%s</script>\n'):format(id, inert)
+end
+
+local PART_OVERHEAD = 90
+local SHORTEST = 300
+
+---The longest that a text may be for all to fit: short ones stay whole, and the rest share alike.
+---@param parts sbx.Part[]
+---@param room integer
+---@return integer
+local function longest_fitting(parts, room)
+  local sizes = {}
+  for position, part in ipairs(parts) do
+    sizes[position], room = #part.text, room - PART_OVERHEAD
+  end
+  table.sort(sizes)
+  for position, size in ipairs(sizes) do
+    local share = room // (#sizes - position + 1)
+    if size > share then
+      return math.max(share, SHORTEST)
+    end
+    room = room - size
+  end
+  return math.maxinteger
+end
+
+---Drops parts from the middle until the rest would fit at their shortest.
+---@param parts sbx.Part[]
+---@param room integer
+---@return sbx.Part[]
+local function thin_out(parts, room)
+  local head, tail = 0, 0
+  while head + tail < #parts do
+    local part = parts[head < tail and head + 1 or #parts - tail]
+    room = room - PART_OVERHEAD - math.min(#part.text, SHORTEST)
+    if room < 0 and head > 0 then
+      local kept, dropped = table.move(parts, 1, head, 1, {}), #parts - head - tail
+      kept[head + 1] =
+        { kind = "note", title = "…", text = text.count(dropped, "part") .. " left out." }
+      return table.move(parts, #parts - tail + 1, #parts, head + 2, kept)
+    elseif head < tail then
+      head = head + 1
+    else
+      tail = tail + 1
+    end
+  end
+  return parts
+end
+
+---A picture is whole or absent, and the pictures may take three quarters of the room.
+---@param pictures sbx.Part[]
+---@param room integer
+---@return integer room that is left
+---@return boolean is_shortened
+local function fit_pictures(pictures, room)
+  local reserved, is_shortened = room // 4, false
+  for position = #pictures, 1, -1 do
+    local picture = pictures[position]
+    local size = #picture.text * 4 // 3
+    if room - size >= reserved then
+      room = room - size
+    else
+      pictures[position] = { kind = "note", title = picture.title, text = "Left out." }
+      is_shortened = true
+    end
+  end
+  return room, is_shortened
+end
+
+---Changes the evidence so that it takes about `room` bytes at most.
+---@param topics sbx.Evidence
+---@param room integer
+---@return boolean is_shortened
+local function shorten(topics, room)
+  local left, is_shortened = fit_pictures(topics.pictures or {}, room)
+  local texts = {}
+  for _, topic in ipairs(evidence.TOPICS) do
+    local parts = topics[topic]
+    if parts and topic ~= "pictures" then
+      topics[topic] = thin_out(parts, left * 2 // 3)
+      is_shortened = is_shortened or topics[topic] ~= parts
+      table.move(topics[topic], 1, #topics[topic], #texts + 1, texts)
+    end
+  end
+  local longest = longest_fitting(texts, left)
+  for _, part in ipairs(texts) do
+    is_shortened = is_shortened or #part.text > longest
+    part.text = text.clip(part.text, longest)
+  end
+  return is_shortened
 end
 
 ---@param slot sbx.Slot
@@ -69,9 +138,12 @@ end
 ---@return boolean is_shortened
 local function trial_block(number, slot, room)
   local topics = evidence.of(slot)
-  local is_shortened = abridge.fit(topics, room)
+  local is_shortened = shorten(topics, room)
   for _, part in ipairs(topics.pictures or {}) do
-    part.text, part.path = part.kind == "picture" and base64(part.text) or part.text, nil
+    part.path = nil
+    if part.kind == "picture" then
+      part.text = core.base64(part.text)
+    end
   end
   return data_block("trial-" .. number, { topics = topics, shortened = is_shortened }), is_shortened
 end
@@ -82,8 +154,8 @@ end
 ---@param write fun(text: string)
 local function write_trials(report, room, write)
   local slots, weights, shortened = {}, 0, 0
-  for _, entrant in ipairs(report.entrants) do
-    for _, slot in ipairs(entrant.slots) do
+  for _, subject in ipairs(report.subjects) do
+    for _, slot in ipairs(subject.slots) do
       slots[#slots + 1], weights = slot, weights + weight_of(slot)
     end
   end

@@ -51,9 +51,9 @@ end
 ---@param is_full? boolean
 ---@param write fun(text: string)
 local function tell_trials(report, is_full, write)
-  for _, entrant in ipairs(report.entrants) do
-    for _, slot in ipairs(entrant.slots) do
-      local line, topics = headline(trials.flatten(entrant, slot)), evidence.of(slot)
+  for _, subject in ipairs(report.subjects) do
+    for _, slot in ipairs(subject.slots) do
+      local line, topics = headline(trials.flatten(subject, slot)), evidence.of(slot)
       write(("\n=== %s\n"):format(line))
       for _, topic in ipairs(ORDER) do
         for _, part in ipairs(topics[topic] or {}) do

@@ -1,4 +1,4 @@
--- Who a report is about: each model of each run, with the shards of a run taken together.
+-- The subjects of a report: each model of each run, with the shards of a run taken together.
 local RunReader = require "sbx.results.reader"
 local RunWriter = require "sbx.results.writer"
 local core = require "sbx.core"
@@ -7,7 +7,7 @@ local fs = require "sbx.host.fs"
 local json = require "sbx.util.json"
 local settings = require "sbx.report.settings"
 
-local entrants = {}
+local subjects = {}
 
 ---Shards of one run may differ in these, since they are meant for several machines.
 local OF_THE_MACHINE = { ["engine.name"] = true, unenforced_limits = true }
@@ -23,7 +23,7 @@ local OF_THE_MACHINE = { ["engine.name"] = true, unenforced_limits = true }
 ---@field result? sbx.TrialResult the one that stands; none if the trial is unfinished
 ---@field earlier sbx.TrialResult[] those that it replaced
 
----@class sbx.Entrant
+---@class sbx.Subject
 ---@field name string unique in its report
 ---@field model? string
 ---@field record table run.json, of its first shard
@@ -38,7 +38,7 @@ local OF_THE_MACHINE = { ["engine.name"] = true, unenforced_limits = true }
 ---@param run sbx.RunReader
 ---@return integer? index
 ---@return integer? count
-function entrants.shard_of(run)
+function subjects.shard_of(run)
   local shard = json.get("table", run.record.choice, "shard")
   return json.get("number", shard, "index"), json.get("number", shard, "count")
 end
@@ -48,12 +48,12 @@ end
 ---@return boolean
 local function is_further_shard(shards, run)
   local function whole_of(part)
-    local record, _, count = part.record, entrants.shard_of(part)
+    local record, _, count = part.record, subjects.shard_of(part)
     local choice = { globs = record.choice.globs, limit = record.choice.limit, count = count }
     return json.encode { record.suite.name, record.models, choice }
   end
   for _, shard in ipairs(shards) do
-    if entrants.shard_of(shard) == entrants.shard_of(run) then
+    if subjects.shard_of(shard) == subjects.shard_of(run) then
       return false
     end
   end
@@ -113,8 +113,8 @@ local function slots_of(run)
 end
 
 ---@param shards sbx.RunReader[]
----@param list sbx.Entrant[] gains one for each model
-local function add_entrants(shards, list)
+---@param list sbx.Subject[] gains one for each model
+local function add_subjects(shards, list)
   local record, by_model = shards[1].record, {}
   for position = 1, math.max(#record.models, 1) do
     local model = record.models[position]
@@ -134,78 +134,80 @@ local function add_entrants(shards, list)
   end
 end
 
----What may tell apart entrants of one name, the shortest first.
----@type (fun(entrant: sbx.Entrant): string)[]
+---What may tell apart subjects of one name, the shortest first.
+---@type (fun(subject: sbx.Subject): string)[]
 local MARKS = {
-  function(entrant)
-    return entrant.record.suite.name
+  function(subject)
+    return subject.record.suite.name
   end,
-  function(entrant)
-    return entrant.record.agent.name
+  function(subject)
+    return subject.record.agent.name
   end,
-  function(entrant)
-    return entrant.runs[1].path:match "[^/]*$"
+  function(subject)
+    return subject.runs[1].path:match "[^/]*$"
   end,
-  function(entrant)
-    return entrant.runs[1].path
+  function(subject)
+    return subject.runs[1].path
   end,
 }
 
----@param namesakes sbx.Entrant[]
----@param mark fun(entrant: sbx.Entrant): string
+---@param namesakes sbx.Subject[]
+---@param mark fun(subject: sbx.Subject): string
 ---@return boolean
 local function tells_apart(namesakes, mark)
   local seen = {}
-  for _, entrant in ipairs(namesakes) do
-    if seen[mark(entrant)] then
+  for _, subject in ipairs(namesakes) do
+    if seen[mark(subject)] then
       return false
     end
-    seen[mark(entrant)] = true
+    seen[mark(subject)] = true
   end
   return true
 end
 
----@param list sbx.Entrant[]
+---@param list sbx.Subject[]
 local function make_names_unique(list)
   local by_name = {}
-  for _, entrant in ipairs(list) do
-    by_name[entrant.name] = by_name[entrant.name] or {}
-    table.insert(by_name[entrant.name], entrant)
+  for _, subject in ipairs(list) do
+    by_name[subject.name] = by_name[subject.name] or {}
+    table.insert(by_name[subject.name], subject)
   end
   for name, namesakes in pairs(by_name) do
     local position = 1
     while MARKS[position + 1] and not tells_apart(namesakes, MARKS[position]) do
       position = position + 1
     end
-    for _, entrant in ipairs(namesakes[2] and namesakes or {}) do
-      entrant.name = ("%s (%s)"):format(name, MARKS[position](entrant))
+    for _, subject in ipairs(namesakes[2] and namesakes or {}) do
+      subject.name = ("%s (%s)"):format(name, MARKS[position](subject))
     end
   end
 end
 
----@param list sbx.Entrant[]
+---@param list sbx.Subject[]
 ---@param name string
 ---@param flag string that gave the name
----@return sbx.Entrant[] those of that name or model
-function entrants.named(list, name, flag)
+---@return sbx.Subject[] those of that name or model
+function subjects.named(list, name, flag)
   local found, names = {}, {}
-  for position, entrant in ipairs(list) do
-    names[position] = entrant.name
-    found[#found + 1] = (entrant.name == name or entrant.model == name) and entrant or nil
+  for position, subject in ipairs(list) do
+    names[position] = subject.name
+    if subject.name == name or subject.model == name then
+      table.insert(found, subject)
+    end
   end
   return found[1] and found
     or errors.usage("%s '%s' is none of these: %s", flag, name, table.concat(names, ", "))
 end
 
----@param list sbx.Entrant[]
+---@param list sbx.Subject[]
 ---@param globs string[]
 ---@return table<string, true> ids
 local function chosen_tasks(list, globs)
   local chosen = {}
   for _, glob in ipairs(globs[1] and globs or { "*" }) do
     local is_used = false
-    for _, entrant in ipairs(list) do
-      for _, slot in ipairs(entrant.slots) do
+    for _, subject in ipairs(list) do
+      for _, slot in ipairs(subject.slots) do
         if glob == slot.task or core.match_glob(glob, slot.task) then
           chosen[slot.task], is_used = true, true
         end
@@ -219,23 +221,27 @@ local function chosen_tasks(list, globs)
   return chosen
 end
 
----@param list sbx.Entrant[]
+---@param list sbx.Subject[]
 ---@param narrowing sbx.Narrowing
----@return sbx.Entrant[]
+---@return sbx.Subject[]
 local function narrow(list, narrowing)
   local tasks, wanted, kept = chosen_tasks(list, narrowing.task), {}, {}
   for _, name in ipairs(narrowing.model) do
-    for _, entrant in ipairs(entrants.named(list, name, "--model")) do
-      wanted[entrant] = true
+    for _, subject in ipairs(subjects.named(list, name, "--model")) do
+      wanted[subject] = true
     end
   end
-  for _, entrant in ipairs(list) do
+  for _, subject in ipairs(list) do
     local slots = {}
-    for _, slot in ipairs((wanted[entrant] or not next(wanted)) and entrant.slots or {}) do
-      local is_chosen = tasks[slot.task] and (narrowing.attempt or slot.attempt) == slot.attempt
-      slots[#slots + 1] = is_chosen and slot or nil
+    for _, slot in ipairs((wanted[subject] or not next(wanted)) and subject.slots or {}) do
+      if tasks[slot.task] and (narrowing.attempt or slot.attempt) == slot.attempt then
+        table.insert(slots, slot)
+      end
     end
-    entrant.slots, kept[#kept + 1] = slots, slots[1] and entrant or nil
+    subject.slots = slots
+    if slots[1] then
+      table.insert(kept, subject)
+    end
   end
   if #kept == 0 then
     errors.usage "no trial fits --task, --model and --attempt together"
@@ -245,14 +251,14 @@ end
 
 ---@param paths string[] run folders
 ---@param narrowing sbx.Narrowing
----@return sbx.Entrant[]
-function entrants.load(paths, narrowing)
+---@return sbx.Subject[]
+function subjects.load(paths, narrowing)
   local list = {}
   for _, shards in ipairs(open_runs(paths)) do
-    add_entrants(shards, list)
+    add_subjects(shards, list)
   end
   make_names_unique(list)
   return narrow(list, narrowing)
 end
 
-return entrants
+return subjects
