@@ -1,18 +1,46 @@
 -- Daytona as a platform for `sbx-lua remote`, through its REST API.
 local Client = require "sbx.remote.daytona.client"
 local Helper = require "sbx.remote.daytona.helper"
-local crews = require "sbx.remote.daytona.crew"
+local json = require "sbx.util.json"
+local provider = require "sbx.remote.provider"
 local settings = require "sbx.remote.daytona.settings"
 local snapshots = require "sbx.remote.daytona.snapshots"
 local validate = require "sbx.util.validate"
-local volume = require "sbx.remote.daytona.volume"
-local worker = require "sbx.remote.daytona.worker"
+local workers = require "sbx.remote.daytona.workers"
 
 local DEFAULT_VOLUME = "sbx-vault"
 
 local volume_name = validate.rule("up to 63 letters, digits, '-' and '_'", function(name)
   return #name <= 63 and name:match "^%w[%w_-]*$"
 end)
+
+---Makes the vault's volume if there is none, and waits until it is ready.
+---@param client sbx.DaytonaClient
+---@param name string
+---@return table[] mounts for a new sandbox
+local function provide_volume(client, name)
+  local lookup = { "GET", "/volumes/by-name/%s", name, accepts = { 404 } }
+  local creation = { "POST", "/volumes", json = { name = name }, accepts = { 400, 409 } }
+  local id = Client.await(client.settings.patience, function()
+    local found = client:object(lookup)
+    if not found then
+      -- A name that someone else has just taken may be refused like any bad request.
+      local response = client:request(creation)
+      found = client:object(lookup)
+      if not found and response.status == 400 then
+        client:refuse(creation, response)
+      end
+    end
+    local state = json.get("string", found, "state") or "missing"
+    if state == "error" then
+      local reason = client:quote(json.get("string", found, "errorReason"))
+      Client.fail("the volume %s has failed: %s", name, reason)
+    end
+    return state == "ready" and Client.field("string", found, "id"),
+      ("the volume %s is still %s"):format(name, client:quote(state))
+  end)
+  return { { volumeId = id, mountPath = provider.VAULT } }
+end
 
 ---@class sbx.DaytonaProvider: sbx.Provider
 ---@field package client sbx.DaytonaClient
@@ -22,7 +50,7 @@ Provider.__index = Provider
 
 ---@return string
 function Provider.recipe()
-  return worker.RECIPE
+  return workers.RECIPE
 end
 
 ---@param image sbx.WorkerImage
@@ -41,23 +69,23 @@ end
 ---@return sbx.Helper
 function Provider:helper()
   local labels = { ["sbx.role"] = "helper", ["sbx.vault"] = self.vault }
-  return Helper.start(self.client, labels, volume.provide(self.client, self.vault))
+  return Helper.start(self.client, labels, provide_volume(self.client, self.vault))
 end
 
----@param crew sbx.Crew
+---@param launch sbx.Crew
 ---@return table<integer, string>
-function Provider:start(crew)
-  return crews.start(self.client, self.vault, volume.provide(self.client, self.vault), crew)
+function Provider:start(launch)
+  return workers.start(self.client, self.vault, provide_volume(self.client, self.vault), launch)
 end
 
 ---@return sbx.Presence[]
 function Provider:workers()
-  return crews.list(self.client, self.vault)
+  return workers.list(self.client, self.vault)
 end
 
 ---@param run string
 function Provider:stop(run)
-  crews.stop(self.client, self.vault, run)
+  workers.stop(self.client, self.vault, run)
 end
 
 ---@type sbx.Platform

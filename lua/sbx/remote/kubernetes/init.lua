@@ -1,12 +1,11 @@
 -- Kubernetes as a platform for `sbx-lua remote`, through kubectl.
-local census = require "sbx.remote.kubernetes.census"
-local crews = require "sbx.remote.kubernetes.crew"
+local capacity = require "sbx.remote.kubernetes.capacity"
 local errors = require "sbx.util.errors"
 local images = require "sbx.remote.kubernetes.images"
 local kubectl = require "sbx.remote.kubernetes.kubectl"
-local room = require "sbx.remote.kubernetes.room"
 local validate = require "sbx.util.validate"
 local vault = require "sbx.remote.kubernetes.vault"
+local workers = require "sbx.remote.kubernetes.workers"
 
 local VAULT_SIZE, VAULT_ACCESS = 20 << 30, "ReadWriteMany"
 
@@ -15,7 +14,7 @@ local VAULT_SIZE, VAULT_ACCESS = 20 << 30, "ReadWriteMany"
 ---@field package claim sbx.ClaimSettings
 ---@field package at_once? integer
 ---@field package provisioned table<string, sbx.PublishedImage> by name
-local Provider = { recipe = images.recipe, workers = census }
+local Provider = { recipe = images.recipe, workers = workers.list }
 Provider.__index = Provider
 
 ---@package
@@ -45,16 +44,16 @@ function Provider:helper()
   return vault.helper(self.claim, self.registry)
 end
 
----@param crew sbx.Crew
+---@param launch sbx.Crew
 ---@return table<integer, string>
-function Provider:start(crew)
-  local failure = crews.start(crew, {
-    image = assert(self.provisioned[crew.image.name]),
+function Provider:start(launch)
+  local failure = workers.start(launch, {
+    image = assert(self.provisioned[launch.image.name]),
     registry = self:needed_registry(),
-    at_once = self.at_once or room.for_workers(crew),
+    at_once = self.at_once or capacity.for_workers(launch),
   })
   local failures = {}
-  for _, number in ipairs(crew.numbers) do
+  for _, number in ipairs(launch.numbers) do
     failures[number] = failure
   end
   return failures
@@ -62,7 +61,7 @@ end
 
 ---@param run string
 function Provider.stop(_, run)
-  crews.stop(run)
+  workers.stop(run)
 end
 
 ---@type sbx.Platform
@@ -71,7 +70,7 @@ return {
     { "--registry HOST/PATH", "Where images are kept; also SBX_REGISTRY." },
     {
       "--workers-at-once N",
-      ("The rest wait their turn. Default: %d, or fewer if memory is short."):format(room.MOST),
+      ("The rest wait their turn. Default: %d, or fewer if memory is short."):format(capacity.MOST),
       validate.integer(1, 100000),
     },
     { "--vault-class NAME", "The storage class of a new vault. Default: the cluster's." },

@@ -2,10 +2,10 @@
 local errors = require "sbx.util.errors"
 local kubectl = require "sbx.remote.kubernetes.kubectl"
 
-local room = {}
+local capacity = {}
 
 ---What others use of a cluster cannot be told, so more takes the user's word.
-room.MOST = 4
+capacity.MOST = 4
 
 ---The most that a trial of a shipped suite has. All their memory is reserved, but little CPU.
 local SANDBOXES, SANDBOX_OVERHEAD = 3, 64 << 20
@@ -29,10 +29,10 @@ local function visible(kind, fields)
   end) or {}
 end
 
----@param crew sbx.Crew
+---@param launch sbx.Crew
 ---@return integer
-function room.for_workers(crew)
-  local sandboxes = crew.jobs * SANDBOXES * (crew.limits.memory + SANDBOX_OVERHEAD)
+function capacity.for_workers(launch)
+  local sandboxes = launch.jobs * SANDBOXES * (launch.limits.memory + SANDBOX_OVERHEAD)
   local memory, nodes = math.huge, 0
   for _, node in ipairs(visible("nodes", { memory = ".status.allocatable.memory" })) do
     nodes = nodes + (bytes_of(node.memory) or 0)
@@ -45,8 +45,8 @@ function room.for_workers(crew)
       memory = math.min(memory, bytes_of(bound) or memory)
     end
   end
-  local fitting = math.min(memory / (crew.image.size.memory + sandboxes), room.MOST)
+  local fitting = math.min(memory / (launch.image.size.memory + sandboxes), capacity.MOST)
   return math.max(math.floor(fitting), 1)
 end
 
-return room
+return capacity
