@@ -10,7 +10,7 @@ local assert_outcome, DONE = trials.assert_outcome, trials.DONE
 describe("pi", function()
   it("solves a task as any user, and continues its conversation for a repair", function()
     local endpoint <close> = model.serve {
-      model.runs "echo $PPID $PATH; ls /sys/class/net",
+      model.runs "echo $PPID $PATH; grep -o '[^ ]*:' /proc/net/dev",
       model.says "First try.",
       model.runs("echo $PPID; " .. trials.SOLVE),
       DONE,
@@ -22,7 +22,7 @@ describe("pi", function()
     contains(run.stderr, "so Pi assumes 128000 tokens")
     lacks(trials.sent(endpoint, 1), "UNASKED")
 
-    local pid = endpoint:heard(2):match "^(%d+) [^:]*/.sbx%-pi/bin:/image/bin:/usr/bin:/bin\nlo\n$"
+    local pid = endpoint:heard(2):match "^(%d+) [^:]*/.sbx%-pi/bin:/image/bin:/usr/bin:/bin\nlo:\n$"
     assert.equal(assert(pid, endpoint:heard(2)) .. "\n", endpoint:heard(4))
     assert.matches("Write hello.*First try.*not hello yet", trials.sent(endpoint, 3))
 
