@@ -75,6 +75,12 @@ static int monotonic_now(lua_State *L)
     return 1;
 }
 
+static int attentive_now(lua_State *L)
+{
+    lua_pushnumber(L, loop_attentive_time(bind_loop(L)));
+    return 1;
+}
+
 /* Conditions hold no resource, and a waiter's own stack keeps one alive. */
 
 #define CONDITION "sbx.condition"
@@ -108,6 +114,11 @@ static int new_condition(lua_State *L)
 }
 
 const luaL_Reg task_functions[] = {
-    {"together", together}, {"shielded", shielded},       {"sleep", sleep_for},
-    {"now", monotonic_now}, {"condition", new_condition}, {0},
+    {"together", together},
+    {"shielded", shielded},
+    {"sleep", sleep_for},
+    {"now", monotonic_now},
+    {"attentive_now", attentive_now},
+    {"condition", new_condition},
+    {0},
 };

@@ -10,6 +10,7 @@
 ---@field shielded fun(action: function): ...
 ---@field sleep fun(seconds: number): true?, ...
 ---@field now fun(): number
+---@field attentive_now fun(): number less the time in which the host was too busy for events
 ---@field condition fun(): sbx.core.Condition
 ---@field measure_json fun(text: string): integer, integer
 ---@field parse_json fun(text: string, null: table, array_metatable: table): any, integer?

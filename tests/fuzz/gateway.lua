@@ -58,6 +58,8 @@ end
 local function check_sequel(source)
   local known = ('{"role":"user"},'):rep(5)
   local earlier = Body.parse(('{"messages":[%s{}]}'):format(known), "messages")
+  earlier.fields.added = "ahead of the history"
+  earlier:encode()
   source = source:gsub('"messages":%[', "%0" .. known, 1)
   local whole, sequel =
     unless_refused(Body.parse, source), unless_refused(Body.parse, source, "messages", earlier)

@@ -38,6 +38,7 @@ local validate = require "sbx.util.validate"
 ---@field private calls sbx.ToolResult[] of the last reply, until they are sent
 ---@field private said string[] by the user, likewise
 ---@field private previous? sbx.PreviousRequest
+---@field private last_head? table
 ---@field private is_sending? boolean
 ---@field private is_unanswered? boolean the last request got no reply, and may be sent again
 local Conversation = { __name = "sbx.Conversation" }
@@ -161,25 +162,38 @@ function Conversation:add_news()
   end
 end
 
+---A request up to its history, which is the same from step to step.
+---@private
+---@param is_cached boolean
+---@return { source: string, max_tokens?: number, is_cached: boolean }
+function Conversation:head(is_cached)
+  if not self.last_head or self.last_head.is_cached ~= is_cached then
+    local dialect, body = self.dialect, common.without(self.body, {})
+    fields.pin(self.meter.model, dialect, body, is_cached and not dialect.mark)
+    local source = ('%s,"%s":['):format(json.encode(body):sub(1, -2), dialect.history_field)
+    self.last_head =
+      { source = source, max_tokens = fields.max_tokens(dialect, body), is_cached = is_cached }
+  end
+  return self.last_head
+end
+
 ---@private
 ---@return sbx.ModelRequest
 function Conversation:request()
-  local dialect, model, body = self.dialect, self.meter.model, common.without(self.body, {})
   -- Writing to a cache costs extra, which a lone question would never earn back.
-  local is_cached = (body.tools ~= nil or self.previous ~= nil)
-    and model.sampling.cache_control == nil
-  fields.pin(model, dialect, body, is_cached and not dialect.mark)
-  local parts = table.move(self.history, 1, #self.history, 1, {})
+  local is_cached = (self.body.tools ~= nil or self.previous ~= nil)
+    and self.meter.model.sampling.cache_control == nil
+  local head, parts = self:head(is_cached), table.move(self.history, 1, #self.history, 1, {})
   for _, mark in ipairs(is_cached and self.marked or {}) do
     parts[mark.at] = mark.source
   end
-  parts[1] = ('%s,"%s":['):format(json.encode(body):sub(1, -2), dialect.history_field) .. parts[1]
+  parts[1] = head.source .. parts[1]
   parts[#parts] = parts[#parts] .. "]}"
   return {
-    dialect = dialect,
+    dialect = self.dialect,
     text = table.concat(parts, ","),
     prompt = self.prompt,
-    max_tokens = fields.max_tokens(dialect, body),
+    max_tokens = head.max_tokens,
     previous = self.previous,
   }
 end
@@ -230,6 +244,7 @@ function Conversation:offer(tools, ...)
   validate.no_more("conversation:offer", ...)
   tools = check_options({ tools = tools }, "conversation:offer").tools
   self.body.tools = self.dialect.open(self.meter.model, nil, tools).tools
+  self.last_head = nil
   self.prompt = { system = self.prompt.system, tools = self.body.tools or json.array() }
 end
 

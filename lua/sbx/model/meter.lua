@@ -36,6 +36,7 @@ local upstream = require "sbx.model.upstream"
 local Meter = {}
 Meter.__index = Meter
 
+local GARBAGE_WEIGHT, SMALL_HEAP = 8, 4 << 20
 local BYTES_PER_TOKEN = 4
 local MOST_BYTES_PER_TOKEN = 128
 local LONGEST_PAUSE_AFTER_NOTHING = 4
@@ -150,6 +151,9 @@ function Meter:charge(request, partial)
       call.id = core.uuid():gsub("-", ""):sub(1, 9) -- the one form that Mistral takes
     end
     seen[call.id] = true
+  end
+  if self.budgets.repeats then
+    self.trajectory:count_repeat()
   end
   self.trajectory:add_reply(reply, cost)
   return reply
@@ -281,6 +285,8 @@ function Meter:call(request)
     self.prompts:add(request.prompt, self.steps + 1)
   end
   self.trajectory:save()
+  -- Each request leaves a history's worth of garbage, and many long trials would double the heap.
+  collectgarbage("step", math.max(GARBAGE_WEIGHT * #request.text - SMALL_HEAP, 0) // 1024 + 1)
   self.under_way[request], self.was_asked = true, true
   local _ <close> = concurrent.defer(function()
     self.under_way[request] = nil

@@ -4,6 +4,7 @@ local core = require "sbx.core"
 
 ---@class sbx.Clock
 ---@field private limit number
+---@field private now fun(): number
 ---@field private banked number
 ---@field private started? number
 ---@field private drive integer it runs while this is above zero
@@ -11,9 +12,11 @@ local Clock = {}
 Clock.__index = Clock
 
 ---@param limit number seconds
+---@param skips_busy_host? boolean only where nothing in the sandbox can keep the host busy at will
 ---@return sbx.Clock
-function Clock.new(limit)
-  return setmetatable({ limit = limit, banked = 0, drive = 0 }, Clock)
+function Clock.new(limit, skips_busy_host)
+  local now = skips_busy_host and core.attentive_now or core.now
+  return setmetatable({ limit = limit, now = now, banked = 0, drive = 0 }, Clock)
 end
 
 ---@private
@@ -22,7 +25,7 @@ end
 function Clock:push(change)
   local function add(amount)
     self.banked, self.drive = self:used(), self.drive + amount
-    self.started = self.drive > 0 and core.now() or nil
+    self.started = self.drive > 0 and self.now() or nil
   end
   add(change)
   return concurrent.defer(function()
@@ -44,7 +47,7 @@ end
 
 ---@return number
 function Clock:used()
-  return self.banked + (self.started and core.now() - self.started or 0)
+  return self.banked + (self.started and self.now() - self.started or 0)
 end
 
 ---@return number

@@ -48,7 +48,8 @@ TrialState.__index = TrialState
 ---@param files sbx.TrialFiles
 ---@return sbx.AgentContext
 local function agent_context(setup, job, files)
-  local clock, served = Clock.new(setup.limits.time --[[@as number]]), setup.models.served
+  local clock = Clock.new(setup.limits.time --[[@as number]], setup.agent.gateway == false)
+  local served = setup.models.served
   local trajectory = Trajectory.new(setup.agent_settings, job.model, files, "trajectory.json")
   return {
     settings = setup.agent_settings,

@@ -147,10 +147,14 @@ function Trajectory:repeats()
   return exchange == self.exchange and self.streak + 1 or 1
 end
 
+---Must come before each reply, for `repeats` to count past one.
+function Trajectory:count_repeat()
+  self.streak, self.exchange = self:repeats(), self:last_exchange()
+end
+
 ---@param reply sbx.Reply
 ---@param cost? number
 function Trajectory:add_reply(reply, cost)
-  self.streak, self.exchange = self:repeats(), self:last_exchange()
   local step, tokens =
     self:add_message("agent", text.clip(reply.content, LONGEST_TEXT)), reply.tokens
   ---@cast tokens -?

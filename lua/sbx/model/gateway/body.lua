@@ -12,6 +12,7 @@ local refuse = Connection.refuse
 
 ---@class sbx.BodyHistory
 ---@field cuts integer[] where its brackets and commas are
+---@field start integer where it begins in the body's `source`
 ---@field known integer how many of its messages are left unread
 ---@field opening table[] its first few messages, which hold any system prompt
 ---@field changed table<integer, string> messages to send in place of the agent's, by position
@@ -59,7 +60,7 @@ end
 ---@return integer
 local function count_shared(source, cuts, earlier)
   local before = earlier.history.cuts
-  local same, count = core.shared_prefix(source, cuts[1], earlier.source, before[1]), 0
+  local same, count = core.shared_prefix(source, cuts[1], earlier.source, earlier.history.start), 0
   for position = 2, math.min(#cuts, #before) do
     local size = cuts[position] - cuts[1]
     if size > same or size ~= before[position] - before[1] then
@@ -85,7 +86,7 @@ function Body:read_history(from, to, earlier)
   if known > 0 and not messages[1] then
     refuse(400, NO_OBJECT .. " with valid members")
   end
-  local history = { cuts = cuts, known = known, changed = {} }
+  local history = { cuts = cuts, start = cuts[1], known = known, changed = {} }
   history.opening =
     table.move(known > 0 and before and before.opening or messages, 1, OPENING, 1, {})
   history.extends = before and shared == #before.cuts - 1
@@ -168,20 +169,28 @@ function Body:copy_member(name, parts)
   table.insert(parts, self.source:sub(from, original.to))
 end
 
+---Can be called once. The text then stands for the source, so that only one of them is kept.
 ---@return string
 function Body:encode()
-  local parts = {}
+  local parts, history, start = {}, self.history, nil
   for position, name in ipairs(text.sorted_keys(self.fields)) do
     local value, original = self.fields[name], self.originals[name]
     table.insert(parts, position == 1 and "{" or ",")
     if original and original.value == value then
+      if history and name == self.history_field and not next(history.changed) then
+        start = #table.concat(parts) + history.start - original.from + 1
+      end
       self:copy_member(name, parts)
     else
       table.insert(parts, encode({ [name] = value }):sub(2, -2))
     end
   end
   table.insert(parts, "}")
-  return table.concat(parts)
+  local encoded = table.concat(parts)
+  if history and start then
+    self.source, history.start = encoded, start
+  end
+  return encoded
 end
 
 return Body
