@@ -179,6 +179,29 @@ describe("regrade", function()
     assert.equal(0, run:resume({}, LOCAL).code, run.stderr)
   end)
 
+  it("keeps the hash of a Dockerfile that a workspace was made from too", function()
+    local recipe = ("FROM %s\n"):format(support.BASE.from)
+    local suite = runs.chore [[image = { dockerfile = "Dockerfile" },
+      grade = function(_, _, trial) trial:sandbox() return { score = 1 } end,]]
+    local run <close> = runs.of(suite, {}, { files = { Dockerfile = recipe }, env = LOCAL.env })
+    sbx.fs.write(run.folder.path .. "/Dockerfile", recipe .. "ENV EDITED=1\n")
+    assert.equal(0, regrade(run).code, run.stderr)
+    contains(run:resume({}, LOCAL).stderr, "scores rest on Dockerfile")
+  end)
+
+  it("keeps an option's value when its default changes, or the suite takes it over", function()
+    local function suite(options)
+      return graded_by(
+        "return { score = 1, details = trial.options }",
+        "options = " .. options .. ","
+      )
+    end
+    local run <close> =
+      runs.of(suite '{ strict = { type = "boolean" } }', { "--task=a", "--seed=7" }, LOCAL)
+    regrade(run, suite "{ strict = { default = true }, seed = { default = 0 } }")
+    assert.same({ strict = false, seed = 7 }, run:result().details)
+  end)
+
   it("names the suite, and like --resume runs none in the run folder unasked", function()
     local run <close> = runs.of(runs.quiz(), {}, LOCAL)
     assert.matches("Using the suite /.*/suite.lua\n", regrade(run).stderr)

@@ -13,7 +13,7 @@ describe("resuming is refused, with nothing changed,", function()
     local run <close> = erred_run { "--level=2", "--pids=9" }
     for flag, message in pairs {
       ["--level=3"] = "--level was 2, and is now 3",
-      ["--no-tidy"] = "--tidy was on, and is now off",
+      ["--no-tidy"] = "--no-tidy was not given, and is now given",
       ["--agent=noop"] = "--agent was oracle, and is now noop",
       ["--model=m"] = "--model was not given, and is now m",
       ["--attempts=2"] = "--attempts was 1, and is now 2",

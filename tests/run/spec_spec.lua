@@ -38,6 +38,25 @@ describe("a specification", function()
   end)
 end)
 
+describe("a flag that is given twice, or that the suite hides,", function()
+  it("is recorded as it was taken", function()
+    local run <close> = runs.of(runs.quiz(), { "--agent=oracle", "--agent=noop" })
+    assert.same({ { oracle = "pass" }, 0 }, { run:outcomes "agent", run:resume().code })
+  end)
+
+  it("keeps the default that check gives it", function()
+    local folder <close> = support.folder { ["s.lua"] = runs.quiz "options = { attempts = {} }," }
+    local checked = support.sbx_lua({ "check", "s.lua" }, { cwd = folder.path })
+    support.assert_contains(checked.stdout, "with 3 attempts")
+  end)
+
+  it("can be given again with its secret", function()
+    local flag = "--api=http://me:secret@127.0.0.1/"
+    local run <close> = runs.of(runs.quiz "options = { api = {} },", { flag })
+    assert.same({ 2, 0 }, { run:resume().code, run:resume({ flag }).code })
+  end)
+end)
+
 describe("an agent file", function()
   it("can reach neither the reference nor the task's table", function()
     local agent = support.with_preamble [[

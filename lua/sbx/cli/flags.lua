@@ -244,20 +244,20 @@ function flags.parse(suite, agent, call, other)
   local declared = declare_offers(parser, all_offers(suite, agent, other))
   local parsed, syntax = read(parser, call.arguments), other and other.syntax
   local given = { settings = {}, suite = {}, agent = {} }
+  for key, changes in pairs(other and other.changes or {}) do
+    given.settings[key] = changes and changes.default or nil
+  end
   for _, offer in ipairs(declared) do
     local _, long = settings.parts_of(offer.flag)
     local value = given_for(offer.flag, parsed[long])
     if value ~= nil then
       given[offer.part][offer.key] = not offer.is_opposite and value
-    elseif
-      offer.part == "settings" and offer.flag.default ~= settings.BY_KEY[offer.key].default
-    then
-      given.settings[offer.key] = offer.flag.default
     end
     if offer.flag.of_every_model and #(parsed["--model"] or {}) > 1 then
       refuse_one_for_each_model(long, parsed[long])
     end
   end
+  given.settings.agent = given.settings.agent and parsed["--agent"][1] -- the one that was loaded
   if given.settings.help and syntax then
     return flags.parse_command(syntax, { "--help" }), {}
   elseif given.settings.help then

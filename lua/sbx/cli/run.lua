@@ -1,5 +1,6 @@
 -- What sbx-lua does with a suite and its flags: a run, a resumed one, or another command.
 local Spec = require "sbx.run.spec"
+local agents = require "sbx.agent"
 local config_file = require "sbx.cli.config"
 local errors = require "sbx.util.errors"
 local flags = require "sbx.cli.flags"
@@ -90,11 +91,13 @@ local function find_agent(suite, arguments)
   local function peek(name)
     return not suite.options[name] and flags.peek(arguments, "--" .. name) or nil
   end
-  local wants_bash = peek "model" or flags.peek(arguments, "--help") or flags.peek(arguments, "-h")
-  return setups.find_agent {
-    agent = peek "agent" ~= "" and peek "agent" or nil,
-    model = { wants_bash },
-  }
+  local named = peek "agent"
+  if named and named ~= "" then
+    return agents.find(named)
+  end
+  -- The help lists the flags of the agent that a model would get.
+  local wants_help = flags.peek(arguments, "--help") or flags.peek(arguments, "-h")
+  return agents.find((peek "model" or wants_help) and "bash" or "oracle")
 end
 
 ---@param suite sbx.Suite

@@ -92,7 +92,7 @@ function record.new(setup, tasks, data)
   end
   return {
     format = RunReader.FORMAT,
-    command = spec:for_record(setup.suite, setup.agent),
+    command = spec:for_record(setup.agent),
     suite = {
       name = setup.suite.name,
       path = fs.real_path(setup.script),

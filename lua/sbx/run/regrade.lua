@@ -192,7 +192,7 @@ function Regrading.specify(stored, suite, script, anew, config)
   for key in pairs(given.settings) do
     local setting = settings.BY_KEY[key]
     local is_unused = setting and setting.group.of_judges and not suite.judge
-    if not setting or setting.affects == "scores" or is_unused or key == "jobs" then
+    if not setting or setting.affects == "scores" or is_unused or setting.of_one_machine then
       given.settings[key] = nil
     end
   end

@@ -1,15 +1,14 @@
 -- What a run of the first release was given. Its record has that as flags, and in other fields.
 -- Later records have `command.given`, so nothing is ever added here.
 local json = require "sbx.util.json"
-local record = require "sbx.results.record"
 local settings = require "sbx.run.settings"
 local suites = require "sbx.suite"
+local tables = require "sbx.util.tables"
 local text = require "sbx.util.text"
 
 local FIELDS = {
   task = { "choice", "globs" },
   limit = { "choice", "limit" },
-  seed = { "seed" },
   attempts = { "attempts" },
   repairs = { "repairs" },
   agent = { "agent", "name" },
@@ -30,7 +29,7 @@ local SAMPLING =
 ---@param run table
 ---@return table<string, any>
 local function settings_in(run)
-  local given, extra, mappings = { data = json.get("string", run.suite.options, "data") }, {}, {}
+  local given, extra, mappings = {}, {}, {}
   for key, path in pairs(FIELDS) do
     local holder = json.get("table", run, table.unpack(path, 1, #path - 1)) or {}
     given[key] = holder[path[#path]] or nil
@@ -82,19 +81,10 @@ end
 ---@return sbx.Given
 return function(run, suite)
   local given = { settings = settings_in(run), suite = {}, agent = {} }
-  for name, option in pairs(suite.options) do
-    given.settings[name] = nil
-    -- A default comes back by itself, and with any secret that the record lacks.
-    if
-      json.encode(run.suite.options[name]) ~= json.encode(record.without_secrets(option.default))
-    then
-      given.suite[name] = run.suite.options[name]
-    end
-  end
-  for name in pairs(json.get("table", run.agent, "options") or {}) do
+  for name in pairs(tables.merge(suite.options, json.get("table", run.agent, "options"))) do
     given.settings[name] = nil
   end
-  local place_of, lists = places(given, run, suite), {}
+  local place_of, lists, is_settled = places(given, run, suite), {}, {}
   for _, word in ipairs(json.get("table", run, "command", "flags") or {}) do
     local flag, value = tostring(word):match "^([^=]*)=(.*)$"
     local place = place_of[flag or word]
@@ -102,8 +92,10 @@ return function(run, suite)
       lists[place] = lists[place] or {}
       table.insert(lists[place], value)
       place.holder[place.key] = lists[place]
-    elseif place then
+    elseif place and not (is_settled[place.key] and place.value) then
       place.holder[place.key] = value or place.value
+      -- The first --agent counted, and --no-NAME over --NAME.
+      is_settled[place.key] = flag == "--agent" or not place.value
     end
   end
   return given

@@ -82,14 +82,34 @@ end
 ---@param value any
 ---@return string
 local function show(value)
-  if value == nil or type(value) == "table" and value[1] == nil then
+  if not value or type(value) == "table" and value[1] == nil then
     return "not given"
   end
-  if type(value) == "boolean" then
-    return value and "on" or "off"
-  end
   value = record.without_secrets(value)
-  return type(value) == "table" and table.concat(value, " ") or tostring(value)
+  return value == true and "given"
+    or type(value) == "table" and table.concat(value, " ")
+    or tostring(value)
+end
+
+---How a flag given anew would change results, if it would. 2m for 120 is no change.
+---@param key string
+---@param option? sbx.Option nil for a built-in setting
+---@param was any
+---@param is any
+---@return string?
+local function change_of_flag(key, option, was, is)
+  local function meaning(value)
+    if option then
+      return json.encode(record.without_secrets(suites.option_value(key, option, value)))
+    end
+    return json.encode(record.without_secrets(settings.value(settings.BY_KEY[key], value)))
+  end
+  if not option and not settings.is_fixed(settings.BY_KEY[key]) or meaning(was) == meaning(is) then
+    return nil
+  elseif is == false then
+    return change(suites.flag_for("no_" .. key), show(nil), show(true))
+  end
+  return change(suites.flag_for(key), show(was), show(is))
 end
 
 ---@param anew sbx.Given
@@ -119,23 +139,14 @@ function resume.merge(stored, suite, agent, anew)
   for _, part in ipairs(Spec.PARTS) do
     merged[part] = tables.merge(recorded[part], anew[part])
     for _, key in ipairs(text.sorted_keys(anew[part])) do
-      local was, is = recorded[part][key], anew[part][key]
-      local setting = part == "settings" and settings.BY_KEY[key] or nil
-      local function meaning(value)
-        local meant = setting and settings.value(setting, value)
-        if not setting then
-          meant = suites.option_value(key, options_of[part][key], value)
-        end
-        return json.encode(record.without_secrets(meant))
-      end
+      local was, is, option = recorded[part][key], anew[part][key], options_of[part][key]
       -- Data and agents may move, since their hashes are compared later.
-      local moved = was
-        and (key == "data" or setting and key == "agent" and is:find "%.lua$")
-        and stored:locate(is)
+      local may_move = key == "data" or not option and key == "agent" and is:find "%.lua$"
+      local moved = was and may_move and stored:locate(is)
       if moved then
         merged[part][key] = moved == fs.real_path(tostring(was)) and was or moved
-      elseif (not setting or settings.is_fixed(setting)) and meaning(was) ~= meaning(is) then
-        table.insert(changes, change(suites.flag_for(key), show(was), show(is)))
+      else
+        changes[#changes + 1] = change_of_flag(key, option, was, is)
       end
     end
   end

@@ -17,6 +17,7 @@ local validate = require "sbx.util.validate"
 ---@field affects? "scores"|"grading"|"nothing"|false its group's by default; false if not recorded
 ---@field has_other_sources? boolean so resuming compares what it comes to, not what is given
 ---@field of_every_model? boolean given twice, it looks as if each belonged to the --model before it
+---@field of_one_machine? boolean so a regrading does not inherit it
 ---@field group? sbx.SettingGroup
 
 ---@class sbx.SettingGroup
@@ -228,7 +229,12 @@ settings.GROUPS = {
   {
     title = "Running",
     affects = "nothing",
-    { "-j --jobs N", "Trials at once. Default: what the engine has cores and memory for.", count },
+    {
+      "-j --jobs N",
+      "Trials at once. Default: what the engine has cores and memory for.",
+      count,
+      of_one_machine = true,
+    },
     { "--out DIR", "The run folder. Default: a new one under runs/.", affects = false },
     { "--resume DIR", "Go on with that run, as it was set up.", affects = false },
     {
@@ -245,7 +251,11 @@ settings.GROUPS = {
     },
     { "--engine NAME", "auto, docker, local or kubernetes; also SBX_ENGINE." },
     { "--registry HOST/PATH", "Where kubernetes keeps images; also SBX_REGISTRY." },
-    { "--allow-unenforced", "Run even where a limit, or having no network, cannot hold." },
+    {
+      "--allow-unenforced",
+      "Run even where a limit, or having no network, cannot hold.",
+      of_one_machine = true,
+    },
     {
       "--base-image FROM=TO",
       "Use TO wherever a recipe names FROM.",

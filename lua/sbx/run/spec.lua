@@ -182,25 +182,10 @@ function Spec.show(given)
   return flags, withheld
 end
 
----@param owner sbx.Suite|sbx.Agent
----@param given table<string, any>
----@return table<string, any>
-local function with_default_options(owner, given)
-  local all = {}
-  for name, option in pairs(owner.options or {}) do
-    -- A default with a secret in it is left to come back by itself.
-    if not record.has_secrets(option.default) then
-      all[name] = option.default
-    end
-  end
-  return tables.merge(all, given)
-end
-
 ---For run.json. Defaults are kept too, so that a later change of one does not change the run.
----@param suite sbx.Suite
 ---@param agent sbx.Agent
 ---@return sbx.RecordedCommand
-function Spec:for_record(suite, agent)
+function Spec:for_record(agent)
   local given =
     { settings = self:portable_settings(), suite = self.given.suite, agent = self.given.agent }
   local defaults = { agent = agent.name, repairs = self.repairs }
@@ -209,7 +194,6 @@ function Spec:for_record(suite, agent)
   end
   local flags, withheld = Spec.show(given)
   given.settings = tables.merge(defaults, given.settings)
-  given.suite = with_default_options(suite, given.suite)
   return {
     folder = fs.real_path ".",
     script = self.script,

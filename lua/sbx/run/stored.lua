@@ -8,6 +8,7 @@ local fs = require "sbx.host.fs"
 local json = require "sbx.util.json"
 local log = require "sbx.util.log"
 local read_released = require "sbx.run.released"
+local record = require "sbx.results.record"
 local scripts = require "sbx.suite.script"
 local suites = require "sbx.suite"
 local tables = require "sbx.util.tables"
@@ -62,7 +63,9 @@ end
 function StoredRun:find_suite(how)
   local suite = self.record.suite
   local path = json.get("string", suite, "path") or suite.name
-  local called = json.get("string", self.record, "command", "script") or path
+  -- As it was called, it is found only from the run's own working folder.
+  local is_there = fs.real_path "." == json.get("string", self.record, "command", "folder")
+  local called = is_there and json.get("string", self.record, "command", "script") or path
   for _, script in ipairs { called, path, scripts.list(core.suite_folder)[suite.name] } do
     if script ~= "" and fs.kind(script) == "file" then
       self:announce_script("suite", script, how)
@@ -71,19 +74,56 @@ function StoredRun:find_suite(how)
   end
 end
 
----@param suite sbx.Suite
+---Whether OPENAI_BASE_URL gives the endpoint. It may hold secrets that the record lacks.
+---@param recorded table
+---@return boolean
+local function endpoint_is_ambient(recorded)
+  local function host_of(url)
+    return (url or ""):gsub("//[^/]*@", "//"):match "//([^/?%s]+)"
+  end
+  local ambient = host_of(os.getenv "OPENAI_BASE_URL")
+  local is_same = ambient == host_of(json.get("string", recorded, "endpoint", "base_url"))
+  return ambient ~= nil and (recorded.command ~= nil or is_same)
+end
+
+---@param suite sbx.Suite as it is today
 ---@return sbx.Given
 function StoredRun:given(suite)
-  local saved, given = json.get("table", self.record, "command", "given"), {}
-  saved = saved or read_released(self.record, suite)
+  local recorded, given = self.record, {}
+  local saved = json.get("table", recorded, "command", "given") or read_released(recorded, suite)
   for _, part in ipairs(Spec.PARTS) do
     given[part] = tables.merge(json.get("table", saved, part))
   end
-  -- OPENAI_BASE_URL stands while it is set, since it may hold secrets that the record lacks.
-  if not given.settings.base_url and (os.getenv "OPENAI_BASE_URL" or "") == "" then
-    given.settings.base_url = json.get("string", self.record, "endpoint", "base_url")
+  -- An option keeps its value though its default has changed. One that is still the default comes
+  -- back by itself, with any secret that the record lacks.
+  for name, value in pairs(recorded.suite.options) do
+    local option = suite.options[name]
+    if
+      option
+      and given.suite[name] == nil
+      and json.encode(value) ~= json.encode(record.without_secrets(option.default))
+    then
+      given.suite[name] = value
+    elseif not option and (name == "data" or name == "seed") then
+      given.settings[name] = value
+    end
+  end
+  if not given.settings.base_url and not endpoint_is_ambient(recorded) then
+    given.settings.base_url = json.get("string", recorded, "endpoint", "base_url")
   end
   return given
+end
+
+---@param given sbx.Given
+---@param flag string
+---@return boolean
+local function has_flag(given, flag)
+  for key in pairs(tables.merge(given.settings, given.suite, given.agent)) do
+    if suites.flag_for(key) == flag then
+      return true
+    end
+  end
+  return false
 end
 
 ---The first flag that has to be given again, since its URL had a password or a query.
@@ -92,12 +132,8 @@ end
 ---@return string?
 function StoredRun:missing_secret(needed, anew)
   for _, flag in ipairs(json.get("table", self.record, "command", "withheld") or {}) do
-    for _, part in ipairs(Spec.PARTS) do
-      for key in pairs(needed[part]) do
-        if suites.flag_for(key) == flag and anew[part][key] == nil then
-          return flag
-        end
-      end
+    if has_flag(needed, flag) and not has_flag(anew, flag) then
+      return flag
     end
   end
 end

@@ -112,7 +112,7 @@ local function open(trial, role, options, on_exec)
   table.insert(trial.state.boxes, box)
   table.insert(trial.state.monitors, monitor)
   for file, hash in pairs(options.image.dockerfiles) do
-    trial.state.dockerfiles[file] = hash
+    trial.state.dockerfiles[role][file] = hash
   end
   return box
 end

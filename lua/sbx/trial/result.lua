@@ -11,6 +11,7 @@ local json = require "sbx.util.json"
 local scripts = require "sbx.suite.script"
 local suites = require "sbx.suite"
 local tables = require "sbx.util.tables"
+local text = require "sbx.util.text"
 
 local results = {}
 
@@ -37,6 +38,7 @@ local results = {}
 ---@field seconds { total: number, agent: number, grading: number }
 ---@field resources? table<sbx.Role, sbx.Consumption>
 ---@field dockerfiles? table<string, string>
+---@field graders_dockerfiles? string[] those of them that no workspace was made from
 ---@field details table
 ---@field folder string
 ---@field finished_at string
@@ -64,14 +66,27 @@ end
 ---Paths start at the script's folder, so that they hold when a suite moves with its Dockerfiles.
 ---@param used table<string, string> hashes by real path
 ---@param script string
----@return table<string, string>?
+---@return table<string, string>
 local function dockerfile_hashes(used, script)
   local recorded, own = {}, script:match "[^/]*$":gsub("%.lua$", "") .. "/"
   for file, hash in pairs(used) do
     local path = relative(file, fs.real_path(scripts.folder(script)) or "/")
     recorded[path] = path:sub(1, #own) ~= own and hash or nil
   end
-  return next(recorded) and recorded
+  return recorded
+end
+
+---@param result table
+---@param all table<string, string>
+---@param of_workspace table<string, string>
+local function set_dockerfiles(result, all, of_workspace)
+  local of_graders = {}
+  for _, path in ipairs(text.sorted_keys(all)) do
+    if not of_workspace[path] then
+      table.insert(of_graders, path)
+    end
+  end
+  result.dockerfiles, result.graders_dockerfiles = next(all) and all, of_graders[1] and of_graders
 end
 
 ---@param state sbx.TrialState
@@ -134,7 +149,10 @@ local function judge(state, play)
   fields.judge = meter
     and { model = meter.model.name, steps = meter.steps, tokens = meter.tokens, cost = meter.cost }
   fields.resources = UsageMonitor.totals(state.monitors)
-  fields.dockerfiles = dockerfile_hashes(state.dockerfiles, state.setup.script)
+  local of_workspace = dockerfile_hashes(state.dockerfiles.workspace, state.setup.script)
+  local all =
+    tables.merge(dockerfile_hashes(state.dockerfiles.graders, state.setup.script), of_workspace)
+  set_dockerfiles(fields, all, of_workspace)
   return fields, failure
 end
 
@@ -187,10 +205,14 @@ function results.of_regrading(state, earlier, replay)
   local result = tables.merge(earlier, fields)
   local workspace = { workspace = json.get("table", earlier, "resources", "workspace") }
   local used = tables.merge(fields.resources, workspace)
-  -- The workspace's Dockerfiles still count, but a grader's is now the one of today.
-  local dockerfiles = tables.merge(json.get("table", earlier, "dockerfiles"), fields.dockerfiles)
+  -- The workspace's Dockerfiles count as they were then, and only a grader's as they are today.
+  local kept = tables.merge(workspace.workspace and json.get("table", earlier, "dockerfiles"))
+  for _, path in ipairs(json.get("table", earlier, "graders_dockerfiles") or {}) do
+    kept[path] = nil
+  end
+  set_dockerfiles(result, tables.merge(fields.dockerfiles, kept), kept)
   result.error, result.judge = fields.error, fields.judge
-  result.resources, result.dockerfiles = next(used) and used, next(dockerfiles) and dockerfiles
+  result.resources = next(used) and used
   result.seconds =
     tables.merge(earlier.seconds, { grading = to_milliseconds(state.grading_seconds) })
   return result

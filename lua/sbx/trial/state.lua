@@ -33,7 +33,7 @@ local json = require "sbx.util.json"
 ---@field judge? sbx.Meter
 ---@field boxes sbx.Sandbox[]
 ---@field monitors sbx.UsageMonitor[]
----@field dockerfiles table<string, string> of its sandboxes: hashes by real path
+---@field dockerfiles table<sbx.Role, table<string, string>> hashes by real path
 ---@field turns { score?: number, reason?: string }[]
 ---@field grading_seconds number
 ---@field agent_started? boolean
@@ -86,7 +86,7 @@ function TrialState.new(setup, job, files, images)
     context = agent_context(setup, job, files),
     boxes = {},
     monitors = {},
-    dockerfiles = {},
+    dockerfiles = { workspace = {}, graders = {} },
     turns = json.array(),
     grading_seconds = 0,
   }, TrialState)

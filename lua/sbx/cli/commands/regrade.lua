@@ -8,8 +8,8 @@ local errors = require "sbx.util.errors"
 local flags = require "sbx.cli.flags"
 local fs = require "sbx.host.fs"
 local scripts = require "sbx.suite.script"
+local settings = require "sbx.run.settings"
 local suites = require "sbx.suite"
-local validate = require "sbx.util.validate"
 
 local COMMAND = {
   usage = "regrade RUN [flags]",
@@ -17,13 +17,13 @@ local COMMAND = {
   most_words = 1,
   needs_word = "name one run folder, as in: sbx-lua regrade runs/NAME",
   { "--suite SCRIPT", "Where the suite is now, if it has moved." },
-  { "--data SOURCE", "Where its data is now." },
-  { "--judge-model NAME", "Another judge, for a suite that has one." },
-  { "--base-url URL", "Where the judge is served now." },
-  { "-j --jobs N", "Trials at once.", validate.integer(1) },
-  { "--engine NAME", "As for a run." },
-  { "--registry HOST/PATH", "As for a run." },
-  { "--allow-unenforced", "As for a run." },
+  settings.BY_KEY.data,
+  settings.BY_KEY.judge_model,
+  settings.BY_KEY.base_url,
+  settings.BY_KEY.jobs,
+  settings.BY_KEY.engine,
+  settings.BY_KEY.registry,
+  settings.BY_KEY.allow_unenforced,
 }
 
 ---@param stored sbx.StoredRun
