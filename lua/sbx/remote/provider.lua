@@ -20,7 +20,7 @@ provider.VAULT = "/vault"
 ---@field size sbx.WorkerSize
 
 ---Some workers of a run. Each runs `command` once, with its number as one more word.
----@class sbx.Crew
+---@class sbx.WorkerGroup
 ---@field run string the run's id: a DNS label of at most 44 characters
 ---@field numbers integer[] ascending, from 1
 ---@field command string[] exits with 0 once its outcome is on record; otherwise it may be run again
@@ -52,7 +52,7 @@ provider.VAULT = "/vault"
 ---@field provision fun(self, image: sbx.WorkerImage, force: boolean): boolean whether it was built
 ---@field deprovision fun(self, image: sbx.WorkerImage): boolean whether it was there
 ---@field helper fun(self): sbx.Helper makes the vault, if there is none
----@field start fun(self, crew: sbx.Crew): table<integer, string> why each that is not there failed
+---@field start fun(self, crew: sbx.WorkerGroup): table<integer, string> why each that is not there failed
 ---@field workers fun(self): sbx.Presence[] of every run
 ---@field stop fun(self, run: string) returns once all that `start` made for it is seen to be gone
 

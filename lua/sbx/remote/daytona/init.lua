@@ -72,7 +72,7 @@ function Provider:helper()
   return Helper.start(self.client, labels, provide_volume(self.client, self.vault))
 end
 
----@param launch sbx.Crew
+---@param launch sbx.WorkerGroup
 ---@return table<integer, string>
 function Provider:start(launch)
   return workers.start(self.client, self.vault, provide_volume(self.client, self.vault), launch)

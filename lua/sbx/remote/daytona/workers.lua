@@ -74,7 +74,7 @@ end
 ---Returns once the command has been started. Its secrets travel in this request alone, since
 ---whoever may read a sandbox's description sees the variables that it was made with.
 ---@param sandbox sbx.DaytonaSandbox
----@param launch sbx.Crew
+---@param launch sbx.WorkerGroup
 ---@param number integer
 local function start_command(sandbox, launch, number)
   local client, envs, line = sandbox.client, {}, {}
@@ -137,7 +137,7 @@ end
 ---@param client sbx.DaytonaClient
 ---@param vault string
 ---@param volumes table[]
----@param launch sbx.Crew
+---@param launch sbx.WorkerGroup
 ---@return table<integer, string> failures
 function workers.start(client, vault, volumes, launch)
   local failures, in_a_row, last_failure = {}, 0, nil

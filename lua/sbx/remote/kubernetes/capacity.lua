@@ -29,7 +29,7 @@ local function visible(kind, fields)
   end) or {}
 end
 
----@param launch sbx.Crew
+---@param launch sbx.WorkerGroup
 ---@return integer
 function capacity.for_workers(launch)
   local sandboxes = launch.jobs * SANDBOXES * (launch.limits.memory + SANDBOX_OVERHEAD)

@@ -44,7 +44,7 @@ function Provider:helper()
   return vault.helper(self.claim, self.registry)
 end
 
----@param launch sbx.Crew
+---@param launch sbx.WorkerGroup
 ---@return table<integer, string>
 function Provider:start(launch)
   local failure = workers.start(launch, {

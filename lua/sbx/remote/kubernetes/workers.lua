@@ -93,7 +93,7 @@ end
 ---@field at_once integer
 
 ---@param name string
----@param launch sbx.Crew
+---@param launch sbx.WorkerGroup
 ---@param registry string
 ---@return table[]
 local function variables_of(name, launch, registry)
@@ -113,7 +113,7 @@ local function variables_of(name, launch, registry)
 end
 
 ---@param name string
----@param launch sbx.Crew
+---@param launch sbx.WorkerGroup
 ---@param setting sbx.LaunchSetting
 ---@return table template
 local function pod_of(name, launch, setting)
@@ -138,7 +138,7 @@ local function pod_of(name, launch, setting)
 end
 
 ---@param name string
----@param launch sbx.Crew
+---@param launch sbx.WorkerGroup
 ---@param setting sbx.LaunchSetting
 ---@return table spec
 local function job_of(name, launch, setting)
@@ -166,7 +166,7 @@ local function pull_secrets()
 end
 
 ---@param name string
----@param launch sbx.Crew
+---@param launch sbx.WorkerGroup
 ---@param login string
 ---@return table[] manifests
 local function resources_of(name, launch, login)
@@ -188,7 +188,7 @@ local function resources_of(name, launch, login)
   }
 end
 
----@param launch sbx.Crew
+---@param launch sbx.WorkerGroup
 ---@param setting sbx.LaunchSetting
 local function check_possible(launch, setting)
   if launch.keep and #launch.numbers > setting.at_once then
@@ -202,7 +202,7 @@ local function check_possible(launch, setting)
   end
 end
 
----@param launch sbx.Crew
+---@param launch sbx.WorkerGroup
 ---@param setting sbx.LaunchSetting
 ---@return string? failure after which nothing of it is left, or it says what is
 function workers.start(launch, setting)
