@@ -284,6 +284,17 @@ describe("an agent file", function()
     assert.equal(1, #endpoint:requests())
   end)
 
+  it("is charged for the time in which it keeps the host busy", function()
+    local endpoint <close> = model.serve { DONE }
+    local files = agent [[gateway = false, reply = function(turn)
+      os.execute "sleep 1.2"
+      return turn:ask(turn.prompt)
+    end]]
+    local flags = endpoint:flags { "--agent=agent.lua", "--time=1" }
+    local run <close> = run_suite(runs.quiz(), flags, files)
+    assert.same({ a = "fail: time" }, run:outcomes())
+  end)
+
   it("that calls no model needs none", function()
     local files = agent "reply = function(turn) return turn.task end"
     local run <close> = run_suite(runs.quiz(), { "--agent=agent.lua" }, files)

@@ -52,7 +52,7 @@ provider.VAULT = "/vault"
 ---@field provision fun(self, image: sbx.WorkerImage, force: boolean): boolean whether it was built
 ---@field deprovision fun(self, image: sbx.WorkerImage): boolean whether it was there
 ---@field helper fun(self): sbx.Helper makes the vault, if there is none
----@field start fun(self, group: sbx.WorkerGroup): table<integer, string> why each that is not there failed
+---@field start fun(self, group: sbx.WorkerGroup): table<integer, string> failures, by worker
 ---@field workers fun(self): sbx.Presence[] of every run
 ---@field stop fun(self, run: string) returns once all that `start` made for it is seen to be gone
 

@@ -12,7 +12,7 @@ local Clock = {}
 Clock.__index = Clock
 
 ---@param limit number seconds
----@param skips_busy_host? boolean only where nothing in the sandbox can keep the host busy at will
+---@param skips_busy_host? boolean whether it stands still while the host is too busy for events
 ---@return sbx.Clock
 function Clock.new(limit, skips_busy_host)
   local now = skips_busy_host and core.attentive_now or core.now

@@ -20,6 +20,9 @@ local text = require "sbx.util.text"
 local trees = require "sbx.host.tree"
 local validate = require "sbx.util.validate"
 
+---These end a turn, but the model may do better in the next.
+local SLIPS = { empty_reply = true, bad_tool_call = true }
+
 ---@class sbx.Trial
 ---@field task sbx.Task
 ---@field attempt integer from 1
@@ -209,7 +212,7 @@ local function take_turns(trial, assignment, box, play)
   for number = 1, setup.repairs + 1 do
     turn.number, state.agent_started = number, true
     verdict, is_final = hand_in(trial, number, play(agent, turn, reference))
-    if is_final or state.cut_off then
+    if is_final or turn.stopped or state.cut_off and not SLIPS[state.cut_off] then
       break
     end
     turn.prompt = verdict.feedback or NO_FEEDBACK

@@ -48,7 +48,9 @@ TrialState.__index = TrialState
 ---@param files sbx.TrialFiles
 ---@return sbx.AgentContext
 local function agent_context(setup, job, files)
-  local clock = Clock.new(setup.limits.time --[[@as number]], setup.agent.gateway == false)
+  -- Any other agent could itself be what keeps the host busy, by its requests or its own Lua.
+  local skips_busy_host = setup.agent.name == "bash"
+  local clock = Clock.new(setup.limits.time --[[@as number]], skips_busy_host)
   local served = setup.models.served
   local trajectory = Trajectory.new(setup.agent_settings, job.model, files, "trajectory.json")
   return {

@@ -125,6 +125,7 @@ describe("an installed agent's provider", function()
       mute = { model.says "" },
       thoughtful = { model.replies { reasoning = "Hm." } },
       stray = { model.says "<tool_call>{}</tool_call>" },
+      quoting = { model.says "I left out <tool_call>{}</tool_call> here." },
       aborted = { HI, aborted },
       signature = { HI, model.responds(400, "Function call is missing a thought_signature.") },
     }
@@ -134,6 +135,7 @@ describe("an installed agent's provider", function()
       mute = "stream it",
       thoughtful = "stream it",
       stray = "stream it",
+      quoting = "stream it",
       aborted = twice,
       signature = twice,
     }
@@ -143,11 +145,22 @@ describe("an installed agent's provider", function()
       mute = "fail: empty_reply",
       thoughtful = "fail: empty_reply",
       stray = "fail: bad_tool_call",
+      quoting = "fail",
       aborted = "error: provider_unavailable",
       signature = "error: provider_refused",
     }, run:outcomes())
     assert.equal(1, select(2, run:answers("empty").it.body:gsub("DONE", "")))
     support.assert_lacks(run:answers("aborted").two.body, "abort")
+  end)
+
+  it("costs the agent no repair by a last reply that is blank or a stray call", function()
+    local endpoint <close> = probe.serve {
+      thoughtful = { model.replies { reasoning = "Hm." } },
+      stray = { model.says "<tool_call>{}</tool_call>" },
+    }
+    local scripts = { thoughtful = "stream it", stray = "stream it" }
+    local run <close> = probe.run(endpoint, scripts, { "--repairs=1" })
+    assert.same({ thoughtful = "pass", stray = "pass" }, run:outcomes())
   end)
 
   it("is waited for when it is silent past the clock, while the agent stands still", function()

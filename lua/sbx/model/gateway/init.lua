@@ -135,7 +135,8 @@ end
 ---@return sbx.ModelFailure?
 function Gateway:refusal_in(request, reply, failure)
   local text_alone = reply and reply.ending == "stop" and not reply.tool_calls[1] and reply.content
-  if reply and reply.ending == "bad_call" or text_alone and text_alone:find "<tool_call>" then
+  local has_stray_call = text_alone and text_alone:find "</tool_call>%s*$"
+  if reply and reply.ending == "bad_call" or has_stray_call then
     return { message = "the tool call could not be read", cut_off = "bad_tool_call" }
   elseif text_alone and not text_alone:find "%S" then
     return { message = "the reply was empty", cut_off = "empty_reply" }
