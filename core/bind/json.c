@@ -1,5 +1,4 @@
-/* The loops over JSON's bytes. lua/sbx/util/json.lua prepares the text, and walks the values to encode.
- */
+/* The loops over JSON's bytes. sbx.util.json prepares the text, and walks the values to encode. */
 #include "bind/bind.h"
 
 #include <cjson/cJSON.h>
