@@ -1,4 +1,4 @@
-"""An endpoint whose first reply is odd in the way that its argument names, and whose next is "a"."""
+"""An endpoint whose first reply has the oddity that its argument names, and whose next is "a"."""
 
 import json
 import sys
