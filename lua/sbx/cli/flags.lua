@@ -120,28 +120,42 @@ local function add_values(syntax, parsed, values)
   return values
 end
 
----Parses the flags of a command that runs no suite. For --help it prints that, and gives nil.
 ---@param syntax sbx.CommandSyntax
----@param arguments string[]
----@return table? values by key; and as a list, the words that are not flags
-function flags.parse_command(syntax, arguments)
+---@return table parser
+local function command_parser(syntax)
   local parser = new_parser("sbx-lua " .. syntax.usage, syntax.description)
   for _, flag in ipairs(syntax) do
     declare(parser, flag, "own " .. settings.parts_of(flag))
   end
   declare(parser, settings.BY_KEY.help, "help")
-  local parsed = read(parser, arguments)
-  if parsed.help then
-    return print(parser:get_help())
+  return parser
+end
+
+---@param syntax sbx.CommandSyntax
+---@return string
+function flags.help(syntax)
+  return command_parser(syntax):get_help()
+end
+
+---A command that runs no suite. `run` gets the flags' values by key, and other words as a list.
+---@param syntax sbx.CommandSyntax
+---@param run fun(given: table, program: string): integer
+---@return sbx.Command
+function flags.command(syntax, run)
+  return function(arguments, program)
+    local parsed = read(command_parser(syntax), arguments)
+    local words = parsed.strays
+    if parsed.help then
+      print(flags.help(syntax))
+      return 0
+    elseif #words > (syntax.most_words or 0) then
+      local stray = text.line(words[#words], 60)
+      errors.usage("'%s' is one word too many for: sbx-lua %s", stray, syntax.usage)
+    elseif #words == 0 and syntax.needs_word then
+      errors.usage("%s", syntax.needs_word)
+    end
+    return run(add_values(syntax, parsed, words), program)
   end
-  local words = parsed.strays
-  if #words > (syntax.most_words or 0) then
-    local stray = text.line(words[#words], 60)
-    errors.usage("'%s' is one word too many for: sbx-lua %s", stray, syntax.usage)
-  elseif #words == 0 and syntax.needs_word then
-    errors.usage("%s", syntax.needs_word)
-  end
-  return add_values(syntax, parsed, words)
 end
 
 ---A flag of a suite's command line, and where its value goes.
@@ -258,10 +272,8 @@ function flags.parse(suite, agent, call, other)
     end
   end
   given.settings.agent = given.settings.agent and parsed["--agent"][1] -- the one that was loaded
-  if given.settings.help and syntax then
-    return flags.parse_command(syntax, { "--help" }), {}
-  elseif given.settings.help then
-    return print(parser:get_help()), {}
+  if given.settings.help then
+    return print(syntax and flags.help(syntax) or parser:get_help()), {}
   elseif parsed.strays[1] then
     local mend = "put quotes around a glob or a value with spaces (--help lists the flags)"
     errors.usage("'%s' is not a flag; %s", text.line(parsed.strays[1], 60), mend)

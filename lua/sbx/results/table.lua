@@ -59,26 +59,6 @@ local function cells_of(row, turns, metrics, priced)
   return table.move(totals, 1, #totals, #cells + 1, cells)
 end
 
----@param lines string[][]
----@param is_left? table<integer, boolean> by column; by default only the first is aligned left
----@return string
-function scoreboard.align(lines, is_left)
-  local widths, aligned = {}, {}
-  for _, line in ipairs(lines) do
-    for column, cell in ipairs(line) do
-      widths[column] = math.max(widths[column] or 0, utf8.len(cell) or 0)
-    end
-  end
-  for position, line in ipairs(lines) do
-    for column, cell in ipairs(line) do
-      local padding = (" "):rep(widths[column] - utf8.len(cell))
-      line[column] = (is_left or { true })[column] and cell .. padding or padding .. cell
-    end
-    aligned[position] = table.concat(line, "  "):gsub("%f[ ] +$", "") .. "\n"
-  end
-  return table.concat(aligned)
-end
-
 ---Each model, and below it its groups if there are several.
 ---@param summary sbx.Summary
 ---@return string
@@ -102,7 +82,7 @@ function scoreboard.render(summary)
     end
     lines[#lines + 1] = line
   end
-  return scoreboard.align(lines)
+  return text.align(lines, { true })
 end
 
 local UNFINISHED = {

@@ -111,6 +111,27 @@ function text.clip(bytes, size, total)
   return text.valid(("%s\n[… %d bytes left out …]\n"):format(head, total - size) .. tail)
 end
 
+---Pads the cells of each line into columns.
+---@param lines string[][]
+---@param is_left? table<integer, boolean> by column; by default all are
+---@return string
+function text.align(lines, is_left)
+  local widths, aligned = {}, {}
+  for _, line in ipairs(lines) do
+    for column, cell in ipairs(line) do
+      widths[column] = math.max(widths[column] or 0, utf8.len(cell) or 0)
+    end
+  end
+  for position, line in ipairs(lines) do
+    for column, cell in ipairs(line) do
+      local padding = (" "):rep(widths[column] - utf8.len(cell))
+      line[column] = (not is_left or is_left[column]) and cell .. padding or padding .. cell
+    end
+    aligned[position] = table.concat(line, "  "):gsub("%f[ ] +$", "") .. "\n"
+  end
+  return table.concat(aligned)
+end
+
 ---Any URLs in it lose their user and password.
 ---@param said string
 ---@return string

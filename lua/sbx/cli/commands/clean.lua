@@ -69,12 +69,7 @@ local function remove_all(inventory, items)
   return all_gone
 end
 
----@type sbx.Command
-return function(arguments)
-  local given = flags.parse_command(COMMAND, arguments)
-  if not given then
-    return 0
-  end
+return flags.command(COMMAND, function(given)
   local inventory <close> = Inventory.take(given.engine)
   local chosen = {}
   for _, item in ipairs(given.run and items_of_run(inventory, given.run) or inventory.items) do
@@ -92,4 +87,4 @@ return function(arguments)
     print("Would remove " .. describe(item))
   end
   return 0
-end
+end)

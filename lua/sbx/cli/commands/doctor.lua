@@ -308,12 +308,7 @@ local EXAMINATIONS = { examine_engines, examine_folders, examine_settings, exami
 
 local LONGEST_LINE = 1000
 
----@type sbx.Command
-return function(arguments)
-  local given = flags.parse_command(COMMAND, arguments)
-  if not given then
-    return 0
-  end
+return flags.command(COMMAND, function(given)
   local counts = { ok = 0, note = 0, warn = 0, FAIL = 0 }
   local function report(finding)
     counts[finding.level] = counts[finding.level] + 1
@@ -335,4 +330,4 @@ return function(arguments)
     ("\n%s, %s."):format(text.count(counts.FAIL, "failure"), text.count(counts.warn, "warning"))
   )
   return counts.FAIL > 0 and 1 or 0
-end
+end)

@@ -104,12 +104,7 @@ local function write(path, content)
   end
 end
 
----@type sbx.Command
-return function(arguments, program)
-  local given = flags.parse_command(COMMAND, arguments)
-  if not given then
-    return 0
-  end
+return flags.command(COMMAND, function(given, program)
   local path = given[1]:gsub("%.lua$", "")
   local name = validate.value(path:match "[^/]*$", suites.NAME, "the suite's name", errors.usage)
   for _, taken in ipairs { path .. ".lua", path } do
@@ -123,4 +118,4 @@ return function(arguments, program)
     { PATH = path, PROGRAM = text.shell_word(program), SCRIPT = text.shell_word(path .. ".lua") }
   print(text.printable((NEXT_STEPS:gsub("{(%u+)}", words))))
   return 0
-end
+end)

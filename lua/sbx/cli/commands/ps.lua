@@ -54,22 +54,15 @@ local function runs_of(items)
   return runs
 end
 
----The last column may be long, and is not padded.
 ---@param rows string[][] the headings, and then the rest
 local function print_table(rows)
-  local widths = {}
   for _, row in ipairs(rows) do
     for column, cell in ipairs(row) do
       row[column] = text.line(cell, 4096)
-      widths[column] = math.max(widths[column] or 0, #row[column])
     end
   end
-  print()
-  for _, row in ipairs(rows) do
-    for column = 1, #row - 1 do
-      row[column] = row[column] .. (" "):rep(widths[column] - #row[column])
-    end
-    print(table.concat(row, "  "))
+  if #rows > 1 then
+    io.stdout:write("\n", text.align(rows))
   end
 end
 
@@ -81,9 +74,7 @@ local function print_runs(runs)
     local pid = tostring(run.pid or "-")
     table.insert(rows, { run.name, state_of(run), pid, age, size, tostring(run.sandboxes) })
   end
-  if #runs > 0 then
-    print_table(rows)
-  end
+  print_table(rows)
 end
 
 ---@param items sbx.Item[]
@@ -95,17 +86,10 @@ local function print_items(items)
       table.insert(rows, { item.kind, state_of(item), run, age, show_size(item.size), item.name })
     end
   end
-  if #rows > 1 then
-    print_table(rows)
-  end
+  print_table(rows)
 end
 
----@type sbx.Command
-return function(arguments)
-  local given = flags.parse_command(COMMAND, arguments)
-  if not given then
-    return 0
-  end
+return flags.command(COMMAND, function(given)
   local inventory <close> = Inventory.take(given.engine)
   local runs, counts = runs_of(inventory.items), { sandbox = 0, image = 0 }
   for _, item in ipairs(inventory.items) do
@@ -123,4 +107,4 @@ return function(arguments)
   print_runs(runs)
   print_items(inventory.items)
   return 0
-end
+end)

@@ -61,16 +61,11 @@ local function load_suite(stored, script, program)
   return suite
 end
 
----@type sbx.Command
-return function(arguments, program)
-  local given = flags.parse_command(COMMAND, arguments)
-  if not given then
-    return 0
-  end
+return flags.command(COMMAND, function(given, program)
   local stored = StoredRun.open(table.remove(given))
   local script = find_script(stored, given.suite)
   local suite = load_suite(stored, script, program)
   given.suite, given.data = nil, stored:locate(given.data) or given.data
   local spec = Regrading.specify(stored, suite, script, given, config_file.load())
   return Regrading.new(spec, suite, stored):carry_out() and 0 or 1
-end
+end)

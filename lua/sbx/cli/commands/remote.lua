@@ -71,7 +71,7 @@ return function(words, program)
   if name == "--as-worker" then
     return require("sbx.remote.worker").main(arguments)
   elseif name == "--help" or name == "-h" then
-    flags.parse_command(overview(), { name })
+    print(flags.help(overview()))
     return 0
   elseif not name or name:find "^%-" then
     errors.usage "name an action first, as in: sbx-lua remote status (--help lists them)"
@@ -82,9 +82,7 @@ return function(words, program)
     local other = { name = "remote " .. name, syntax = command, run = action.run_suite }
     return suite_command.of(other)(arguments, program)
   end
-  local given = flags.parse_command(command, arguments)
-  if not given then
-    return 0
-  end
-  return action.run(given, program) and 0 or 1
+  return flags.command(command, function(given)
+    return action.run(given, program) and 0 or 1
+  end)(arguments, program)
 end

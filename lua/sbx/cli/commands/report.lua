@@ -74,12 +74,8 @@ local function deliver(document, path)
   end
 end
 
----@type sbx.Command
-return function(arguments)
-  local given = flags.parse_command(COMMAND, arguments)
-  if not given then
-    return 0
-  elseif given.out then
+return flags.command(COMMAND, function(given)
+  if given.out then
     check_destination(given.out)
   end
   given.max_size = given.max_size or DEFAULT_SIZE
@@ -91,4 +87,4 @@ return function(arguments)
 
   deliver(table.concat(pieces), given.out)
   return 0
-end
+end)

@@ -4,7 +4,6 @@ local Vault = require "sbx.remote.vault"
 local errors = require "sbx.util.errors"
 local platforms = require "sbx.cli.remote.platforms"
 local pulls = require "sbx.remote.pulls"
-local scoreboard = require "sbx.results.table"
 local survey = require "sbx.remote.survey"
 local text = require "sbx.util.text"
 
@@ -30,15 +29,6 @@ local function count_workers(run)
   return table.concat(parts, ", ")
 end
 
----@param rows string[][]
-local function print_table(rows)
-  local is_left = {}
-  for column in ipairs(rows[1]) do
-    is_left[column] = true
-  end
-  io.stdout:write(scoreboard.align(rows, is_left))
-end
-
 ---@param runs sbx.RemoteRun[]
 local function print_runs(runs)
   local rows = { { "RUN", "STATE", "TRIALS", "WORKERS", "AGE", "NOTE" } }
@@ -48,7 +38,7 @@ local function print_runs(runs)
     local age = Inventory.show_age(os.time() - run.age)
     table.insert(rows, { run.id, run.state, progress_of(run), count_workers(run), age, note })
   end
-  print_table(rows)
+  io.stdout:write(text.align(rows))
 end
 
 ---@param run sbx.RemoteRun
@@ -59,7 +49,7 @@ local function print_workers(run)
     table.insert(rows, { tostring(number), worker.state, progress_of(worker), note })
   end
   print()
-  print_table(rows)
+  io.stdout:write(text.align(rows))
 end
 
 ---@param run sbx.RemoteRun

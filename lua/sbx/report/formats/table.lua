@@ -1,7 +1,6 @@
 -- A report for a terminal. One about a single task also tells the story of each of its trials.
 local evidence = require "sbx.report.evidence"
 local outline = require "sbx.report.outline"
-local scoreboard = require "sbx.results.table"
 local text = require "sbx.util.text"
 local trials = require "sbx.report.trials"
 
@@ -20,7 +19,7 @@ local function show_section(section)
   end
   if section.rows then
     table.move(section.rows, 1, #section.rows, 2, lines)
-    return ("\n%s\n%s"):format(section.title, scoreboard.align(lines, is_left))
+    return ("\n%s\n%s"):format(section.title, text.align(lines, is_left))
   end
   local items = {}
   for position, item in ipairs(section.items) do
