@@ -10,7 +10,7 @@ local RUN = [[
   image = { dockerfile = ROOT .. "/dockerfiles/git-surgery.Dockerfile" },
   run = function(task, trial)
     local with_python = trial.state.images:get(task)
-    local agent = trial.state.config.player
+    local agent = trial.state.setup.agent
     local image = require("sbx.agent.install").over(agent, with_python, trial.state.images)
     local box <close> = sbx.sandbox { image = image }
     box:upload(ROOT .. "/tests/support", "/tmp/endpoint")
