@@ -23,6 +23,13 @@ static int image_reference(lua_State *L)
     return 1;
 }
 
+static int image_config(lua_State *L)
+{
+    const sbx_image *image = handle_check(L, 1, &image_kind);
+    lua_pushstring(L, buffer_text(&image->config));
+    return 1;
+}
+
 static int image_close(lua_State *L)
 {
     sbx_error error;
@@ -38,7 +45,12 @@ const struct handle_kind image_kind = {
     "sbx.image",
     free_image,
     (const luaL_Reg[]){
-        {"id", image_id}, {"reference", image_reference}, {"close", image_close}, {0}},
+        {"id", image_id},
+        {"reference", image_reference},
+        {"config", image_config},
+        {"close", image_close},
+        {0},
+    },
 };
 
 /* Making images. The engine calls back into Lua, only when the image is missing. */

@@ -27,6 +27,7 @@ struct image_facts {
     char cwd[1024];
     char volumes[2048];  /* the paths of its VOLUMEs, each ended by a newline */
     char reference[400]; /* by which other machines can pull it with the guest, or "" */
+    struct buffer *config; /* set by the caller, to get the image's "Config" object as JSON */
 };
 
 struct build {

@@ -17,6 +17,10 @@ bool facts_from_config(struct image_facts *facts, const char *id, const cJSON *c
                        sbx_error *error)
 {
     snprintf(facts->id, sizeof facts->id, "%s%s", strchr(id, ':') ? "" : "sha256:", id);
+    if (facts->config && config) {
+        buffer_clear(facts->config);
+        json_print(config, facts->config);
+    }
     return copy_fact(facts->user, sizeof facts->user, json_text(config, "User"), error) &&
            copy_fact(facts->cwd, sizeof facts->cwd, json_text(config, "WorkingDir"), error);
 }

@@ -7,7 +7,7 @@
 /* How long a pull or a build may take. */
 #define IMAGE_TIMEOUT (4 * 3600)
 
-/* Takes the id, the user and the working folder from an image's "Config" object. */
+/* Takes the id, and what an image's "Config" object tells. */
 bool facts_from_config(struct image_facts *facts, const char *id, const cJSON *config,
                        sbx_error *error);
 bool copy_fact(char *into, size_t size, const char *fact, sbx_error *error);

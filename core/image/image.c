@@ -80,6 +80,7 @@ sbx_image *image_obtain(sbx_engine *engine, const char *name, image_maker *make,
     image->engine = engine;
     snprintf(image->name, sizeof image->name, "%s", name);
     image->facts.name = image->name;
+    image->facts.config = &image->config;
     image->use_lock = take_lock(image, "use", LOCK_SH, error);
     if (image->use_lock >= 0 && find_or_make(image, make, context, error) &&
         (engine->ephemeral || set_disposable(image->use_lock, false, error)))
@@ -135,6 +136,7 @@ void sbx_image_free(sbx_image *image)
         return;
     sbx_image_free(image->with_guest);
     close_fd(&image->use_lock);
+    buffer_free(&image->config);
     free(image);
 }
 

@@ -14,6 +14,7 @@ struct sbx_image {
     sbx_engine *engine;
     char name[512];
     struct image_facts facts;
+    struct buffer config;
     int use_lock;
     sbx_image *with_guest;
     struct mutex adding_guest;

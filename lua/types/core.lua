@@ -115,6 +115,7 @@ local core = {}
 
 ---@class sbx.core.Image
 ---@field id fun(self): string
+---@field config fun(self): string its ENTRYPOINT, CMD and so on as JSON, or ""
 ---@field reference fun(self): string? what a pod pulls, by digest; only on the Kubernetes engine
 ---@field close fun(self): true?, ...
 

@@ -86,7 +86,7 @@ bool docker_import_image(sbx_engine *engine, const char *name, const char *tar_p
 
 bool docker_remove_image(sbx_engine *engine, const char *name, sbx_error *error)
 {
-    struct image_facts facts;
+    struct image_facts facts = {0};
     if (!api_call(docker_of(engine), "DELETE", NULL, NULL, error, "/images/%s", name))
         return error->code == SBX_NOT_FOUND;
     if (docker_find_image(engine, name, &facts, error))

@@ -111,7 +111,7 @@ static bool try_sandbox(struct cluster *cluster, sbx_error *error)
 {
     const sbx_sandbox_options options = {.limits = {.pids = 1, .memory = 64 * MIB, .cpus = 1},
                                          .user = "65534:65534"};
-    struct image_facts image;
+    struct image_facts image = {0};
     struct pod *trial = images_find_guest_alone(cluster, &image, error)
                             ? pod_start_unchecked(cluster, &image, &options, error)
                             : NULL;

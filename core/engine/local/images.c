@@ -62,9 +62,10 @@ static bool call_buildah(struct local *local, struct buildah_call *call, sbx_err
     return ran && buildah_succeeded(call, SBX_ENGINE, error);
 }
 
+/* The OCI form beside it has no health check. */
 static const cJSON *config_in(const cJSON *record)
 {
-    return json_field(json_field(record, "OCIv1"), "config");
+    return json_field(json_field(record, "Docker"), "config");
 }
 
 static bool load_record(const struct local *local, const char *name, cJSON **record,

@@ -153,7 +153,7 @@ static bool discard_build(struct local *local, const char *folder, sbx_error *er
 /* buildah refuses an image that it never finished, but the folder goes all the same. */
 static bool discard_image(struct local *local, const char *name, sbx_error *error)
 {
-    struct image_facts facts;
+    struct image_facts facts = {0};
     bool was_finished = local_find_image(&local->engine, name, &facts, error);
     bool removed = local_remove_image(&local->engine, name, error);
     if (local_has_image_folder(local, name))

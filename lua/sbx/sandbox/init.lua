@@ -22,6 +22,7 @@ local sandbox = {}
 ---@class sbx.SandboxOptions
 ---@field image? sbx.Image|sbx.Recipe
 ---@field limits? sbx.Limits
+---@field capabilities? "none"|"container"
 ---@field network? boolean
 ---@field read_only? boolean
 ---@field tmpfs? table<string, integer|string> sizes by path
@@ -50,6 +51,7 @@ local DEFAULT_MAX_FILE = 64 << 20
 sandbox.OPTIONS = {
   image = validate.table,
   limits = validate.table,
+  capabilities = validate.one_of { "none", "container" },
   network = validate.boolean,
   read_only = validate.boolean,
   tmpfs = validate.table,
