@@ -10,8 +10,9 @@ local SUITE = [[
     run = function() return { score = require "quiz.grader" } end,
   }]]
 
--- Root reads any file, unless it gives up these two capabilities.
+-- Root reads any file, unless it gives up these two capabilities. It may then make no cgroup.
 local UNPRIVILEGED = [[
+  export SBX_ALLOW_UNENFORCED=1
   [ "$(id -u)" != 0 ] || set -- setpriv --bounding-set -dac_override,-dac_read_search "$@"
   exec "$@"]]
 
