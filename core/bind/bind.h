@@ -39,6 +39,9 @@ struct handle_kind {
 void **handle_push(lua_State *L, const struct handle_kind *kind, int anchor, int second_anchor);
 void *handle_check(lua_State *L, int index, const struct handle_kind *kind);
 
+/* Whether this thread is a background task's, whose handles only `__close` frees. */
+bool is_in_background(lua_State *L);
+
 /* An empty buffer, owned by a handle that this pushes, until the C function returns. */
 struct buffer *push_buffer(lua_State *L);
 
@@ -97,6 +100,7 @@ extern const luaL_Reg host_functions[];
 extern const luaL_Reg http_functions[];
 extern const luaL_Reg inventory_functions[];
 extern const luaL_Reg json_functions[];
+extern const luaL_Reg network_functions[];
 extern const luaL_Reg png_functions[];
 extern const luaL_Reg sandbox_functions[];
 extern const luaL_Reg task_functions[];

@@ -1,6 +1,8 @@
 /* Lua functions running side by side, each in a Lua thread on a fiber of its own. */
 #include "bind/bind.h"
 
+#include <stdlib.h>
+
 struct task {
     lua_State *thread;
     struct team *team;
@@ -49,6 +51,79 @@ static int together(lua_State *L)
         return return_status(L, ok, &error);
     lua_xmove(team->first_to_fail, L, 1);
     return lua_error(L);
+}
+
+/* Background tasks outlive the call that starts them. The registry holds each one's thread. */
+
+static const struct handle_kind background_kind;
+
+bool is_in_background(lua_State *L)
+{
+    bool is_held = lua_rawgetp(L, LUA_REGISTRYINDEX, L) != LUA_TNIL;
+    lua_pop(L, 1);
+    return is_held;
+}
+
+static void let_go_of(lua_State *thread)
+{
+    lua_pushnil(thread);
+    lua_rawsetp(thread, LUA_REGISTRYINDEX, thread);
+}
+
+static void run_in_background(void *thread)
+{
+    lua_pcall(thread, 0, 0, 0);
+    let_go_of(thread);
+}
+
+/* background:start(function). The function must catch its own errors. */
+static int start_in_background(lua_State *L)
+{
+    sbx_error error;
+    struct group *group = handle_check(L, 1, &background_kind);
+    luaL_checktype(L, 2, LUA_TFUNCTION);
+    lua_settop(L, 2);
+    lua_State *thread = lua_newthread(L);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, thread);
+    lua_xmove(L, thread, 2);
+    bool started = group_start(group, run_in_background, thread, &error);
+    if (!started)
+        let_go_of(thread);
+    return return_status(L, started, &error);
+}
+
+static int stop_background(lua_State *L)
+{
+    group_stop(handle_check(L, 1, &background_kind));
+    return 0;
+}
+
+/* Its tasks hold it, so it has any only as the state closes, which os.exit can do from a task. */
+static void free_background(void *object)
+{
+    struct group *group = object;
+    if (!group_is_empty(group) && loop_in_fiber(group->loop))
+        return;
+    group_stop(group);
+    free(group);
+}
+
+static const struct handle_kind background_kind = {
+    "sbx.background",
+    free_background,
+    (const luaL_Reg[]){{"start", start_in_background}, {"stop", stop_background}, {0}},
+};
+
+/* It must be made after the handles that its tasks use, so that it is finalised before them. */
+static int new_background(lua_State *L)
+{
+    sbx_error error;
+    sbx_loop *loop = bind_loop(L);
+    void **object = handle_push(L, &background_kind, 0, 0);
+    struct group *group = *object = allocate(sizeof *group, &error);
+    if (group)
+        group->loop = loop;
+    return return_handle(L, group, &error);
 }
 
 /* Calls a function, whose waits go on though its task is cancelled. */
@@ -115,6 +190,7 @@ static int new_condition(lua_State *L)
 
 const luaL_Reg task_functions[] = {
     {"together", together},
+    {"background", new_background},
     {"shielded", shielded},
     {"sleep", sleep_for},
     {"now", monotonic_now},

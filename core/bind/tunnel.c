@@ -55,7 +55,8 @@ static int listen_in(lua_State *L)
 {
     sbx_error error;
     uint16_t port;
-    if (!sandbox_listen(handle_check(L, 1, &sandbox_kind), &port, &error))
+    sbx_sandbox *sandbox = handle_check(L, 1, &sandbox_kind);
+    if (!sandbox_listen(sandbox, (unsigned)luaL_optinteger(L, 2, 0), &port, &error))
         return return_failure(L, &error);
     lua_pushinteger(L, port);
     return 1;
@@ -65,8 +66,38 @@ static int accept_from(lua_State *L)
 {
     sbx_error error;
     sbx_sandbox *sandbox = handle_check(L, 1, &sandbox_kind);
+    unsigned listener = (unsigned)luaL_optinteger(L, 2, 0);
     void **tunnel = handle_push(L, &tunnel_kind, 1, 0);
-    *tunnel = tunnel_accept(sandbox, &error);
+    *tunnel = tunnel_accept(sandbox, listener, &error);
+    return return_handle(L, *tunnel, &error);
+}
+
+static int open_router(lua_State *L)
+{
+    sbx_error error;
+    sbx_sandbox *sandbox = handle_check(L, 1, &sandbox_kind);
+    void **tunnel = handle_push(L, &tunnel_kind, 1, 0);
+    *tunnel = tunnel_to_router(sandbox, &error);
+    return return_handle(L, *tunnel, &error);
+}
+
+static int admit(lua_State *L)
+{
+    sbx_error error;
+    sbx_sandbox *sandbox = handle_check(L, 1, &sandbox_kind);
+    sbx_bytes first_packet = check_bytes(L, 2);
+    void **tunnel = handle_push(L, &tunnel_kind, 1, 0);
+    *tunnel = tunnel_admit(sandbox, first_packet, &error);
+    return return_handle(L, *tunnel, &error);
+}
+
+static int connect_to(lua_State *L)
+{
+    sbx_error error;
+    sbx_sandbox *sandbox = handle_check(L, 1, &sandbox_kind);
+    uint16_t port = (uint16_t)luaL_checkinteger(L, 2);
+    void **tunnel = handle_push(L, &tunnel_kind, 1, 0);
+    *tunnel = tunnel_connect(sandbox, port, &error);
     return return_handle(L, *tunnel, &error);
 }
 
@@ -87,6 +118,9 @@ static int open_terminal(lua_State *L)
 const luaL_Reg tunnel_functions[] = {
     {"listen", listen_in},
     {"accept", accept_from},
+    {"router", open_router},
+    {"admit", admit},
+    {"connect_inside", connect_to},
     {"terminal", open_terminal},
     {0},
 };

@@ -7,6 +7,7 @@
 
 struct handle {
     void *object;
+    bool of_background;
 };
 
 static int release_handle(lua_State *L)
@@ -25,9 +26,16 @@ static int release_handle(lua_State *L)
     return 0;
 }
 
+/* When the state closes, a background task still waits on its handles until it is stopped. */
+static int collect_handle(lua_State *L)
+{
+    const struct handle *handle = lua_touserdata(L, 1);
+    return handle && handle->of_background ? 0 : release_handle(L);
+}
+
 static void push_metatable(lua_State *L, const struct handle_kind *kind)
 {
-    static const luaL_Reg releases[] = {{"__gc", release_handle}, {"__close", release_handle}, {0}};
+    static const luaL_Reg releases[] = {{"__gc", collect_handle}, {"__close", release_handle}, {0}};
     if (!luaL_newmetatable(L, kind->name))
         return;
     lua_pushlightuserdata(L, (void *)kind);
@@ -42,7 +50,7 @@ void **handle_push(lua_State *L, const struct handle_kind *kind, int anchor, int
 {
     const int anchors[ANCHORS] = {anchor, second_anchor};
     struct handle *handle = lua_newuserdatauv(L, sizeof *handle, ANCHORS);
-    handle->object = NULL;
+    *handle = (struct handle){.of_background = is_in_background(L)};
     push_metatable(L, kind);
     lua_setmetatable(L, -2);
     for (int i = 0; i < ANCHORS && anchors[i]; i++) {

@@ -5,6 +5,7 @@
 #include "guest/command.h"
 #include "guest/disk.h"
 #include "guest/processes.h"
+#include "guest/router.h"
 #include "guest/terminal.h"
 #include "guest/transfer.h"
 #include "guest/tunnel.h"
@@ -93,10 +94,19 @@ static void handle_request(const struct frame *frame)
         import_start(frame->channel, &request);
         break;
     case FRAME_LISTEN:
-        tunnel_listen(frame->channel);
+        tunnel_listen(frame->channel, &request);
         break;
     case FRAME_ACCEPT:
-        tunnel_accept(frame->channel);
+        tunnel_accept(frame->channel, &request);
+        break;
+    case FRAME_ROUTE:
+        router_serve(frame->channel);
+        break;
+    case FRAME_ADMIT:
+        router_admit(frame->channel, &request);
+        break;
+    case FRAME_CONNECT:
+        router_connect(frame->channel, &request);
         break;
     case FRAME_TERMINAL:
         terminal_open(frame->channel);

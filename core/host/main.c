@@ -5,9 +5,11 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 
 #define EXIT_INTERRUPTED 130
+#define DESCRIPTORS_WANTED 65536
 
 /* Of CPU time, so that a slow disk or a crowded machine makes no code look busy. */
 #define MICROSECONDS_BETWEEN_LOOKS 100000
@@ -83,12 +85,23 @@ static void catch_signals(lua_State *L)
     signal(SIGPIPE, SIG_IGN);
 }
 
+/* Each connection through an allow-list takes one, and the usual 1024 would not do for many trials. */
+static void allow_more_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < DESCRIPTORS_WANTED) {
+        limit.rlim_cur = smaller(limit.rlim_max, DESCRIPTORS_WANTED);
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
 static int run(lua_State *L)
 {
     char **argv = lua_touserdata(L, 1);
     luaL_openlibs(L);
     preload_modules(L);
     catch_signals(L);
+    allow_more_descriptors();
 
     lua_getglobal(L, "require");
     lua_pushliteral(L, "sbx.cli");

@@ -137,6 +137,10 @@ static void set_route(CURL *curl, const struct http_route *route)
     const char *ca_file = route->ca_file ? route->ca_file : getenv("SSL_CERT_FILE");
     if (ca_file && *ca_file)
         curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file);
+    if (route->proxy) {
+        curl_easy_setopt(curl, CURLOPT_PROXY, route->proxy);
+        curl_easy_setopt(curl, CURLOPT_NOPROXY, "");
+    }
     curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, route->unix_socket);
     curl_easy_setopt(curl, CURLOPT_SSLCERT, route->certificate);
     curl_easy_setopt(curl, CURLOPT_SSLKEY, route->key);
@@ -173,6 +177,16 @@ bool transfer_start(struct transfer *transfer, sbx_error *error)
     transfer->time_stopped = clock_time_stopped();
     CURLMcode result = curl_multi_add_handle(transfer->client->multi, transfer->curl);
     return result == CURLM_OK || fail(error, SBX_SYSTEM, "%s", curl_multi_strerror(result));
+}
+
+bool transfer_perform(struct transfer *transfer, sbx_error *error)
+{
+    if (!transfer_start(transfer, error))
+        return false;
+    while (!transfer->finished)
+        if (!condition_wait(transfer->loop, &transfer->progress, INFINITY, error))
+            return false;
+    return true;
 }
 
 bool transfer_fail(const struct transfer *transfer, CURLcode result, sbx_error *error)

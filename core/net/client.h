@@ -13,6 +13,7 @@ void http_client_free(struct http_client *client);
 /* Where requests go, beyond what their URLs say. Any field may be NULL. */
 struct http_route {
     const char *unix_socket;
+    const char *proxy;   /* "" for none; the environment's, if NULL */
     const char *ca_file; /* SSL_CERT_FILE, or else the system's, if NULL */
     const char *certificate;
     const char *key;
@@ -34,6 +35,9 @@ struct transfer {
 bool transfer_init(struct transfer *transfer, struct http_client *client, const char *url,
                    const struct http_route *route, sbx_error *error);
 bool transfer_start(struct transfer *transfer, sbx_error *error);
+
+/* Starts it and waits for its `result`. */
+bool transfer_perform(struct transfer *transfer, sbx_error *error);
 
 bool transfer_fail(const struct transfer *transfer, CURLcode result, sbx_error *error);
 void transfer_close(struct transfer *transfer);

@@ -13,11 +13,8 @@ bool connection_open(struct connection *connection, struct http_client *client, 
     curl_easy_setopt(transfer->curl, CURLOPT_CONNECT_ONLY, 1L);
     curl_easy_setopt(transfer->curl, CURLOPT_FRESH_CONNECT, 1L);
     curl_easy_setopt(transfer->curl, CURLOPT_HTTPPROXYTUNNEL, 1L);
-    if (!transfer_start(transfer, error))
+    if (!transfer_perform(transfer, error))
         return false;
-    while (!transfer->finished)
-        if (!condition_wait(transfer->loop, &transfer->progress, INFINITY, error))
-            return false;
     if (transfer->result != CURLE_OK)
         return transfer_fail(transfer, transfer->result, error);
     curl_easy_getinfo(transfer->curl, CURLINFO_ACTIVESOCKET, &connection->fd);
@@ -36,6 +33,7 @@ bool connection_read(struct connection *connection, struct buffer *into, double 
         CURLcode result = curl_easy_recv(transfer->curl, room, READ_SIZE, &count);
         if (result == CURLE_OK) {
             buffer_commit(into, count);
+            connection->peer_is_done = count == 0;
             return count > 0 || fail(error, SBX_NETWORK, "the connection was closed");
         }
         if (result != CURLE_AGAIN)

@@ -12,11 +12,13 @@ struct tunnel {
     bool broken;
 };
 
-bool sandbox_listen(sbx_sandbox *sandbox, uint16_t *port, sbx_error *error)
+bool sandbox_listen(sbx_sandbox *sandbox, unsigned listener, uint16_t *port, sbx_error *error)
 {
+    scoped_buffer struct buffer request = {0};
     scoped_channel struct channel channel;
     struct frame frame;
-    if (!channel_open(&channel, &sandbox->link, FRAME_LISTEN, &(struct buffer){0}, error) ||
+    put_number(&request, listener);
+    if (!channel_open(&channel, &sandbox->link, FRAME_LISTEN, &request, error) ||
         !channel_receive(&channel, &frame, error))
         return false;
     *port = (uint16_t)take_number(&(struct fields){.rest = frame.payload});
@@ -29,7 +31,7 @@ static void take_frames(struct tunnel *self)
     while (buffer_size(&self->unread) < FLOW_WINDOW && channel_poll(&self->channel, &frame)) {
         if (frame.type == FRAME_DATA)
             buffer_append(&self->unread, frame.payload);
-        self->connected = true;
+        self->connected |= frame.type != FRAME_FAILED;
         self->peer_is_done |= frame.type == FRAME_DONE;
         self->broken |= frame.type == FRAME_FAILED;
     }
@@ -57,26 +59,59 @@ static bool await_guest(struct tunnel *self, double deadline, sbx_error *error)
     return buffer_check(&self->unread, error);
 }
 
-struct tunnel *tunnel_accept(sbx_sandbox *sandbox, sbx_error *error)
+static struct tunnel *open_tunnel(sbx_sandbox *sandbox, enum frame_type type,
+                                  const struct buffer *request, sbx_error *error)
 {
     struct tunnel *self = allocate(sizeof *self, error);
-    bool ok = self && channel_open(&self->channel, &sandbox->link, FRAME_ACCEPT,
-                                   &(struct buffer){0}, error);
-    while (ok && !self->connected)
-        ok = await_guest(self, INFINITY, error);
-    if (ok)
+    if (self && channel_open(&self->channel, &sandbox->link, type, request, error))
         return self;
     tunnel_free(self);
     return NULL;
 }
 
+/* Frees the tunnel if it fails. */
+static struct tunnel *await_connection(struct tunnel *self, sbx_error *error)
+{
+    while (self && !self->connected) {
+        if (!await_guest(self, INFINITY, error)) {
+            tunnel_free(self);
+            return NULL;
+        }
+    }
+    return self;
+}
+
+struct tunnel *tunnel_accept(sbx_sandbox *sandbox, unsigned listener, sbx_error *error)
+{
+    scoped_buffer struct buffer request = {0};
+    put_number(&request, listener);
+    return await_connection(open_tunnel(sandbox, FRAME_ACCEPT, &request, error), error);
+}
+
+struct tunnel *tunnel_to_router(sbx_sandbox *sandbox, sbx_error *error)
+{
+    return open_tunnel(sandbox, FRAME_ROUTE, &(struct buffer){0}, error);
+}
+
+struct tunnel *tunnel_admit(sbx_sandbox *sandbox, sbx_bytes first_packet, sbx_error *error)
+{
+    scoped_buffer struct buffer request = {0};
+    buffer_append(&request, first_packet);
+    return await_connection(open_tunnel(sandbox, FRAME_ADMIT, &request, error), error);
+}
+
+struct tunnel *tunnel_connect(sbx_sandbox *sandbox, uint16_t port, sbx_error *error)
+{
+    scoped_buffer struct buffer request = {0};
+    put_number(&request, port);
+    return await_connection(open_tunnel(sandbox, FRAME_CONNECT, &request, error), error);
+}
+
 struct tunnel *tunnel_to_terminal(sbx_sandbox *sandbox, uint32_t *number, sbx_error *error)
 {
-    struct tunnel *self = allocate(sizeof *self, error);
+    struct tunnel *self = open_tunnel(sandbox, FRAME_TERMINAL, &(struct buffer){0}, error);
     struct frame frame;
-    if (self &&
-        channel_open(&self->channel, &sandbox->link, FRAME_TERMINAL, &(struct buffer){0}, error) &&
-        channel_receive(&self->channel, &frame, error)) {
+    if (self && channel_receive(&self->channel, &frame, error)) {
         *number = (uint32_t)take_number(&(struct fields){.rest = frame.payload});
         return self;
     }

@@ -1,15 +1,20 @@
-/* Connections that programs in a sandbox make to its loopback, served by the host. */
+/* Streams between the host and programs in a sandbox. Each must be freed before its sandbox. */
 #pragma once
 
 #include "sandbox/sandbox.h"
 
 struct tunnel;
 
-/* Has the guest listen on a port of its choosing, which is the same each time. */
-bool sandbox_listen(sbx_sandbox *sandbox, uint16_t *port, sbx_error *error);
+/* Has the guest listen on its loopback. Each listener, from 0, keeps the port that it got. */
+bool sandbox_listen(sbx_sandbox *sandbox, unsigned listener, uint16_t *port, sbx_error *error);
 
-/* Waits for the next connection to that port. The tunnel must be freed before its sandbox. */
-struct tunnel *tunnel_accept(sbx_sandbox *sandbox, sbx_error *error);
+/* Waits for the next connection to that port. */
+struct tunnel *tunnel_accept(sbx_sandbox *sandbox, unsigned listener, sbx_error *error);
+
+/* For a routed sandbox, as guest/router.h describes. Each write to the router is one packet. */
+struct tunnel *tunnel_to_router(sbx_sandbox *sandbox, sbx_error *error);
+struct tunnel *tunnel_admit(sbx_sandbox *sandbox, sbx_bytes first_packet, sbx_error *error);
+struct tunnel *tunnel_connect(sbx_sandbox *sandbox, uint16_t port, sbx_error *error);
 
 /* To the far end of a new terminal, /dev/pts/NUMBER. Its output ends after tunnel_finish. */
 struct tunnel *tunnel_to_terminal(sbx_sandbox *sandbox, uint32_t *number, sbx_error *error);

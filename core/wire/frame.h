@@ -23,8 +23,11 @@ enum frame_type {
     FRAME_READ,   /* a path and the most bytes */
     FRAME_EXPORT, /* a path and a struct selection */
     FRAME_IMPORT, /* a path */
-    FRAME_LISTEN, /* done with a port */
-    FRAME_ACCEPT, /* answered with no data when a connection comes; then done ends each direction */
+    FRAME_LISTEN, /* a listener's number; done with a port */
+    FRAME_ACCEPT, /* likewise; no data when a connection comes, and then done ends each direction */
+    FRAME_ROUTE,  /* its data are packets, as guest/router.h describes */
+    FRAME_ADMIT,  /* a connection's first packet; goes on as FRAME_ACCEPT does */
+    FRAME_CONNECT, /* a port; likewise */
     FRAME_TERMINAL, /* answered with its number as data; done once the host is */
     FRAME_MEASURE,  /* done with a struct consumption */
     FRAME_PAUSE,

@@ -124,8 +124,12 @@ static void add_transfers(uint32_t channel)
 
 static void add_small_requests(uint32_t channel)
 {
-    for (enum frame_type type = FRAME_LISTEN; type <= FRAME_HEARTBEAT; type++)
+    for (enum frame_type type = FRAME_LISTEN; type <= FRAME_ROUTE; type++) {
+        put_number(&next_payload, 0);
         add_frame(channel + (type != FRAME_ACCEPT), type);
+    }
+    for (enum frame_type type = FRAME_TERMINAL; type <= FRAME_HEARTBEAT; type++)
+        add_frame(channel + 1, type);
     add_data(channel, FRAME_DATA, "reply");
 }
 

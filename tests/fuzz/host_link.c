@@ -88,7 +88,7 @@ static bool export_tree(sbx_sandbox *sandbox)
 
 static bool accept_connection(sbx_sandbox *sandbox)
 {
-    struct tunnel *tunnel = tunnel_accept(sandbox, &rig.error);
+    struct tunnel *tunnel = tunnel_accept(sandbox, 0, &rig.error);
     bool ok = tunnel && tunnel_write(tunnel, bytes_of("hello"), INFINITY, &rig.error);
     for (sbx_bytes chunk = bytes_of(""); ok && chunk.data;)
         ok = tunnel_read(tunnel, INFINITY, &chunk, &rig.error);
@@ -99,7 +99,7 @@ static bool accept_connection(sbx_sandbox *sandbox)
 static bool listen_on_port(sbx_sandbox *sandbox)
 {
     uint16_t port;
-    return sandbox_listen(sandbox, &port, &rig.error);
+    return sandbox_listen(sandbox, 0, &port, &rig.error);
 }
 
 static bool (*const calls[])(sbx_sandbox *) = {

@@ -1,0 +1,104 @@
+/* The host's side of a sandbox's network: addresses, names, and connections that read as tunnels. */
+#include "bind/bind.h"
+
+#include "net/connection.h"
+#include "net/resolve.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+
+struct stream {
+    struct connection connection;
+    struct buffer chunk;
+};
+
+static const struct handle_kind stream_kind;
+
+static int read_chunk(lua_State *L)
+{
+    sbx_error error;
+    struct stream *stream = handle_check(L, 1, &stream_kind);
+    buffer_clear(&stream->chunk);
+    bool ok = connection_read(&stream->connection, &stream->chunk, check_deadline(L, 2), &error);
+    const sbx_bytes chunk = ok ? buffer_bytes(&stream->chunk) : (sbx_bytes){0};
+    return return_bytes(L, ok || stream->connection.peer_is_done, &chunk, &error);
+}
+
+static int write_bytes(lua_State *L)
+{
+    sbx_error error;
+    struct stream *stream = handle_check(L, 1, &stream_kind);
+    bool ok = connection_write(&stream->connection, check_bytes(L, 2), &error);
+    return return_status(L, ok, &error);
+}
+
+static int finish(lua_State *L)
+{
+    const struct stream *stream = handle_check(L, 1, &stream_kind);
+    shutdown(stream->connection.fd, SHUT_WR);
+    return 0;
+}
+
+static void free_stream(void *object)
+{
+    struct stream *stream = object;
+    connection_close(&stream->connection);
+    buffer_free(&stream->chunk);
+    free(stream);
+}
+
+static const struct handle_kind stream_kind = {
+    "sbx.stream",
+    free_stream,
+    (const luaL_Reg[]){{"read", read_chunk}, {"write", write_bytes}, {"finish", finish}, {0}},
+};
+
+/* connect(url, proxy): to that URL's host and port, with TLS for https. "" is no proxy. */
+static int connect_to(lua_State *L)
+{
+    sbx_error error;
+    const char *url = check_text(L, 1);
+    const struct http_route route = {.proxy = check_text(L, 2)};
+    struct http_client *client = bind_http_client(L, &error);
+    void **object = handle_push(L, &stream_kind, 0, 0);
+    struct stream *stream = client ? allocate(sizeof *stream, &error) : NULL;
+    if (stream && connection_open(&stream->connection, client, url, &route, &error))
+        *object = stream;
+    else if (stream)
+        free_stream(stream);
+    return return_handle(L, *object, &error);
+}
+
+static int resolve_name(lua_State *L)
+{
+    sbx_error error;
+    const char *host = check_text(L, 1);
+    struct http_client *client = bind_http_client(L, &error);
+    struct buffer *addresses = push_buffer(L);
+    if (!client || !resolve(client, host, addresses, &error))
+        return return_failure(L, &error);
+    lua_newtable(L);
+    while (buffer_size(addresses) > 0) {
+        lua_pushstring(L, buffer_consume(addresses, strlen(buffer_text(addresses)) + 1).data);
+        lua_rawseti(L, -2, luaL_len(L, -2) + 1);
+    }
+    return 1;
+}
+
+/* The 16 bytes of an IPv6 address, or nil. */
+static int parse_ipv6(lua_State *L)
+{
+    struct in6_addr address;
+    if (inet_pton(AF_INET6, check_text(L, 1), &address) == 1)
+        lua_pushlstring(L, (const char *)&address, sizeof address);
+    else
+        lua_pushnil(L);
+    return 1;
+}
+
+const luaL_Reg network_functions[] = {
+    {"connect", connect_to},
+    {"resolve", resolve_name},
+    {"parse_ipv6", parse_ipv6},
+    {0},
+};
