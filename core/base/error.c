@@ -36,6 +36,7 @@ const char *sbx_code_name(sbx_code code)
         [SBX_SANDBOX_LOST] = "sandbox_lost",
         [SBX_OUT_OF_MEMORY] = "out_of_memory",
         [SBX_LEFTOVERS] = "leftovers",
+        [SBX_UNKNOWN_USER] = "unknown_user",
     };
     return (size_t)code < COUNT(names) ? names[code] : "unknown";
 }
@@ -80,7 +81,7 @@ __attribute__((format(printf, 3, 0))) static void compose(sbx_error *error, cons
 
 static void classify(sbx_error *error, sbx_code code)
 {
-    bool misuse = code == SBX_INVALID || code == SBX_CLOSED;
+    bool misuse = code == SBX_INVALID || code == SBX_CLOSED || code == SBX_UNKNOWN_USER;
     error->code = code;
     error->blame = misuse ? SBX_BLAME_CALLER : SBX_BLAME_INFRASTRUCTURE;
 }

@@ -28,6 +28,11 @@ static sbx_command check_command(lua_State *L, int index)
     };
 }
 
+static struct command_settings check_command_settings(lua_State *L, int index)
+{
+    return (struct command_settings){.user = field_text(L, index, "user")};
+}
+
 static int return_result(lua_State *L, const sbx_result *result, const sbx_error *error)
 {
     if (!result)
@@ -80,7 +85,8 @@ static int read_line(lua_State *L)
 
 static int send_signal(lua_State *L)
 {
-    process_signal(handle_check(L, 1, &process_kind), (int)luaL_checkinteger(L, 2));
+    const struct signal signal = {(int)luaL_checkinteger(L, 2), lua_toboolean(L, 3)};
+    process_signal(handle_check(L, 1, &process_kind), signal);
     return 0;
 }
 
@@ -126,9 +132,10 @@ static int exec(lua_State *L)
     static const struct handle_kind result_kind = {"sbx.result", free_result};
     sbx_error error;
     sbx_command command = check_command(L, 2);
+    struct command_settings settings = check_command_settings(L, 2);
     void **result = handle_push(L, &result_kind, 0, 0);
     lua_toclose(L, -1);
-    *result = sbx_exec(self(L), &command, &error);
+    *result = process_exec(self(L), &command, &settings, &error);
     return return_result(L, *result, &error);
 }
 
@@ -136,8 +143,9 @@ static int spawn(lua_State *L)
 {
     sbx_error error;
     sbx_command command = check_command(L, 2);
+    struct command_settings settings = check_command_settings(L, 2);
     void **process = handle_push(L, &process_kind, 1, 0);
-    *process = process_spawn(self(L), &command, &error);
+    *process = process_spawn(self(L), &command, &settings, &error);
     return return_handle(L, *process, &error);
 }
 
@@ -298,10 +306,15 @@ static int open_sandbox(lua_State *L)
         .env = field_list(L, 2, "env"),
         .labels = field_list(L, 2, "labels"),
     };
+    const char *capabilities = field_text(L, 2, "capabilities");
+    const struct sandbox_settings settings = {
+        .capabilities = capabilities && equal(capabilities, "container"),
+        .routed = field_flag(L, 2, "routed"),
+    };
     options.tmpfs = push_records(L, "tmpfs", sizeof(sbx_tmpfs), &options.tmpfs_count, read_tmpfs);
     options.mounts = push_records(L, "mounts", sizeof(sbx_mount), &options.mount_count, read_mount);
     void **sandbox = handle_push(L, &sandbox_kind, 1, 0);
-    *sandbox = sbx_sandbox_open(image, &options, &error);
+    *sandbox = sandbox_open(image, &options, &settings, &error);
     return return_handle(L, *sandbox, &error);
 }
 

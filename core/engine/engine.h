@@ -40,6 +40,12 @@ struct build {
     int log; /* a descriptor for the whole log, or -1 */
 };
 
+/* What a sandbox is asked to be, beyond sbx_sandbox_options. Zero is the default. */
+struct sandbox_settings {
+    bool capabilities; /* those of a usual container */
+    bool routed;       /* in place of the engine's network, the guest has a router */
+};
+
 /* A sandbox as its engine sees it. */
 struct instance {
     char name[64];
@@ -66,7 +72,8 @@ struct engine_ops {
 
     /* Runs GUEST_PROGRAM in the image. If it fails, it leaves nothing behind. */
     struct instance *(*start)(sbx_engine *engine, const struct image_facts *image,
-                              const sbx_sandbox_options *options, sbx_error *error);
+                              const sbx_sandbox_options *options,
+ const struct sandbox_settings *settings, sbx_error *error);
     /* Appends at least one byte of the guest's output. */
     bool (*read)(struct instance *instance, struct buffer *into, sbx_error *error);
     bool (*write)(struct instance *instance, sbx_bytes bytes, sbx_error *error);

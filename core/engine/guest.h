@@ -9,12 +9,21 @@
 /* The size of the tmpfs at GUEST_SPARE_HOME, where the root is read-only. */
 #define SPARE_HOME_SIZE (64 * MIB)
 
+#define TUN_DEVICE "/dev/net/tun"
+
 /* The build puts the guest's executable here. */
 extern const char guest_program[];
 extern const size_t guest_program_size;
 
 /* Appends the tar archive that adds the guest to an image. It is the same every time. */
 bool guest_pack_layer(struct buffer *layer, sbx_error *error);
+
+const char *user_of(const struct image_facts *image, const sbx_sandbox_options *options);
+
+/* Adds, as add_word does, the flags of a guest that starts as root and then becomes that user. */
+void add_arguments_of_root(struct buffer *arguments, const struct image_facts *image,
+                           const sbx_sandbox_options *options,
+                           const struct sandbox_settings *settings);
 
 /* A working folder that must be opened to every user, so that the sandbox's can write in it. */
 struct opening {

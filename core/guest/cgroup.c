@@ -13,6 +13,10 @@
 #define FIRST_TIME_FIELD 14
 #define TIME_FIELDS 4
 
+/* All are opened at the start, since a command could put a pipe in the place of one. */
+static int memory_peak = -1;
+static int cpu_of_version_2 = -1;
+static int cpu_of_version_1 = -1;
 static int memory_events = -1;
 static int pids_events = -1;
 static int pids_current = -1;
@@ -29,6 +33,11 @@ void cgroup_init(void)
         open_either("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control");
     pids_events = open_either("/sys/fs/cgroup/pids.events", "/sys/fs/cgroup/pids/pids.events");
     pids_current = open_either("/sys/fs/cgroup/pids.current", "/sys/fs/cgroup/pids/pids.current");
+    memory_peak = open_either("/sys/fs/cgroup/memory.peak",
+                              "/sys/fs/cgroup/memory/memory.max_usage_in_bytes");
+    cpu_of_version_2 = open("/sys/fs/cgroup/cpu.stat", O_RDONLY | O_CLOEXEC);
+    cpu_of_version_1 =
+        open_either("/sys/fs/cgroup/cpuacct/cpuacct.usage", "/sys/fs/cgroup/cpu/cpuacct.usage");
 }
 
 static uint64_t read_counter(int fd, const char *name)
@@ -99,21 +108,18 @@ static uint64_t microseconds_of_processes(void)
 /* Version 1 counts time in a controller apart, which a sandbox need not have. */
 static uint64_t cpu_microseconds(void)
 {
-    scoped_fd int version_2 = open("/sys/fs/cgroup/cpu.stat", O_RDONLY | O_CLOEXEC);
-    if (version_2 >= 0)
-        return read_counter(version_2, "usage_usec ");
-    scoped_fd int version_1 =
-        open_either("/sys/fs/cgroup/cpuacct/cpuacct.usage", "/sys/fs/cgroup/cpu/cpuacct.usage");
-    return version_1 >= 0 ? read_counter(version_1, "") / 1000 : microseconds_of_processes();
+    if (cpu_of_version_2 >= 0)
+        return read_counter(cpu_of_version_2, "usage_usec ");
+    if (cpu_of_version_1 >= 0)
+        return read_counter(cpu_of_version_1, "") / 1000;
+    return microseconds_of_processes();
 }
 
 struct consumption cgroup_consumption(void)
 {
-    scoped_fd int peak = open_either("/sys/fs/cgroup/memory.peak",
-                                     "/sys/fs/cgroup/memory/memory.max_usage_in_bytes");
     struct limit_hits hits = cgroup_hits();
     return (struct consumption){
-        .peak_memory = read_counter(peak, ""),
+        .peak_memory = read_counter(memory_peak, ""),
         .cpu_microseconds = cpu_microseconds(),
         .oom_kills = hits.oom_kills,
         .refused_forks = hits.refused_forks,

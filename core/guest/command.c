@@ -21,10 +21,12 @@
 /* A command that waits on the host with next to no time left must not keep the guest awake. */
 #define SHORTEST_WAIT_SECONDS 0.01
 
+/* Of commands that have ended, and whose output some background process still holds open. */
+#define MOST_LINGERING 1024
+
 struct command {
     struct job job;
-    pid_t pid;
-    mark mark;
+    struct family family;
     int pipes[3];               /* by standard descriptor, as are the job's watches */
     struct capture captures[3]; /* likewise; stdin's is unused */
     bool skims[3];              /* the pipe is large enough to hold a flood's tail */
@@ -45,20 +47,31 @@ struct command {
 };
 
 static const struct job_ops command_ops;
+static int nowhere = -1;
+static size_t most_lingering = MOST_LINGERING;
+
+void commands_init(void)
+{
+    nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    /* Each holds two descriptors, and its three watches count against the same limit. */
+    most_lingering = smaller(launch_init() / 4, MOST_LINGERING);
+}
 
 static void kill_command(struct command *self)
 {
     sbx_error error;
-    /* A process this new may not carry its mark yet. */
-    if (!self->exited)
-        kill(self->pid, SIGKILL);
-    if (!processes_kill(self->mark, &error))
+    if (!processes_kill(&self->family, &error))
         give_up("%s", error.message);
-    if (!self->exited) {
-        int status;
-        waitpid(self->pid, &status, 0);
-        command_note_exit(self->pid, status);
-    }
+}
+
+static void signal_command(struct command *self, struct signal signal)
+{
+    if (signal.spares_daemons)
+        processes_signal_tree(&self->family, signal.number);
+    else if (signal.number == SIGKILL)
+        kill_command(self);
+    else
+        processes_signal(&self->family, signal.number);
 }
 
 static size_t bytes_in_pipe(int fd)
@@ -135,11 +148,7 @@ static void receive(struct job *job, const struct frame *frame)
     } else if (frame->type == FRAME_TICK) {
         take_tick(self, (double)take_number(&(struct fields){.rest = frame->payload}) / 1e6);
     } else if (frame->type == FRAME_SIGNAL) {
-        int signal = (int)take_number(&(struct fields){.rest = frame->payload});
-        if (signal == SIGKILL)
-            kill_command(self);
-        else
-            processes_signal(self->mark, signal);
+        signal_command(self, take_signal(&(struct fields){.rest = frame->payload}));
     }
 }
 
@@ -167,9 +176,6 @@ static size_t read_output(struct command *self, int stream)
 
 static size_t drop_from_pipe(int fd, size_t size)
 {
-    static int nowhere = -1;
-    if (nowhere < 0)
-        nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     ssize_t count = splice(fd, NULL, nowhere, NULL, size, SPLICE_F_NONBLOCK);
     return count > 0 ? (size_t)count : 0;
 }
@@ -306,12 +312,33 @@ static void end_unstarted(struct command *self, const char *program)
                 capture_feed(&self->captures[STDERR_FILENO], buffer_bytes(&message)));
 }
 
+/* The oldest lose their pipes, or else they could use up the guest's descriptors. */
+static void limit_lingering(void)
+{
+    size_t count = 0;
+    struct job *job;
+    LIST_FOREACH (job, &jobs, link) {
+        if (job->ops != &command_ops || !job->closed || ++count <= most_lingering)
+            continue;
+        close_fd(&((struct command *)job)->pipes[STDOUT_FILENO]);
+        close_fd(&((struct command *)job)->pipes[STDERR_FILENO]);
+    }
+}
+
 void command_start(uint32_t channel, struct fields *request)
 {
     __attribute__((cleanup(free_taken_run))) struct run run = take_run(request);
     if (request->malformed)
         return;
+    sbx_error error;
+    if (!launch_accepts(&run, &error)) {
+        answer(channel, &error);
+        return;
+    }
+    limit_lingering();
     struct command *self = job_new(sizeof *self, &command_ops, channel);
+    if (*run.user)
+        flow_send(&self->job.flow, FRAME_STDERR, bytes_of(""));
     self->pipes[0] = self->pipes[1] = self->pipes[2] = -1;
     self->captures[STDOUT_FILENO].cap = run.out;
     self->captures[STDERR_FILENO].cap = run.err;
@@ -320,9 +347,9 @@ void command_start(uint32_t channel, struct fields *request)
     self->hits_before = cgroup_hits();
     self->started = self->looked_at = now();
     self->deadline = run.timeout > 0 ? self->started + run.timeout : INFINITY;
-    self->mark = mark_new();
-    self->pid = launch(&run, self->mark, self->pipes);
-    if (self->pid < 0)
+    self->family.mark = mark_new();
+    self->family.first = launch(&run, self->family.mark, self->pipes);
+    if (self->family.first < 0)
         end_unstarted(self, run.argv[0]);
 }
 
@@ -331,8 +358,9 @@ void command_note_exit(pid_t pid, int status)
     struct job *job;
     LIST_FOREACH (job, &jobs, link) {
         struct command *self = (struct command *)job;
-        if (job->ops != &command_ops || self->exited || self->pid != pid)
+        if (job->ops != &command_ops || self->family.first != pid)
             continue;
+        self->family.first = 0;
         self->exited = true;
         self->result.code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
         self->result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;

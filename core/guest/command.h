@@ -5,6 +5,9 @@
 
 #include <sys/types.h>
 
+/* Takes now what a command could later spoil. */
+void commands_init(void);
+
 void command_start(uint32_t channel, struct fields *request);
 void command_note_exit(pid_t pid, int status);
 

@@ -23,11 +23,17 @@ int filter_add(const struct sock_filter *rules, size_t count, unsigned flags)
         LOAD(nr),   IF_ABOVE(LAST_OWN_CALL, 1), REFUSE(ENOSYS),
     };
     struct sock_filter steps[MAX_STEPS];
-    if (OWN_ABI == 0 || COUNT(start) + count > MAX_STEPS ||
-        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
+    if (OWN_ABI == 0 || COUNT(start) + count > MAX_STEPS)
         return -1;
     memcpy(steps, start, sizeof start);
     memcpy(steps + COUNT(start), rules, count * sizeof *rules);
-    const struct sock_fprog program = {(unsigned short)(COUNT(start) + count), steps};
+    return filter_add_for_any_abi(steps, COUNT(start) + count, flags);
+}
+
+int filter_add_for_any_abi(const struct sock_filter *steps, size_t count, unsigned flags)
+{
+    const struct sock_fprog program = {(unsigned short)count, (struct sock_filter *)steps};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
+        return -1;
     return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
 }

@@ -27,3 +27,6 @@
  * refused before them. Returns what seccomp(2) does.
  */
 int filter_add(const struct sock_filter *rules, size_t count, unsigned flags);
+
+/* Likewise for a whole filter, which tells the ABIs apart itself. */
+int filter_add_for_any_abi(const struct sock_filter *steps, size_t count, unsigned flags);

@@ -2,6 +2,7 @@
 
 #include "guest/disk.h"
 #include "guest/pids.h"
+#include "guest/privileges.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +12,33 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+
+static struct rlimit open_files;
+
+size_t launch_init(void)
+{
+    getrlimit(RLIMIT_NOFILE, &open_files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){open_files.rlim_max, open_files.rlim_max});
+    return open_files.rlim_max;
+}
+
+/* Without capabilities the accounts stay as the image had them, so no command sways the answer. */
+bool launch_accepts(const struct run *run, sbx_error *error)
+{
+    if (privileges_are_kept()) {
+        accounts_read();
+        return !*run->user || account_existed(run->user) ||
+               fail(error, SBX_NOT_FOUND, "the sandbox has no user '%s'", run->user);
+    }
+    struct account account;
+    return !*run->user ||
+           (account_find(run->user, &account) && account.uid == getuid() &&
+            account.gid == getgid()) ||
+           fail(error, SBX_DENIED,
+                "to run a command as '%s', who is not the sandbox's own user, open the sandbox "
+                "with capabilities = \"container\"",
+                run->user);
+}
 
 static _Noreturn void refuse(const char *action, const char *subject, int status)
 {
@@ -35,6 +63,35 @@ static void restore_signals(void)
     signal(SIGPIPE, SIG_DFL);
 }
 
+static void set_limits(rlim_t file_limit)
+{
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){file_limit, file_limit});
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    setrlimit(RLIMIT_NOFILE, &open_files);
+}
+
+/* Within the sandbox's share of CPU, no number of busy commands may starve the guest. */
+static void yield_to_guest(void)
+{
+    sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
+    /* Either would allow a way back. */
+    setrlimit(RLIMIT_NICE, &(struct rlimit){0, 0});
+    setrlimit(RLIMIT_RTPRIO, &(struct rlimit){0, 0});
+}
+
+static void become_user(const char *user)
+{
+    struct account account;
+    if (!account_find(user, &account)) {
+        dprintf(STDERR_FILENO, "cannot run as %s: the sandbox no longer has that user\n", user);
+        _exit(EXIT_CANNOT_RUN);
+    }
+    if (privileges_are_kept() && !privileges_switch(&account))
+        refuse("run as", user, EXIT_CANNOT_RUN);
+    bool has_home = !equal(account.home, "/") && access(account.home, W_OK) == 0;
+    setenv("HOME", has_home ? account.home : GUEST_SPARE_HOME, true);
+}
+
 static _Noreturn void become(const struct run *run, mark own, rlim_t file_limit, const int ends[3])
 {
     /* This comes first: it closes all that is the guest's before anything can trace us. */
@@ -44,12 +101,12 @@ static _Noreturn void become(const struct run *run, mark own, rlim_t file_limit,
     setsid();
     if (!mark_self(own))
         refuse("keep track of", run->argv[0], EXIT_CANNOT_RUN);
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){file_limit, file_limit});
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    set_limits(file_limit);
     go_first_when_memory_runs_out();
-    /* Within the sandbox's share of CPU, no number of busy commands may starve the guest. */
-    sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
+    yield_to_guest();
     restore_signals();
+    if (*run->user)
+        become_user(run->user);
 
     for (const char *const *setting = run->env; setting && *setting; setting++)
         putenv((char *)*setting);

@@ -10,6 +10,8 @@
 #include "guest/privileges.h"
 #include "guest/processes.h"
 #include "guest/requests.h"
+#include "guest/router.h"
+#include "guest/shield.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,6 +32,7 @@ enum {
 static struct buffer from_host;
 static double last_heard;
 static int child_signals;
+static sbx_error refusal; /* the answer to every request, if the sandbox cannot be what was asked */
 
 /* Podman gives / the mode 0555, where even root cannot write without a capability. */
 static void open_root_to_its_owner(void)
@@ -39,15 +42,64 @@ static void open_root_to_its_owner(void)
         chmod("/", root.st_mode | S_IWUSR);
 }
 
-static void prepare(int argc, char **argv)
+struct flags {
+    const char *user;
+    bool keeps_home;
+    bool has_capabilities;
+    bool is_routed;
+    const char *watched_memory;
+    char **in_pod;
+};
+
+static struct flags read_flags(char **words)
+{
+    struct flags flags = {0};
+    for (; *words && !flags.in_pod; words++) {
+        if (equal(*words, GUEST_USER) && words[1])
+            flags.user = *++words;
+        else if (equal(*words, GUEST_KEEP_HOME))
+            flags.keeps_home = true;
+        else if (equal(*words, GUEST_CAPABILITIES))
+            flags.has_capabilities = true;
+        else if (equal(*words, GUEST_ROUTED))
+            flags.is_routed = true;
+        else if (equal(*words, GUEST_WATCH_MEMORY) && words[1])
+            flags.watched_memory = *++words;
+        else if (equal(*words, GUEST_IN_POD))
+            flags.in_pod = words + 1;
+        else
+            give_up("sbx-guest has no flag %s\n", *words);
+    }
+    return flags;
+}
+
+static void become_user(const struct flags *flags)
+{
+    struct account account;
+    if (!account_find(flags->user, &account)) {
+        error_set(&refusal, SBX_NOT_FOUND, GUEST_NO_USER " '%s'", flags->user);
+        return;
+    }
+    if (flags->has_capabilities)
+        privileges_keep(&account);
+    else
+        privileges_drop(&account);
+    if (!flags->keeps_home)
+        setenv("HOME", account.home, true);
+}
+
+static void prepare(const struct flags *flags)
 {
     /* Anywhere else, kill(-1) would reach the user's own processes. */
     if (getpid() != 1)
         give_up("sbx-guest runs only as process 1 of a sandbox\n");
-    if (argc == 3 && equal(argv[1], GUEST_WATCH_MEMORY))
-        memory_watch_start(strtoull(argv[2], NULL, 10));
-    else if (argc == 3)
-        privileges_drop(argv[1], argv[2]);
+    if (flags->watched_memory)
+        memory_watch_start(strtoull(flags->watched_memory, NULL, 10));
+    if (flags->is_routed)
+        router_open();
+    accounts_read();
+    if (flags->user)
+        become_user(flags);
     /* Keeps commands, which run as the same user, out of our memory and descriptors. */
     prctl(PR_SET_DUMPABLE, 0);
     umask(022);
@@ -61,10 +113,13 @@ static void prepare(int argc, char **argv)
     child_signals = signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC);
     processes_init(command_note_exit);
     cgroup_init();
+    commands_init();
     /* Its threads must block what this one does and no more, or a command's signal could kill it.
      */
-    if (argc == 2 + GUEST_IN_POD_ARGUMENTS && equal(argv[1], GUEST_IN_POD))
-        pod_enter(argv + 2);
+    if (flags->in_pod)
+        pod_enter(flags->in_pod);
+    if (!privileges_are_kept() && !shield_raise())
+        give_up("cannot add a seccomp filter: %s", strerror(errno));
     if (child_signals < 0 || fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK) != 0)
         give_up("cannot start: %s", strerror(errno));
     last_heard = now();
@@ -82,7 +137,10 @@ static void hear_host(void)
     struct frame frame;
     enum frame_status status;
     while ((status = frame_take(&from_host, FRAME_MAX_REQUEST, &frame)) == FRAME_TAKEN)
-        handle_frame(&frame);
+        if (refusal.code == SBX_OK)
+            handle_frame(&frame);
+        else
+            answer(frame.channel, &refusal);
     if (status == FRAME_MALFORMED)
         give_up("the host sent a malformed frame");
 }
@@ -142,14 +200,15 @@ static void advance_jobs(void)
     jobs_sweep();
 }
 
-/* sbx-guest [UID GID | --watch-memory LIMIT | --in-pod … | --hold FOLDER | --hand-over] */
+/* sbx-guest [FLAGS… | --hold FOLDER | --hand-over], as wire/message.h has them */
 int main(int argc, char **argv)
 {
     if (argc == 3 && equal(argv[1], GUEST_HOLD))
         pod_hold(argv[2]);
     if (argc == 2 && equal(argv[1], GUEST_HAND_OVER))
         pod_hand_over();
-    prepare(argc, argv);
+    const struct flags flags = read_flags(argv + 1);
+    prepare(&flags);
     for (double next_disk_watch = INFINITY;;) {
         struct pollfd watches[FIXED_WATCHES] = {
             [WATCH_FROM_HOST] = {STDIN_FILENO, POLLIN, 0},

@@ -1,15 +1,12 @@
 #include "guest/pids.h"
 
 #include "guest/cgroup.h"
-#include "guest/filter.h"
 #include "guest/job.h"
 #include "guest/processes.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 
 #define NANOSECONDS_BETWEEN_WATCHES 10000000
 
@@ -40,36 +37,8 @@ static void *watch(void *unused)
     return NULL;
 }
 
-/* Commands run as the guest's user, and so could slow its threads or lower their limits. */
-static bool protect_threads(unsigned last)
+static bool any(pid_t thread, void *unused)
 {
-    const struct sock_filter rules[] = {
-        IF_EQUAL(SYS_setpriority, 5),
-        LOAD_ARGUMENT(0),
-        IF_EQUAL(PRIO_USER, 1),
-        REFUSE(EPERM),
-        LOAD_ARGUMENT(1),
-        BPF_STMT(BPF_JMP | BPF_JA, 7), /* to where the target is judged */
-        IF_OTHER(SYS_prlimit64, 5),    /* or else its target is loaded, as with the next four */
-        IF_OTHER(SYS_sched_setaffinity, 4),
-        IF_OTHER(SYS_sched_setattr, 3),
-        IF_OTHER(SYS_sched_setparam, 2),
-        IF_OTHER(SYS_sched_setscheduler, 1),
-        ALLOW,
-        LOAD_ARGUMENT(0),
-        IF_EQUAL(0, 1), /* the caller itself */
-        ALLOW,
-        IF_ABOVE(last, 1),
-        ALLOW,
-        REFUSE(EPERM),
-    };
-    return filter_add(rules, COUNT(rules), 0) == 0;
-}
-
-static bool note_if_later(pid_t thread, void *latest)
-{
-    if (thread > *(pid_t *)latest)
-        *(pid_t *)latest = thread;
     return true;
 }
 
@@ -78,10 +47,9 @@ bool pids_watch_start(uint64_t limit)
     pthread_t watcher;
     if (pthread_create(&watcher, NULL, watch, NULL) != 0)
         return false;
-    pid_t latest = 1;
-    uint64_t own = 1 + processes_count_threads(1, note_if_later, &latest);
+    uint64_t own = 1 + processes_count_threads(1, any, NULL);
     /* Any other count is of a cgroup that is not the sandbox's alone. */
-    if (cgroup_tasks() != own || !protect_threads((unsigned)latest))
+    if (cgroup_tasks() != own)
         return false;
     pthread_mutex_lock(&looking);
     most = own + limit;

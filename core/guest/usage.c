@@ -1,6 +1,7 @@
 #include "guest/usage.h"
 
 #include "base/buffer.h"
+#include "guest/privileges.h"
 #include "guest/processes.h"
 
 #include <dirent.h>
@@ -81,6 +82,15 @@ static bool may_hold_changes(const struct stat *folder)
            (!on_overlay || seconds_of(folder->st_ctim) >= began - SECONDS_OF_PREPARATION);
 }
 
+static DIR *open_folder(int parent, const char *name)
+{
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder)
+        close_fd(&fd);
+    return folder;
+}
+
 static uint64_t measure_folder(int parent, const char *name, mode_t mode, int depth);
 
 static uint64_t measure_entries(DIR *folder, int depth)
@@ -102,15 +112,11 @@ static uint64_t measure_folder(int parent, const char *name, mode_t mode, int de
 {
     /* A folder that its owner has locked is opened for as long as the count takes. */
     const mode_t listable = S_IRUSR | S_IXUSR;
-    bool unlocked =
-        (mode & listable) != listable && fchmodat(parent, name, mode | listable, 0) == 0;
-    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    bool unlocked = !privileges_are_kept() && (mode & listable) != listable && fchmodat(parent, name, mode | listable, 0) == 0;
+    DIR *folder = open_folder(parent, name);
     uint64_t total = folder ? measure_entries(folder, depth) : 0;
     if (folder)
         closedir(folder);
-    else
-        close_fd(&fd);
     if (unlocked)
         (void)!fchmodat(parent, name, mode, 0);
     return total;
@@ -137,8 +143,8 @@ static bool add_nameless_files(pid_t pid, void *context)
 {
     struct nameless *files = context;
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd", pid);
-    DIR *descriptors = opendir(path);
+    snprintf(path, sizeof path, "%d/fd", pid);
+    DIR *descriptors = open_folder(processes_folder(), path);
     if (!descriptors)
         return false;
     for (const struct dirent *entry; (entry = readdir(descriptors));) {
@@ -151,27 +157,29 @@ static bool add_nameless_files(pid_t pid, void *context)
     return true;
 }
 
-static uint64_t measure_mount(const char *path, struct nameless *files)
+static uint64_t measure_mount(int fd, struct nameless *files)
 {
     struct stat root;
     struct statfs system;
-    if (stat(path, &root) != 0 || statfs(path, &system) != 0)
+    if (fstat(fd, &root) != 0 || fstatfs(fd, &system) != 0)
         return 0;
     device = root.st_dev;
     on_overlay = system.f_type == OVERLAYFS_SUPER_MAGIC;
     processes_count(add_nameless_files, files);
-    return measure_folder(AT_FDCWD, path, root.st_mode, 0);
+    char path[32];
+    snprintf(path, sizeof path, "self/fd/%d/", fd);
+    return measure_folder(processes_folder(), path, root.st_mode, 0);
 }
 
 uint64_t usage_measure(void)
 {
     struct nameless files = {0};
-    uint64_t total = measure_mount("/", &files);
+    scoped_fd int root = open("/", O_PATH | O_CLOEXEC);
+    privileges_raise();
+    uint64_t total = measure_mount(root, &files);
     size_t count;
-    for (const int *fds = volume_fds(&count); count-- > 0;) {
-        char path[32];
-        snprintf(path, sizeof path, "/proc/self/fd/%d/", fds[count]);
-        total += measure_mount(path, &files);
-    }
+    for (const int *fds = volume_fds(&count); count-- > 0;)
+        total += measure_mount(fds[count], &files);
+    privileges_lower();
     return total + files.total;
 }

@@ -10,7 +10,9 @@
  * belong to one thread.
  *
  * A call that can fail returns false or NULL and fills in its sbx_error. Zero in an options struct
- * means the default, so initialise them by field name.
+ * means the default, so initialise them by field name. Those structs never grow. Further options
+ * are the `settings` of an sbx_*_with function: "name=value" up to a NULL, or NULL for none. A
+ * setting that the library does not know is SBX_INVALID.
  *
  * The library never exits, prints or handles a signal. It starts programs and waits for them by
  * their ids, so the process must neither ignore SIGCHLD nor wait for children that are not its own.
@@ -72,6 +74,7 @@ typedef enum sbx_code {
     SBX_SANDBOX_LOST,  /* it died, and can only be closed */
     SBX_OUT_OF_MEMORY, /* likewise, at its memory limit */
     SBX_LEFTOVERS,     /* something could not be removed */
+    SBX_UNKNOWN_USER,  /* the image or the sandbox has no such user or group */
 } sbx_code;
 
 typedef enum sbx_blame {
@@ -180,6 +183,16 @@ typedef struct sbx_sandbox_options {
 SBX_API sbx_sandbox *sbx_sandbox_open(sbx_image *image, const sbx_sandbox_options *options,
                                       sbx_error *error);
 
+/*
+ * The same, with these settings:
+ *
+ *   capabilities=none       the default
+ *   capabilities=container  root may do what it may in a usual container, except make devices and
+ *                           raw sockets, and set-user-id programs work
+ */
+SBX_API sbx_sandbox *sbx_sandbox_open_with(sbx_image *image, const sbx_sandbox_options *options,
+                                           const char *const *settings, sbx_error *error);
+
 /* Returns once the engine confirms that the sandbox is gone. Closing twice is harmless. */
 SBX_API bool sbx_sandbox_close(sbx_sandbox *sandbox, sbx_error *error);
 
@@ -232,6 +245,16 @@ typedef struct sbx_result {
  * NULL means that the sandbox or the call was at fault.
  */
 SBX_API sbx_result *sbx_exec(sbx_sandbox *sandbox, const sbx_command *command, sbx_error *error);
+
+/*
+ * The same, with these settings:
+ *
+ *   user=USER  a name, an id or "uid:gid", which also sets HOME and the groups. Any user but the
+ *              sandbox's own needs capabilities=container.
+ */
+SBX_API sbx_result *sbx_exec_with(sbx_sandbox *sandbox, const sbx_command *command,
+                                  const char *const *settings, sbx_error *error);
+
 SBX_API void sbx_result_free(sbx_result *result);
 
 /* Files. A relative path starts at the sandbox's working folder. */

@@ -32,7 +32,19 @@ static struct cap cap_of(size_t max_size, bool keep_head)
     return (struct cap){kept - tail, tail};
 }
 
-static struct process *start(sbx_sandbox *sandbox, const sbx_command *command, double timeout,
+/* The guest refuses a user only for what no command can have caused. */
+static bool await_acceptance(struct channel *channel, sbx_error *error)
+{
+    struct frame frame = {0};
+    if (channel_receive(channel, &frame, error))
+        return (frame.type == FRAME_STDERR && frame.payload.size == 0) ||
+               link_distrust(channel->link, "answered out of turn", error);
+    return frame.type == FRAME_FAILED &&
+           fail(error, error->code == SBX_NOT_FOUND ? SBX_UNKNOWN_USER : SBX_INVALID, "%s",
+                error->message);
+}
+
+static struct process *start(sbx_sandbox *sandbox, const sbx_command *command,const struct command_settings *settings, double timeout,
                              bool streaming, sbx_error *error)
 {
     if (!command->argv || !command->argv[0]) {
@@ -51,12 +63,14 @@ static struct process *start(sbx_sandbox *sandbox, const sbx_command *command, d
                           .argv = command->argv,
                           .env = command->env,
                           .cwd = command->cwd,
+.user = settings->user,
                           .timeout = timeout,
                           .out = streaming ? (struct cap){.head = CAP_NONE} : process->out_cap,
                           .err = process->err_cap,
                           .kill_on_overflow = command->kill_on_overflow,
                       });
-    if (!channel_open(&process->channel, &sandbox->link, FRAME_RUN, &request, error)) {
+    if (!channel_open(&process->channel, &sandbox->link, FRAME_RUN, &request, error) ||
+ (settings->user && !await_acceptance(&process->channel, error))) {
         process_free(process);
         return NULL;
     }
@@ -67,9 +81,9 @@ static struct process *start(sbx_sandbox *sandbox, const sbx_command *command, d
     return process;
 }
 
-struct process *process_spawn(sbx_sandbox *sandbox, const sbx_command *command, sbx_error *error)
+struct process *process_spawn(sbx_sandbox *sandbox, const sbx_command *command,const struct command_settings *settings, sbx_error *error)
 {
-    return start(sandbox, command, command->timeout, true, error);
+    return start(sandbox, command, settings, command->timeout, true, error);
 }
 
 /* Frames from the guest */
@@ -194,9 +208,11 @@ bool process_read_line(struct process *process, size_t max_size, double deadline
     return false;
 }
 
-void process_signal(struct process *process, int signal)
+void process_signal(struct process *process, struct signal signal)
 {
-    channel_send_number(&process->channel, FRAME_SIGNAL, (uint64_t)signal);
+    scoped_buffer struct buffer payload = {0};
+    put_signal(&payload, signal);
+    channel_send(&process->channel, FRAME_SIGNAL, buffer_bytes(&payload));
 }
 
 static void take_over_stdout(struct process *process)
@@ -243,10 +259,10 @@ void process_free(struct process *process)
 
 /* exec */
 
-sbx_result *sbx_exec(sbx_sandbox *sandbox, const sbx_command *command, sbx_error *error)
+sbx_result *process_exec(sbx_sandbox *sandbox, const sbx_command *command,const struct command_settings *settings, sbx_error *error)
 {
     double timeout = command->timeout > 0 ? command->timeout : DEFAULT_TIMEOUT;
-    struct process *process = start(sandbox, command, timeout, false, error);
+    struct process *process = start(sandbox, command, settings, timeout, false, error);
     if (!process)
         return NULL;
     process_close_input(process);
@@ -258,6 +274,29 @@ sbx_result *sbx_exec(sbx_sandbox *sandbox, const sbx_command *command, sbx_error
         link_distrust(&sandbox->link, "did not keep a command's time-out", error);
     process_free(process);
     return NULL;
+}
+
+static bool read_setting(const char *setting, struct command_settings *settings, sbx_error *error)
+{
+    if (!starts_with(setting, "user=") || equal(setting, "user="))
+        return fail(error, SBX_INVALID, "a command has no setting '%s'", setting);
+    settings->user = setting + strlen("user=");
+    return true;
+}
+
+sbx_result *sbx_exec_with(sbx_sandbox *sandbox, const sbx_command *command,
+                          const char *const *settings, sbx_error *error)
+{
+    struct command_settings read = {0};
+    for (; settings && *settings; settings++)
+        if (!read_setting(*settings, &read, error))
+            return NULL;
+    return process_exec(sandbox, command, &read, error);
+}
+
+sbx_result *sbx_exec(sbx_sandbox *sandbox, const sbx_command *command, sbx_error *error)
+{
+    return sbx_exec_with(sandbox, command, NULL, error);
 }
 
 void sbx_result_free(sbx_result *result)

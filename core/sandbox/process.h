@@ -2,14 +2,23 @@
 #pragma once
 
 #include "sandbox/sandbox.h"
+#include "wire/message.h"
 
 struct process;
+
+/* How a command is asked to run, beyond sbx_command. Zero is the default. */
+struct command_settings {
+    const char *user;
+};
+
+sbx_result *process_exec(sbx_sandbox *sandbox, const sbx_command *command,
+                         const struct command_settings *settings, sbx_error *error);
 
 /*
  * Stdin stays open after `command->input`, and a timeout of 0 is none. Stdout waits, as in a pipe,
  * until it is read. The process must be freed before its sandbox.
  */
-struct process *process_spawn(sbx_sandbox *sandbox, const sbx_command *command, sbx_error *error);
+struct process *process_spawn(sbx_sandbox *sandbox, const sbx_command *command, const struct command_settings *settings, sbx_error *error);
 
 /* Waits only while a great deal of earlier input is still unread. */
 bool process_write(struct process *process, sbx_bytes input, double deadline, sbx_error *error);
@@ -19,8 +28,8 @@ void process_close_input(struct process *process);
 bool process_read_line(struct process *process, size_t max_size, double deadline, sbx_bytes *line,
                        sbx_error *error);
 
-/* To the process and all that descend from it. */
-void process_signal(struct process *process, int signal);
+/* To the process and all that descend from it, but for any that the signal spares. */
+void process_signal(struct process *process, struct signal signal);
 
 /* Takes over the unread stdout, under the command's cap. The result belongs to the process. */
 const sbx_result *process_wait(struct process *process, double deadline, sbx_error *error);

@@ -77,6 +77,8 @@ static bool set_up(sbx_sandbox *sandbox, const struct image_facts *image,
     put_setup(&payload, &setup);
     if (ask(sandbox, FRAME_SETUP, &payload, error))
         return true;
+    if (starts_with(error->message, GUEST_NO_USER))
+        error->code = SBX_UNKNOWN_USER;
     /* No model has been near it yet. */
     if (error->blame == SBX_BLAME_MODEL)
         error->blame = SBX_BLAME_CALLER;
@@ -93,7 +95,7 @@ static sbx_limits with_defaults(sbx_limits limits)
     };
 }
 
-static bool start(sbx_sandbox *sandbox, sbx_image *image, const sbx_sandbox_options *options,
+static bool start(sbx_sandbox *sandbox, sbx_image *image, const sbx_sandbox_options *options, const struct sandbox_settings *settings,
                   sbx_error *error)
 {
     struct link *link = &sandbox->link;
@@ -106,7 +108,7 @@ static bool start(sbx_sandbox *sandbox, sbx_image *image, const sbx_sandbox_opti
         return false;
     link->engine = engine;
     link->pumps.loop = engine->loop;
-    link->instance = engine->ops->start(engine, &layered->facts, options, error);
+    link->instance = engine->ops->start(engine, &layered->facts, options, settings, error);
     if (!link->instance)
         return false;
     sandbox->identity = *link->instance;
@@ -116,7 +118,8 @@ static bool start(sbx_sandbox *sandbox, sbx_image *image, const sbx_sandbox_opti
     return false;
 }
 
-sbx_sandbox *sbx_sandbox_open(sbx_image *image, const sbx_sandbox_options *options,
+sbx_sandbox *sandbox_open(sbx_image *image, const sbx_sandbox_options *options,
+ const struct sandbox_settings *settings,
                               sbx_error *error)
 {
     sbx_sandbox *sandbox = allocate(sizeof *sandbox, error);
@@ -124,7 +127,7 @@ sbx_sandbox *sbx_sandbox_open(sbx_image *image, const sbx_sandbox_options *optio
         return NULL;
     sbx_sandbox_options complete = *options;
     complete.limits = with_defaults(options->limits);
-    sandbox->gone = !start(sandbox, image, &complete, error);
+    sandbox->gone = !start(sandbox, image, &complete, settings, error);
     if (!sandbox->gone && set_up(sandbox, &image->facts, &complete, error))
         return sandbox;
 
@@ -133,6 +136,33 @@ sbx_sandbox *sbx_sandbox_open(sbx_image *image, const sbx_sandbox_options *optio
     free_sandbox(sandbox);
     error_wrap(error, "cannot start a sandbox");
     return NULL;
+}
+
+static bool read_setting(const char *setting, struct sandbox_settings *settings, sbx_error *error)
+{
+    if (equal(setting, "capabilities=container"))
+        settings->capabilities = true;
+    else if (equal(setting, "capabilities=none"))
+        settings->capabilities = false;
+    else
+        return fail(error, SBX_INVALID, "a sandbox has no setting '%s'", setting);
+    return true;
+}
+
+sbx_sandbox *sbx_sandbox_open_with(sbx_image *image, const sbx_sandbox_options *options,
+                                   const char *const *settings, sbx_error *error)
+{
+    struct sandbox_settings read = {0};
+    for (; settings && *settings; settings++)
+        if (!read_setting(*settings, &read, error))
+            return NULL;
+    return sandbox_open(image, options, &read, error);
+}
+
+sbx_sandbox *sbx_sandbox_open(sbx_image *image, const sbx_sandbox_options *options,
+                              sbx_error *error)
+{
+    return sbx_sandbox_open_with(image, options, NULL, error);
 }
 
 bool sbx_sandbox_close(sbx_sandbox *sandbox, sbx_error *error)

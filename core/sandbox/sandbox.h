@@ -16,6 +16,9 @@ struct sbx_sandbox {
     struct condition went;
 };
 
+sbx_sandbox *sandbox_open(sbx_image *image, const sbx_sandbox_options *options,
+                          const struct sandbox_settings *settings, sbx_error *error);
+
 bool sandbox_measure(sbx_sandbox *sandbox, struct consumption *used, sbx_error *error);
 
 /* Both belong to the sandbox, and must be freed before it is. */

@@ -101,6 +101,7 @@ void put_run(struct buffer *payload, const struct run *run)
     put_list(payload, run->argv);
     put_list(payload, run->env);
     put_text(payload, run->cwd);
+    put_text(payload, run->user);
     put_seconds(payload, run->timeout);
     put_number(payload, run->out.head);
     put_number(payload, run->out.tail);
@@ -115,6 +116,7 @@ struct run take_run(struct fields *fields)
     run.argv = take_list(fields);
     run.env = take_list(fields);
     run.cwd = take_text(fields);
+    run.user = take_text(fields);
     run.timeout = take_seconds(fields);
     run.out.head = take_number(fields);
     run.out.tail = take_number(fields);
@@ -129,6 +131,20 @@ void free_taken_run(struct run *run)
 {
     free((void *)run->argv);
     free((void *)run->env);
+}
+
+void put_signal(struct buffer *payload, struct signal signal)
+{
+    put_number(payload, (uint64_t)signal.number);
+    put_number(payload, signal.spares_daemons);
+}
+
+struct signal take_signal(struct fields *fields)
+{
+    struct signal signal;
+    signal.number = (int)take_at_most(fields, NSIG);
+    signal.spares_daemons = take_number(fields);
+    return signal;
 }
 
 void put_ending(struct buffer *payload, const sbx_result *result)

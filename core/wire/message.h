@@ -21,6 +21,18 @@ const char *take_text(struct fields *fields);
 #define GUEST_PROGRAM GUEST_FOLDER "/sbx-guest"
 #define GUEST_SPARE_HOME GUEST_FOLDER "/home"
 
+/*
+ * With this flag and a user, the guest starts as root and becomes that user. If the image has no
+ * such user, it fails every request with a message that starts with GUEST_NO_USER.
+ */
+#define GUEST_USER "--user"
+#define GUEST_NO_USER "the image has no user"
+
+/* These go with it. The first says that HOME is the image's or the caller's own choice. */
+#define GUEST_KEEP_HOME "--keep-home"
+#define GUEST_CAPABILITIES "--capabilities"
+#define GUEST_ROUTED "--routed"
+
 /* With this flag and the memory limit, the guest says one of these on stderr at each change. */
 #define GUEST_WATCH_MEMORY "--watch-memory"
 #define GUEST_MEMORY_SHORT "files in memory take over half of the limit\n"
@@ -63,6 +75,7 @@ struct run {
     const char *const *argv;
     const char *const *env;
     const char *cwd;
+    const char *user; /* if there is one, an empty FRAME_STDERR says first that it is accepted */
     double timeout; /* 0 for none */
     struct cap out;
     struct cap err;
@@ -72,6 +85,15 @@ struct run {
 void put_run(struct buffer *payload, const struct run *run);
 struct run take_run(struct fields *fields);
 void free_taken_run(struct run *run);
+
+/* The payload of FRAME_SIGNAL. */
+struct signal {
+    int number;
+    bool spares_daemons; /* those descendants that no chain of parents ties to the command */
+};
+
+void put_signal(struct buffer *payload, struct signal signal);
+struct signal take_signal(struct fields *fields);
 
 /* A result without its kept output, which travels ahead of it. */
 void put_ending(struct buffer *payload, const sbx_result *result);

@@ -21,7 +21,7 @@ struct rig {
 static struct rig rig;
 
 static struct instance *rig_start(sbx_engine *engine, const struct image_facts *image,
-                                  const sbx_sandbox_options *options, sbx_error *error)
+                                  const sbx_sandbox_options *options, const struct sandbox_settings *settings, sbx_error *error)
 {
     return &rig.instance;
 }

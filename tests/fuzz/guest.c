@@ -98,11 +98,12 @@ static void add_command(uint32_t channel)
 {
     put_run(&next_payload, &(struct run){.argv = (const char *[]){"sh", "-c", "true", NULL},
                                          .env = (const char *[]){"A=b", NULL},
-                                         .timeout = 1,
+                                         .user = "0:0",
+.timeout = 1,
                                          .err = {4, 4}});
     add_frame(channel, FRAME_RUN);
     add_data(channel, FRAME_DATA, "input");
-    put_number(&next_payload, SIGTERM);
+    put_signal(&next_payload, (struct signal){SIGTERM, true});
     add_frame(channel, FRAME_SIGNAL);
     add_frame(channel, FRAME_DONE);
 }

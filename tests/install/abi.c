@@ -109,6 +109,7 @@ VALUE(SBX_BUILD_FAILED, 24);
 VALUE(SBX_SANDBOX_LOST, 25);
 VALUE(SBX_OUT_OF_MEMORY, 26);
 VALUE(SBX_LEFTOVERS, 27);
+VALUE(SBX_UNKNOWN_USER, 28);
 VALUE(SBX_BLAME_INFRASTRUCTURE, 0);
 VALUE(SBX_BLAME_CALLER, 1);
 VALUE(SBX_BLAME_MODEL, 2);
@@ -135,6 +136,10 @@ FUNCTION(sbx_exec, sbx_result *, sbx_sandbox *, const sbx_command *, sbx_error *
 FUNCTION(sbx_result_free, void, sbx_result *);
 FUNCTION(sbx_read, char *, sbx_sandbox *, const char *, size_t, size_t *, sbx_error *);
 FUNCTION(sbx_write, bool, sbx_sandbox *, const char *, sbx_bytes, sbx_error *);
+FUNCTION(sbx_sandbox_open_with, sbx_sandbox *, sbx_image *, const sbx_sandbox_options *,
+         const char *const *, sbx_error *);
+FUNCTION(sbx_exec_with, sbx_result *, sbx_sandbox *, const sbx_command *, const char *const *,
+         sbx_error *);
 
 int main(void)
 {

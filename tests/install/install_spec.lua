@@ -139,10 +139,12 @@ describe("the C libraries", function()
     return installed:shell(command .. " | LC_ALL=C sort", library)
   end
 
+  local ADDED = { sbx_exec_with = "SBX_0.2", sbx_sandbox_open_with = "SBX_0.2" }
+
   local function declarations(header, version)
     local names = {}
     for name in sbx.fs.read("core/include/" .. header):gmatch "\nSBX_API [^(]-([%w_]+)%(" do
-      table.insert(names, ("%s@@%s\n"):format(name, version))
+      table.insert(names, ("%s@@%s\n"):format(name, ADDED[name] or version))
     end
     table.sort(names)
     return table.concat(names)

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#define HOSTS "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n"
+#define HOSTS "127.0.0.1\tlocalhost sandbox\n::1\tlocalhost ip6-localhost ip6-loopback\n"
 
 /*
  * Docker spends over half of a start on managing a network that is only loopback. Told not to, it
@@ -74,10 +74,10 @@ static bool furnish(struct container *self, struct opening opening, bool with_ho
 }
 
 static bool create(struct container *self, const struct image_facts *image,
-                   const sbx_sandbox_options *options, sbx_error *error)
+                   const sbx_sandbox_options *options, const struct sandbox_settings *settings, sbx_error *error)
 {
     bool skips_networking = can_skip_networking(self->docker, options);
-    scoped_json cJSON *definition = container_definition(self->docker, image, options);
+    scoped_json cJSON *definition = container_definition(self->docker, image, options, settings);
     cJSON_AddBoolToObject(definition, "NetworkDisabled", skips_networking);
     /* A request dropped half-way could still make the container after we have looked for it. */
     loop_shield(self->docker->engine.loop);
@@ -88,8 +88,15 @@ static bool create(struct container *self, const struct image_facts *image,
            furnish(self, working_folder_opening(image, options), skips_networking, error);
 }
 
+/* Docker and Podman say it alike. */
+static bool is_about_user(const sbx_error *error)
+{
+    return strstr(error->message, "no matching entries in ") ||
+           strstr(error->message, "unable to find user ");
+}
+
 struct instance *container_start(sbx_engine *engine, const struct image_facts *image,
-                                 const sbx_sandbox_options *options, sbx_error *error)
+                                 const sbx_sandbox_options *options, const struct sandbox_settings *settings, sbx_error *error)
 {
     struct docker *docker = docker_of(engine);
     struct container *self = events_subscribe(docker, error) ? allocate(sizeof *self, error) : NULL;
@@ -101,12 +108,14 @@ struct instance *container_start(sbx_engine *engine, const struct image_facts *i
     LIST_INSERT_HEAD(&docker->containers, self, link);
 
     /* Attached before it starts, so that it never runs without a stream whose end stops it. */
-    if (create(self, image, options, error) &&
+    if (create(self, image, options, settings, error) &&
         attach_open(&self->attachment, docker, name, error) &&
         api_call(docker, "POST", NULL, NULL, error, "/containers/%s/start", name))
         return &self->instance;
 
-    if (error->code == SBX_NOT_FOUND)
+    if (is_about_user(error))
+        error_set(error, SBX_UNKNOWN_USER, GUEST_NO_USER " '%s'", user_of(image, options));
+    else if (error->code == SBX_NOT_FOUND)
         error->code = SBX_ENGINE;
     sbx_error swept_later;
     container_remove(&self->instance, &swept_later);

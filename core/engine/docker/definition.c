@@ -1,7 +1,10 @@
 /* A sandbox's options in the engine's terms. The closed defaults are all here. */
 #include "engine/docker/container.h"
 
+#include "base/path.h"
+#include "base/program.h"
 #include "engine/guest.h"
+#include "wire/capabilities.h"
 
 #include <inttypes.h>
 
@@ -44,7 +47,64 @@ static void add_mounts(cJSON *host, const sbx_sandbox_options *options)
     }
 }
 
-static void add_host_config(cJSON *definition, const sbx_sandbox_options *options)
+#define NAME_OF(capability) #capability,
+
+/* What the guest starts with. It hands on no more than CONTAINER_CAPABILITIES. */
+static void add_capabilities(cJSON *host, const struct sandbox_settings *settings)
+{
+    scoped_buffer struct buffer names = {0};
+    if (settings->capabilities)
+        add_words(&names, (const char *[]){CONTAINER_CAPABILITIES(NAME_OF) "SYS_PTRACE", NULL});
+    else if (settings->routed)
+        add_words(&names, (const char *[]){"DAC_OVERRIDE", "NET_BIND_SERVICE", "SETGID", "SETPCAP",
+                                           "SETUID", NULL});
+    if (settings->routed)
+        add_word(&names, "NET_ADMIN");
+    json_add_list(host, "CapDrop", (const char *[]){"ALL", NULL});
+    json_add_list(host, "CapAdd", finish_words(&names));
+}
+
+/* Root may write these with no capability, and so make the guest the OOM killer's choice. */
+static const char *const guest_switches[] = {
+    "/proc/1/oom_adj",
+    "/proc/1/oom_score_adj",
+    "/proc/1/task/1/oom_adj",
+    "/proc/1/task/1/oom_score_adj",
+    NULL,
+};
+
+/* Any list of read-only paths takes the place of this one, which is Docker's own. */
+static const char *const kernel_switches[] = {
+    "/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger", NULL,
+};
+
+static void add_security(cJSON *host, const struct docker *docker,
+                         const struct sandbox_settings *settings)
+{
+    cJSON *security = cJSON_AddArrayToObject(host, "SecurityOpt");
+    if (!settings->capabilities)
+        cJSON_AddItemToArray(security, cJSON_CreateString("no-new-privileges"));
+    if (docker->is_podman) {
+        for (const char *const *path = guest_switches; *path; path++)
+            cJSON_AddItemToArray(security, cJSON_CreateString(path_of("mask=%s", *path).text));
+        return;
+    }
+    scoped_buffer struct buffer paths = {0};
+    add_words(&paths, kernel_switches);
+    add_words(&paths, guest_switches);
+    json_add_list(host, "ReadonlyPaths", finish_words(&paths));
+}
+
+static void add_tun_device(cJSON *host)
+{
+    cJSON *device = cJSON_CreateObject();
+    cJSON_AddStringToObject(device, "PathOnHost", TUN_DEVICE);
+    cJSON_AddStringToObject(device, "PathInContainer", TUN_DEVICE);
+    cJSON_AddStringToObject(device, "CgroupPermissions", "rw");
+    cJSON_AddItemToArray(cJSON_AddArrayToObject(host, "Devices"), device);
+}
+
+static void add_host_config(cJSON *definition, const struct docker *docker, const sbx_sandbox_options *options, const struct sandbox_settings *settings)
 {
     cJSON *host = cJSON_AddObjectToObject(definition, "HostConfig");
     cJSON_AddTrueToObject(host, "AutoRemove");
@@ -55,29 +115,41 @@ static void add_host_config(cJSON *definition, const sbx_sandbox_options *option
     cJSON_AddStringToObject(host, "IpcMode", "private");
     /* The guest reads its own cgroup's counters at /sys/fs/cgroup. */
     cJSON_AddStringToObject(host, "CgroupnsMode", "private");
-    json_add_list(host, "CapDrop", (const char *[]){"ALL", NULL});
-    json_add_list(host, "SecurityOpt", (const char *[]){"no-new-privileges", NULL});
+    add_capabilities(host, settings);
+    add_security(host, docker, settings);
+    if (settings->capabilities)
+        cJSON_AddStringToObject(cJSON_AddObjectToObject(host, "Sysctls"),
+                                "net.ipv4.ip_unprivileged_port_start", "0");
+    if (settings->routed)
+        add_tun_device(host);
     cJSON_AddBoolToObject(host, "ReadonlyRootfs", options->read_only);
     add_limits(host, &options->limits);
     add_mounts(host, options);
 }
 
 cJSON *container_definition(const struct docker *docker, const struct image_facts *image,
-                            const sbx_sandbox_options *options)
+                            const sbx_sandbox_options *options, const struct sandbox_settings *settings)
 {
     const sbx_engine *engine = &docker->engine;
-    char memory[24];
-    snprintf(memory, sizeof memory, "%" PRIu64, options->limits.memory);
-    const char *const watch_memory[] = {GUEST_WATCH_MEMORY, memory, NULL};
+    const struct path memory = path_of("%" PRIu64, options->limits.memory);
+    const char *user = options->user ? options->user : "";
+    scoped_buffer struct buffer arguments = {0};
+    if (docker->is_podman)
+        add_words(&arguments, (const char *[]){GUEST_WATCH_MEMORY, memory.text, NULL});
+    /* An engine gives capabilities to root alone. */
+    if (settings->capabilities || settings->routed) {
+        user = "0:0";
+        add_arguments_of_root(&arguments, image, options, settings);
+    }
 
     cJSON *definition = cJSON_CreateObject();
     cJSON_AddStringToObject(definition, "Image", image->id);
     json_add_list(definition, "Entrypoint", (const char *[]){GUEST_PROGRAM, NULL});
-    json_add_list(definition, "Cmd", docker->is_podman ? watch_memory : NULL);
+    json_add_list(definition, "Cmd", finish_words(&arguments));
     json_add_list(cJSON_AddObjectToObject(definition, "Healthcheck"), "Test",
                   (const char *[]){"NONE", NULL});
     cJSON_AddStringToObject(definition, "Hostname", "sandbox");
-    cJSON_AddStringToObject(definition, "User", options->user ? options->user : "");
+    cJSON_AddStringToObject(definition, "User", user);
     json_add_list(definition, "Env", options->env);
 
     /* With StdinOnce, our end of the stream closing is the guest's end of input. */
@@ -90,6 +162,6 @@ cJSON *container_definition(const struct docker *docker, const struct image_fact
     json_add_settings(labels, options->labels);
     cJSON_AddStringToObject(labels, LABEL_RUN, engine->run);
     owner_add_labels(&engine->owner, labels);
-    add_host_config(definition, options);
+    add_host_config(definition, docker, options, settings);
     return definition;
 }

@@ -105,7 +105,7 @@ static bool add_identity(cJSON *spec, const cJSON *accounts, const char *user, s
         cJSON_AddTrueToObject(security, "runAsNonRoot");
     cJSON_AddStringToObject(cJSON_AddObjectToObject(security, "seccompProfile"), "type",
                             "RuntimeDefault");
-    return (uid >= 0 && gid >= 0) || fail(error, SBX_ENGINE, "the image has no user '%s'", user);
+    return (uid >= 0 && gid >= 0) || fail(error, SBX_UNKNOWN_USER, GUEST_NO_USER " '%s'", user);
 }
 
 /* Containers */

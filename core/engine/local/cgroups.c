@@ -11,9 +11,6 @@
 
 #define SECONDS_TO_EMPTY 30
 
-/* bubblewrap and the guest. */
-#define OWN_PROCESSES 2
-
 /* The kernel refuses a higher limit, and could never reach one. */
 #define MOST_PIDS ((uint64_t)1 << 22)
 
@@ -80,7 +77,8 @@ static bool limit_cpus(const char *cgroup, bool version_2, double cpus)
 static bool apply(const struct cgroup_parent *parent, const char *cgroup, const sbx_limits *limits)
 {
     bool version_2 = !parent->controller;
-    uint64_t pids = smaller(limits->pids + OWN_PROCESSES, MOST_PIDS);
+    uint64_t with_guest = limits->pids + 1;
+    uint64_t pids = smaller(with_guest, MOST_PIDS);
     return (!(parent->limits & LIMIT_PIDS) || set_number(cgroup, "pids.max", pids)) &&
            (!(parent->limits & LIMIT_MEMORY) || limit_memory(cgroup, version_2, limits->memory)) &&
            (!(parent->limits & LIMIT_CPUS) || limit_cpus(cgroup, version_2, limits->cpus));

@@ -20,77 +20,64 @@
 struct jail {
     struct instance instance;
     struct local *local;
-    pid_t bubblewrap; /* 0 once it has ended */
+    pid_t guest; /* 0 if it has ended, or never began */
     pid_t network;
     int code;
     int stream;
     int complaints;
 };
 
-static bool connect_network(struct jail *self, int info, sbx_error *error)
+/* The prelude's process ends as soon as it has made the guest's, which is our child too. */
+static bool await_guest(struct jail *self, pid_t prelude, int report, sbx_error *error)
 {
     sbx_loop *loop = self->local->engine.loop;
-    scoped_buffer struct buffer said = {0};
-    do
-        if (!loop_wait_fd(loop, info, EV_READ, now() + SECONDS_TO_START, error))
-            return false;
-    while (buffer_read(&said, info, KIB) > 0 && !strchr(buffer_text(&said), '}'));
-    scoped_json cJSON *facts = cJSON_Parse(buffer_text(&said));
-    pid_t inside = (pid_t)json_number(facts, "child-pid");
-    /* If bubblewrap has failed, its stream tells why. */
-    return inside == 0 || (self->network = network_connect(loop, inside, error)) > 0;
+    loop_shield(loop);
+    bool ended = program_await(loop, prelude, SECONDS_TO_START, &self->code, error);
+    if (!ended && error->code == SBX_TIMEOUT)
+        program_stop(loop, prelude);
+    loop_unshield(loop);
+    /* If there is no guest, the stream ends and the complaints tell why. */
+    (void)!read(report, &self->guest, sizeof self->guest);
+    return ended;
 }
 
-/* Its second end reads too, so that writing there cannot fail when the host has died. */
-static bool open_unbreakable_pipe(int ends[2])
+/* The host's death needs no signal: the guest ends with its stream, however far it has come. */
+static bool launch(struct jail *self, struct jail_plan *plan, const struct image_facts *image,
+                   sbx_error *error)
 {
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return false;
-    scoped_fd int write_only = ends[1];
-    ends[1] = open(path_of("/proc/self/fd/%d", write_only).text, O_RDWR | O_CLOEXEC);
-    return ends[1] >= 0;
-}
-
-/*
- * If bubblewrap dies just after its fork, the child waits for it for ever. So the host's death
- * must not touch it, and it ends when the guest does, at the end of the stream.
- */
-static bool launch(struct jail *self, const struct jail_plan *plan, sbx_error *error)
-{
-    scoped_buffer struct buffer words = {0};
-    jail_arguments(plan, &words);
-    scoped_fd int arguments = file_in_memory(buffer_bytes(&words));
-    scoped_fd int filter = file_in_memory(buffer_bytes(&self->local->syscall_filter));
-    scoped_pair int stream[2] = {-1, -1};
-    scoped_pair int complaints[2] = {-1, -1};
-    scoped_pair int info[2] = {-1, -1};
-    scoped_pair int go[2] = {-1, -1};
-    if (words.failed || arguments < 0 || filter < 0 ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, stream) != 0 ||
-        pipe2(complaints, O_CLOEXEC | O_NONBLOCK) != 0 || pipe2(go, O_CLOEXEC) != 0)
-        return fail_errno(error, "cannot start bubblewrap");
-    if (plan->options->network ? !open_unbreakable_pipe(info)
-                               : (info[1] = file_in_memory(bytes_of(""))) < 0)
-        return fail_errno(error, "cannot start bubblewrap");
-
-    _Static_assert(FD_ARGUMENTS == 3, "the command line names it");
-    struct path folder = path_of("%s/%s", self->local->run_folder.text, plan->name);
-    const char *guest = GUEST_PROGRAM;
-    struct path ids[] = {path_of("%u", plan->account.uid), path_of("%u", plan->account.gid)};
+    scoped_buffer struct buffer argv = {0};
+    add_word(&argv, GUEST_PROGRAM);
+    add_arguments_of_root(&argv, image, plan->options, plan->settings);
+    const struct path folder = path_of("%s/%s", self->local->run_folder.text, plan->name);
     const struct program program = {
-        .argv = (const char *[]){"bwrap", "--args", "3", guest, ids[0].text, ids[1].text, NULL},
+        .argv = finish_words(&argv),
         .cwd = folder.text,
         .fate = FATE_ENDS_BY_ITSELF,
         .prepare = jail_prelude,
         .context = plan,
     };
-    const int fds[FD_COUNT] = {stream[1], stream[1], complaints[1], arguments,
-                               filter,    info[1],   go[0]};
-    self->bubblewrap = program_start(&program, fds, FD_COUNT, error);
+    scoped_pair int stream[2] = {-1, -1};
+    scoped_pair int complaints[2] = {-1, -1};
+    scoped_pair int report[2] = {-1, -1};
+    if (argv.failed ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, stream) != 0 ||
+        pipe2(complaints, O_CLOEXEC | O_NONBLOCK) != 0 ||
+        pipe2(report, O_CLOEXEC | O_NONBLOCK) != 0)
+        return fail_errno(error, "cannot start the guest");
+    plan->report = report[1];
+    pid_t prelude = program_start(&program, (int[]){stream[1], stream[1], complaints[1]}, 3, error);
     self->stream = take_fd(&stream[0]);
     self->complaints = take_fd(&complaints[0]);
-    close_fd(&info[1]);
-    return self->bubblewrap > 0 && (info[0] < 0 || connect_network(self, info[0], error));
+    return prelude > 0 && await_guest(self, prelude, report[0], error);
+}
+
+static bool connect_network(struct jail *self, sbx_error *error)
+{
+    self->network = network_connect(self->local->engine.loop, self->guest, error);
+    if (self->network > 0)
+        return true;
+    /* A guest that failed by itself is the cause, and explains it when its stream ends. */
+    return error->code != SBX_CANCELLED && jail_finish(&self->instance) != 0;
 }
 
 static bool make_folder_of(const struct jail *self, sbx_error *error)
@@ -106,17 +93,23 @@ static bool make_folder_of(const struct jail *self, sbx_error *error)
 }
 
 struct instance *jail_start(sbx_engine *engine, const struct image_facts *image,
-                            const sbx_sandbox_options *options, sbx_error *error)
+                            const sbx_sandbox_options *options,
+                            const struct sandbox_settings *settings, sbx_error *error)
 {
+    static const struct image_facts no_image;
     struct local *local = local_of(engine);
     scoped_unpacked struct unpacked unpacked = {0};
-    struct jail_plan plan = {.local = local, .image = image ? &unpacked : NULL, .options = options};
-    if (image && (!local_unpack_image(local, image->name, &unpacked, error) ||
-                  !account_find(unpacked.root.text, options->user ? options->user : image->user,
-                                &plan.account, error)))
+    if (image && !local_unpack_image(local, image->name, &unpacked, error))
         return NULL;
-    if (image)
-        plan.opening = working_folder_opening(image, options);
+    if (!image)
+        image = &no_image;
+    struct jail_plan plan = {
+        .local = local,
+        .image = &unpacked,
+        .opening = working_folder_opening(image, options),
+        .options = options,
+        .settings = settings,
+    };
     struct jail *self = allocate(sizeof *self, error);
     if (!self)
         return NULL;
@@ -128,7 +121,7 @@ struct instance *jail_start(sbx_engine *engine, const struct image_facts *image,
     /* The folder comes first and goes last, since a sweep finds the cgroups by it. */
     if (make_folder_of(self, error) &&
         cgroups_make(&local->cgroups, plan.name, &options->limits, error) &&
-        launch(self, &plan, error))
+        launch(self, &plan, image, error) && (!options->network || connect_network(self, error)))
         return &self->instance;
     jail_remove(&self->instance, &(sbx_error){0});
     return NULL;
@@ -159,21 +152,21 @@ bool jail_write(struct instance *instance, sbx_bytes bytes, sbx_error *error)
     return true;
 }
 
-/* bubblewrap exits once the guest has, and the kernel has killed all the rest by then. */
+/* By the time that the guest can be waited for, the kernel has killed all the rest. */
 int jail_finish(struct instance *instance)
 {
     struct jail *self = (struct jail *)instance;
     sbx_loop *loop = self->local->engine.loop;
-    if (self->bubblewrap <= 0)
+    if (self->guest <= 0)
         return self->code;
     shutdown(self->stream, SHUT_RDWR);
     loop_shield(loop);
-    if (!program_await(loop, self->bubblewrap, SECONDS_TO_END, &self->code, &(sbx_error){0})) {
-        program_stop(loop, self->bubblewrap);
+    if (!program_await(loop, self->guest, SECONDS_TO_END, &self->code, &(sbx_error){0})) {
+        program_stop(loop, self->guest);
         self->code = -1;
     }
     loop_unshield(loop);
-    self->bubblewrap = 0;
+    self->guest = 0;
     return self->code;
 }
 

@@ -10,6 +10,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/utsname.h>
 
 #define FORBIDDEN                                                                                  \
     "this machine forbids user namespaces; see the sysctls user.max_user_namespaces, "             \
@@ -23,17 +24,16 @@ static const struct {
     const char *sign;
     const char *cause;
 } causes[] = {
-    {"bwrap: No such file", "bubblewrap is not installed"},
     {"buildah: not found", "buildah is not installed"},
-    {"Unknown option", "this bubblewrap is too old; install 0.7 or later"},
+    {"Function not implemented", "the local engine needs Linux 5.12"},
     {"newuidmap", NO_IDS},
     {"subuid", NO_IDS},
     {"cannot become", NO_IDS},
     {"namespace", FORBIDDEN},
-    {"RTM_NEWADDR", FORBIDDEN},
-    {"overlay", "overlays need Linux 5.11, and the cache folder on a local disk's own file system; "
+    {"loopback", FORBIDDEN},
+    {"overlay", "overlays need Linux 5.12, and the cache folder on a local disk's own file system; "
                 "XDG_CACHE_HOME moves it"},
-    {"", "bubblewrap cannot make a sandbox here"},
+    {"", "no sandbox can be made here"},
 };
 
 static bool explain(const char *said, sbx_error *error)
@@ -48,7 +48,7 @@ static bool explain(const char *said, sbx_error *error)
 static bool try_sandbox(struct local *local, sbx_error *error)
 {
     const sbx_sandbox_options options = {.limits = {.pids = 1, .memory = GIB, .cpus = 1}};
-    struct instance *trial = jail_start(&local->engine, NULL, &options, error);
+    struct instance *trial = jail_start(&local->engine, NULL, &options, &(struct sandbox_settings){0}, error);
     if (!trial)
         return false;
     struct death death = {0};
@@ -57,19 +57,11 @@ static bool try_sandbox(struct local *local, sbx_error *error)
     return jail_remove(trial, error) && (works || explain(death.detail, error));
 }
 
-static void read_version(struct local *local)
-{
-    const struct program program = {.argv = (const char *[]){"bwrap", "--version", NULL},
-                                    .timeout = 60};
-    scoped_result struct program_result result = {0};
-    program_run(local->engine.loop, &program, &result, &(sbx_error){0});
-    const char *version = buffer_text(&result.out);
-    snprintf(local->engine.version, sizeof local->engine.version, "%.*s",
-             (int)strcspn(version, "\n"), version);
-}
-
 static void describe_machine(sbx_engine *engine)
 {
+    struct utsname system = {0};
+    uname(&system);
+    snprintf(engine->version, sizeof engine->version, "Linux %.56s", system.release);
     cpu_set_t usable;
     bool known = sched_getaffinity(0, sizeof usable, &usable) == 0;
     engine->cpus = known ? CPU_COUNT(&usable) : (double)sysconf(_SC_NPROCESSORS_ONLN);
@@ -124,7 +116,6 @@ static bool set_up(struct local *local, sbx_error *error)
     if (engine->is_onlooker)
         return true;
     describe_machine(engine);
-    read_version(local);
     return syscall_filter(&local->syscall_filter, error) && try_sandbox(local, error) &&
            engine_check_limits(engine, mend, error);
 }

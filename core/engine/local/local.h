@@ -1,4 +1,4 @@
-/* The engine that needs no daemon: bubblewrap for sandboxes, and buildah for images. */
+/* The engine that needs no daemon: namespaces and cgroups for sandboxes, and buildah for images. */
 #pragma once
 
 #include "engine/engine.h"

@@ -1,10 +1,11 @@
-/* What a sandbox's first process does between fork and bubblewrap. */
+/* What happens between the host's fork and the guest's exec. */
 #pragma once
 
-#include "engine/local/arguments.h"
+#include "engine/local/plan.h"
 
 /*
- * Takes a struct jail_plan. Enters namespaces of its own, mounts the sandbox's root on the folder
- * JAIL_ROOT, and enters its cgroups. Returns NULL, or with errno set what it could not do.
+ * A program's `prepare`, which takes a struct jail_plan and starts in the sandbox's folder. It
+ * makes a second child of the host, reports its id and exits. That child returns in its place, as
+ * process 1 and the root of new namespaces, and leaves it to the guest to give up privileges.
  */
 const char *jail_prelude(const void *context);

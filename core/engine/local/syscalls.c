@@ -4,11 +4,14 @@
 #include "base/path.h"
 
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 
 /* fchmodat2, on every architecture. Later calls look unimplemented until someone has judged them.
@@ -21,7 +24,7 @@
 
 static const char denied[] =
     /* Namespaces and mounts. */
-    " chroot fsconfig fsmount fsopen fspick mount mount_setattr move_mount open_by_handle_at"
+    " fsconfig fsmount fsopen fspick mount mount_setattr move_mount open_by_handle_at"
     " open_tree pivot_root setdomainname sethostname setns umount umount2 unshare"
     /* The machine as a whole. */
     " acct clock_settime create_module delete_module finit_module get_kernel_syms init_module"
@@ -82,4 +85,13 @@ bool syscall_filter(struct buffer *program, sbx_error *error)
     seccomp_release(filter);
     return made ? file_read(path_of("/proc/self/fd/%d", fd).text, MIB, program, error)
                 : fail(error, SBX_SYSTEM, "libseccomp cannot make the filter of system calls");
+}
+
+bool syscall_filter_apply(const struct buffer *program)
+{
+    const struct sock_fprog filter = {
+        .len = (unsigned short)(buffer_size(program) / sizeof(struct sock_filter)),
+        .filter = (void *)program->memory,
+    };
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
 }

@@ -5,12 +5,12 @@
 
 #include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 
 #define SECONDS_TO_REMOVE 3600
-#define HELPER_STACK (64 * KIB)
+
+/* All but the last. With a map like the machine's own, pam_loginuid would refuse cron and sshd. */
+#define MOST_IDS (UINT32_MAX - 1)
 
 bool users_open(struct local *local, sbx_error *error)
 {
@@ -33,30 +33,15 @@ static bool copy_map(pid_t pid, const char *file)
     for (char *rest = ours.memory; strchr(rest, '\n'); rest++) {
         unsigned long first = strtoul(rest, &rest, 10);
         (void)!strtoul(rest, &rest, 10);
-        buffer_printf(&theirs, "%lu %lu %lu\n", first, first, strtoul(rest, &rest, 10));
+        size_t count = smaller(strtoul(rest, &rest, 10), MOST_IDS);
+        buffer_printf(&theirs, "%lu %lu %zu\n", first, first, count);
     }
     return path_write(path_of("/proc/%d/%s", pid, file).text, buffer_bytes(&theirs), &in_errno);
 }
 
-static int wait_to_be_killed(void *nothing)
+bool users_map(pid_t pid)
 {
-    return pause();
-}
-
-/* Only a process outside a namespace can give it many ids, so a helper makes it. */
-bool users_unshare(void)
-{
-    static _Alignas(16) char stack[HELPER_STACK];
-    pid_t helper =
-        clone(wait_to_be_killed, stack + sizeof stack, CLONE_NEWUSER | CLONE_VM | SIGCHLD, NULL);
-    if (helper < 0)
-        return false;
-    scoped_fd int users = -1;
-    if (copy_map(helper, "uid_map") && copy_map(helper, "gid_map"))
-        users = open(path_of("/proc/%d/ns/user", helper).text, O_RDONLY | O_CLOEXEC);
-    kill(helper, SIGKILL);
-    waitpid(helper, NULL, 0);
-    return users >= 0 && setns(users, CLONE_NEWUSER) == 0;
+    return copy_map(pid, "uid_map") && copy_map(pid, "gid_map");
 }
 
 const char *users_prepare(const void *local)

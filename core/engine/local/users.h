@@ -14,8 +14,8 @@ bool users_enter(const struct local *local);
 /* users_enter as a program's `prepare`, with the engine for its `context`. */
 const char *users_prepare(const void *local);
 
-/* Moves on to a user namespace of its own, which has the same users. */
-bool users_unshare(void);
+/* Gives the same users to that process's new user namespace. */
+bool users_map(pid_t pid);
 
 /* Whoever among them owns its content. It need not exist, and cancelling does not stop this. */
 bool users_remove_folder(const struct local *local, const char *path, sbx_error *error);

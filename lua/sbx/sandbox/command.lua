@@ -8,6 +8,7 @@ local command = {}
 ---@field stdin? string
 ---@field env? table<string, string|number>
 ---@field cwd? string
+---@field user? string|integer any but the sandbox's own needs `capabilities = "container"`
 ---@field timeout? number|string 10 minutes for exec; none for spawn
 ---@field max_output? integer|string|{ stdout?: integer|string, stderr?: integer|string } 1 MiB each
 ---@field keep? "both"|"head"
@@ -40,6 +41,7 @@ local OPTIONS = {
   stdin = validate.string,
   env = validate.settings,
   cwd = validate.name,
+  user = validate.any_of("a user's name or id", validate.name, validate.integer(0)),
   timeout = validate.duration,
   max_output = validate.any_of(
     "a size of at most 1G, or { stdout =, stderr = }",
@@ -83,6 +85,7 @@ function command.request(given, options, call)
       and validate.fields(caps, { stdout = cap, stderr = cap }, call .. ": max_output")
     or { stdout = caps, stderr = caps }
   request.argv = argv_of(given, call)
+  request.user = request.user and tostring(request.user)
   request.max_stdout = caps.stdout or DEFAULT_CAP
   request.max_stderr = caps.stderr or DEFAULT_CAP
   request.keep_head = request.keep == "head"

@@ -8,13 +8,16 @@ local must = errors.must
 local DEFAULT_WAIT = 600
 local DEFAULT_MAX_LINE = 16 << 20
 
-local SIGNALS = { HUP = 1, INT = 2, QUIT = 3, KILL = 9, USR1 = 10, USR2 = 12, TERM = 15 }
+local SIGNALS = { HUP = 1, INT = 2, QUIT = 3, KILL = 9, USR1 = 10, USR2 = 12, TERM = 15, CONT = 18, STOP = 19 }
 
 ---@class sbx.WaitOptions
 ---@field timeout? number|string 10 minutes
 
 ---@class sbx.LineOptions: sbx.WaitOptions
 ---@field max_line? integer|string 16 MiB
+
+---@class sbx.KillOptions
+---@field daemons? boolean false spares the descendants that have left its process tree
 
 ---@class sbx.Process
 ---@field private handle sbx.core.Process
@@ -101,10 +104,13 @@ end
 
 ---Signals it and all that descend from it.
 ---@param signal? string|integer "KILL" by default
-function Process:kill(signal)
+---@param options? sbx.KillOptions
+function Process:kill(signal, options)
+  local daemons = validate.fields(options, { daemons = validate.boolean }, "process:kill").daemons
   local number = SIGNALS[tostring(signal or "KILL"):gsub("^SIG", "")]
   local rule = validate.any_of("a signal's number, or a name such as TERM", validate.integer(1, 64))
-  self.handle:signal(number or validate.value(signal, rule, "process:kill: the signal"))
+  number = number or validate.value(signal, rule, "process:kill: the signal")
+  self.handle:signal(number, daemons == false)
   flush()
 end
 

@@ -128,6 +128,61 @@ describe("processes", function()
       assert.equal(0, count_others())
     end)
 
+    describe("signalled with daemons = false", function()
+      local SPARING = { daemons = false }
+
+      -- The daemon shares the process's group and stdout, and one child has a session of its own.
+      local function start()
+        local process = box:spawn [[
+          (sleep 600 & echo $!)
+          setsid sh -c 'sleep 600 & echo $$ $!; wait' &
+          exec sleep 600]]
+        return process, process:read_line(), process:read_line()
+      end
+
+      local function states(pids)
+        local script = "for pid in %s; do cut -d ' ' -f 3 /proc/$pid/stat; done"
+        return (box:exec(script:format(pids)).stdout:gsub("[RD]", "S"):gsub("\n", ""))
+      end
+
+      it("stops and continues its tree alone", function()
+        local process <close>, daemon, children = start()
+        process:kill("STOP", SPARING)
+        assert.same({ "S", "TT" }, { states(daemon), states(children) })
+        process:kill("CONT", SPARING)
+        assert.same({ "S", "SS" }, { states(daemon), states(children) })
+      end)
+
+      it("kills its tree, and leaves the daemon until it is closed", function()
+        local process, daemon = start()
+        process:kill("KILL", SPARING)
+        assert.equal(9, process:wait().signal)
+        process:kill("KILL", SPARING)
+        assert.same({ "S", 1 }, { states(daemon), count_others() })
+        process:close()
+        assert.equal(0, count_others())
+      end)
+
+      it("leaves the daemon when its handle is dropped", function()
+        local function kill_and_forget()
+          local process, daemon = start()
+          process:kill("KILL", SPARING)
+          process:wait()
+          return daemon
+        end
+        local daemon = kill_and_forget()
+        collectgarbage()
+        assert.equal("S", states(daemon))
+      end)
+
+      it("leaves no child that was being forked", function()
+        local process <close> = box:spawn "echo ready; while :; do sleep 0.05 & sleep 0.001; done"
+        assert.equal("ready", process:read_line())
+        process:kill("KILL", SPARING)
+        assert.equal(0, count_others())
+      end)
+    end)
+
     it("runs on when nothing refers to it", function()
       box:spawn { "sleep", "600" }
       collectgarbage()

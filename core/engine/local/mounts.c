@@ -1,0 +1,260 @@
+#include "engine/local/mounts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#define INERT (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
+#define READ_ONLY (INERT | MOUNT_ATTR_RDONLY)
+
+/* A device works on a read-only mount, but its owner cannot change its mode there. */
+#define AS_DEVICE (MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY)
+
+/* Every function is false or -1 with errno set. Only a new process, with one thread, runs them. */
+static int root = -1;
+static struct path failure;
+
+static bool fail_to(const char *action, const char *path)
+{
+    int cause = errno;
+    failure = path_of("cannot %s %.2000s", action, path);
+    errno = cause;
+    return false;
+}
+
+/* Places in the sandbox */
+
+/* The image's links lead to its own files, and never to the host's. */
+static int find_place(const char *path, int flags)
+{
+    struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    int fd;
+    /* It gives up whenever anything on the machine is renamed meanwhile. */
+    while ((fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how)) < 0 && errno == EAGAIN)
+        continue;
+    return fd;
+}
+
+/* Makes it if it is missing, with its parents. `mode` says whether it is a folder or a file. */
+static int make_place(const char *path, mode_t mode)
+{
+    int fd = find_place(path, O_PATH);
+    if (fd >= 0 || errno != ENOENT || !*path)
+        return fd;
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    const struct path above = path_of("%.*s", slash ? (int)(slash - path) : 0, path);
+    scoped_fd int parent = make_place(*above.text ? above.text : "/", S_IFDIR | 0755);
+    if (parent < 0)
+        return -1;
+    int made = S_ISDIR(mode) ? mkdirat(parent, name, mode) : mknodat(parent, name, mode, 0);
+    return made == 0 || errno == EEXIST || !*name ? find_place(path, O_PATH) : -1;
+}
+
+static bool add_folder(const char *path, mode_t mode)
+{
+    scoped_fd int folder = make_place(path, S_IFDIR | mode);
+    return folder >= 0 || fail_to("make the folder", path);
+}
+
+/* Takes a mount that is attached nowhere. */
+static bool attach(int detached, const char *target)
+{
+    struct stat status;
+    if (fstat(detached, &status) != 0)
+        return false;
+    scoped_fd int place =
+        make_place(target, S_ISDIR(status.st_mode) ? S_IFDIR | 0755 : S_IFREG | 0444);
+    return place >= 0 && move_mount(detached, "", place, "",
+                                    MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+}
+
+static bool restrict_mount(int fd, uint64_t attributes, unsigned flags)
+{
+    struct mount_attr change = {.attr_set = attributes};
+    return mount_setattr(fd, "", AT_EMPTY_PATH | flags, &change, sizeof change) == 0;
+}
+
+/* The source is the host's, and what is mounted within it comes along. */
+static bool add_bind(const char *source, const char *target, uint64_t attributes)
+{
+    scoped_fd int copy =
+        open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+    if (copy < 0)
+        return fail_to("mount", source);
+    return (restrict_mount(copy, attributes, AT_RECURSIVE) && attach(copy, target)) ||
+           fail_to("mount on", target);
+}
+
+static bool add_new(const char *type, const char *target, unsigned long flags, const char *options)
+{
+    scoped_fd int place = make_place(target, S_IFDIR | 0755);
+    return (place >= 0 && mount(type, path_of("/proc/self/fd/%d", place).text, type,
+                                flags | MS_NOSUID, options) == 0) ||
+           fail_to("mount on", target);
+}
+
+/* The root */
+
+/*
+ * A volatile overlay does not sync the whole disk as it goes. The paths are relative to the
+ * sandbox's folder, and so hold no comma or colon of the user's.
+ */
+static bool add_root(const struct jail_plan *plan)
+{
+    const size_t store = strlen(plan->local->store.text);
+    const char *image = plan->image->root.text;
+    const struct path options =
+        path_of("lowerdir=../../..%s%s%s,upperdir=" JAIL_ROOT ",workdir=work,userxattr,volatile",
+                plan->local->guest_layer.text + store, *image ? ":../../.." : "",
+                *image ? image + store : "");
+    unsigned long flags = plan->settings->capabilities ? MS_NODEV : MS_NODEV | MS_NOSUID;
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0)
+        return fail_to("set up", "a mount namespace");
+    return (mount("overlay", JAIL_ROOT, "overlay", flags, options.text) == 0 &&
+            (root = open(JAIL_ROOT, O_PATH | O_CLOEXEC)) >= 0) ||
+           fail_to("mount", "an overlay");
+}
+
+static bool add_volumes(const cJSON *volumes)
+{
+    const cJSON *volume;
+    cJSON_ArrayForEach (volume, volumes)
+        if (!add_folder(volume->string, 0755))
+            return false;
+    return true;
+}
+
+static bool add_opening(struct opening opening)
+{
+    if (!opening.folder)
+        return true;
+    if (!add_folder(opening.folder, 01777))
+        return false;
+    scoped_fd int folder = find_place(opening.folder, O_RDONLY | O_DIRECTORY);
+    return opening.only_if_missing || (folder >= 0 && fchmod(folder, 01777) == 0) ||
+           fail_to("open the folder", opening.folder);
+}
+
+/* The kernel's views */
+
+static bool add_devices(const struct sandbox_settings *settings)
+{
+    static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                          "/dev/random", "/dev/urandom", "/dev/tty"};
+    static const struct {
+        const char *path, *target;
+    } links[] = {
+        {"dev/stdin", "/proc/self/fd/0"},  {"dev/stdout", "/proc/self/fd/1"},
+        {"dev/stderr", "/proc/self/fd/2"}, {"dev/fd", "/proc/self/fd"},
+        {"dev/core", "/proc/kcore"},       {"dev/ptmx", "pts/ptmx"},
+    };
+    if (!add_new("tmpfs", "/dev", MS_NODEV, "mode=755"))
+        return false;
+    for (size_t i = 0; i < COUNT(devices); i++)
+        if (!add_bind(devices[i], devices[i], AS_DEVICE))
+            return false;
+    for (size_t i = 0; i < COUNT(links); i++)
+        if (symlinkat(links[i].target, root, links[i].path) != 0)
+            return fail_to("make", links[i].path);
+    return add_folder("/dev/shm", 01777) &&
+           add_new("devpts", "/dev/pts", MS_NOEXEC, "newinstance,ptmxmode=0666,mode=620") &&
+           (!settings->routed || add_bind(TUN_DEVICE, TUN_DEVICE, AS_DEVICE));
+}
+
+static bool add_proc(void)
+{
+    /* Root may write these with no capability. The first is the guest's. */
+    static const char *const switches[] = {
+        "/proc/1",   "/proc/acpi", "/proc/asound", "/proc/bus", "/proc/driver", "/proc/dynamic_debug",
+        "/proc/fs",  "/proc/irq",  "/proc/scsi",   "/proc/sys", "/proc/sysrq-trigger"};
+    /* These show the host's keys and timers to whoever is its user, or its root. */
+    static const char *const hidden[] = {"/proc/keys", "/proc/timer_list"};
+    if (!add_new("proc", "/proc", MS_NODEV | MS_NOEXEC, NULL))
+        return false;
+    for (size_t i = 0; i < COUNT(switches); i++) {
+        const struct path own = path_of(JAIL_ROOT "%s", switches[i]);
+        if (access(own.text, F_OK) == 0 && !add_bind(own.text, switches[i], READ_ONLY))
+            return false;
+    }
+    for (size_t i = 0; i < COUNT(hidden); i++)
+        if (access(hidden[i], F_OK) == 0 && !add_bind("/dev/null", hidden[i], AS_DEVICE))
+            return false;
+    return true;
+}
+
+/* The guest reads its counters there, and runtimes size themselves by the limits. */
+static bool add_cgroups(const struct cgroups *cgroups, const char *name)
+{
+    for (size_t i = 0; i < cgroups->count; i++) {
+        const struct cgroup_parent *parent = &cgroups->parents[i];
+        if (!add_bind(path_of("%s/%s", parent->path.text, name).text,
+                      path_of(CGROUP_MOUNT "/%s", parent->controller ? parent->controller : "").text,
+                      READ_ONLY))
+            return false;
+    }
+    return true;
+}
+
+/* The caller's mounts */
+
+static bool add_tmpfs(const sbx_tmpfs *tmpfs)
+{
+    return add_new("tmpfs", tmpfs->path, MS_NODEV,
+                   path_of("mode=1777,size=%" PRIu64, tmpfs->size).text);
+}
+
+static size_t depth_of(const char *path)
+{
+    size_t depth = 0;
+    for (; *path; path++)
+        depth += *path == '/';
+    return depth;
+}
+
+/* Outer ones go first, or they would cover those within them. */
+static bool add_options(const sbx_sandbox_options *options)
+{
+    bool added = !options->read_only || add_tmpfs(&(sbx_tmpfs){GUEST_SPARE_HOME, SPARE_HOME_SIZE});
+    for (size_t depth = 0, left = options->tmpfs_count + options->mount_count; added && left > 0;
+         depth++) {
+        for (size_t i = 0; added && i < options->tmpfs_count; i++) {
+            if (depth_of(options->tmpfs[i].path) == depth) {
+                added = add_tmpfs(&options->tmpfs[i]);
+                left--;
+            }
+        }
+        for (size_t i = 0; added && i < options->mount_count; i++) {
+            const sbx_mount *given = &options->mounts[i];
+            if (depth_of(given->target) == depth) {
+                added = add_bind(given->source, given->target, given->writable ? INERT : READ_ONLY);
+                left--;
+            }
+        }
+    }
+    return added;
+}
+
+/* The old root ends up on top of the new one, from where it is taken off. */
+static bool enter_root(bool read_only)
+{
+    return ((!read_only || restrict_mount(root, MOUNT_ATTR_RDONLY, 0)) && fchdir(root) == 0 &&
+            syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0 &&
+            chdir("/") == 0) ||
+           fail_to("enter", "the new root");
+}
+
+const char *mounts_enter(const struct jail_plan *plan)
+{
+    umask(0);
+    bool entered = add_root(plan) && add_volumes(plan->image->volumes) &&
+                   add_opening(plan->opening) && add_devices(plan->settings) && add_proc() &&
+                   add_cgroups(&plan->local->cgroups, plan->name) && add_options(plan->options) &&
+                   enter_root(plan->options->read_only);
+    return entered ? NULL : failure.text;
+}

@@ -1,0 +1,10 @@
+/* A sandbox's file system. The closed defaults are all here. */
+#pragma once
+
+#include "engine/local/plan.h"
+
+/*
+ * For process 1 of new namespaces, in the sandbox's folder. Mounts everything, makes that the root,
+ * and lets go of the host's. Returns NULL, or with errno set what it could not do.
+ */
+const char *mounts_enter(const struct jail_plan *plan);
