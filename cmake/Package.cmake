@@ -11,7 +11,7 @@ and the C libraries libsbx and libsbx-lua with their headers.")
 
 set(for_suites ca-certificates git lua-argparse)
 set(for_base_images debian-archive-keyring mmdebstrap)
-set(for_local_engine "bubblewrap (>= 0.7)" buildah slirp4netns uidmap)
+set(for_local_engine buildah slirp4netns uidmap)
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_DEPENDS
   libarchive13 ${for_suites} ${for_base_images} ${for_local_engine})
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS lua5.4)

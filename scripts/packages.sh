@@ -4,10 +4,10 @@
 BUILD_PACKAGES=(gcc libc6-dev make cmake pkg-config liblua5.4-dev libcurl4-openssl-dev libcjson-dev
     uuid-dev libevent-dev libarchive-dev libssl-dev libpng-dev libseccomp-dev lua-argparse)
 RUN_PACKAGES=(curl ca-certificates git mmdebstrap debian-archive-keyring uidmap)
-LOCAL_ENGINE_PACKAGES=(bubblewrap buildah slirp4netns)
+LOCAL_ENGINE_PACKAGES=(buildah slirp4netns)
 TEST_PACKAGES=("${RUN_PACKAGES[@]}" "${LOCAL_ENGINE_PACKAGES[@]}"
     lua5.4 lua-busted groff-base libcmocka-dev python3 openssl python3-fusepy python3-jsonschema
-    procps)
+    procps bubblewrap)
 PACKAGING_PACKAGES=(dpkg-dev file luarocks)
 REPORT_TEST_PACKAGES=(chromium fonts-dejavu-core python3-scipy)
 LINT_PACKAGES=(clang-format clang-tidy lua-check shellcheck flake8)

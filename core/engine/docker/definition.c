@@ -120,6 +120,9 @@ static void add_host_config(cJSON *definition, const struct docker *docker, cons
     if (settings->capabilities)
         cJSON_AddStringToObject(cJSON_AddObjectToObject(host, "Sysctls"),
                                 "net.ipv4.ip_unprivileged_port_start", "0");
+    /* sudo complains of a host name that does not resolve. */
+    if (settings->capabilities && !options->network)
+        json_add_list(host, "ExtraHosts", (const char *[]){"sandbox:127.0.0.1", NULL});
     if (settings->routed)
         add_tun_device(host);
     cJSON_AddBoolToObject(host, "ReadonlyRootfs", options->read_only);

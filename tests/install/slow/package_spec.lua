@@ -32,7 +32,7 @@ describe("the Debian package", function()
       $as_user sbx-lua patcheval --list
       $as_user lua5.4 -e 'print("module " .. require("sbx").version)'
       ldconfig --print-cache | grep libsbx
-      for program in bwrap buildah newuidmap slirp4netns mmdebstrap git; do
+      for program in buildah newuidmap slirp4netns mmdebstrap git; do
         command -v $program
       done
       dpkg --purge sbx-lua

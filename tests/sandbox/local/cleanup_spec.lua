@@ -64,74 +64,30 @@ describe("the local engine", function()
     assert.is_true(bystander:exec("true").ok)
   end)
 
-  describe("killed as a sandbox starts", function()
-    -- bubblewrap writes its status between its fork and letting the child go on, so a full pipe
-    -- holds it there. The engine's first sandbox is only a probe.
-    local BWRAP = [[#!/bin/sh
-      here=${0%%/*} PATH=${PATH#*:}
-      mkdir "$here/probed" 2> /dev/null && exec bwrap "$@"
-      mkfifo "$here/status" && exec 9<> "$here/status"
-      %s
-      exec bwrap --json-status-fd 9 --setenv MARK "$(cat "$here/mark")" "$@"]]
-    local FILL = 'timeout 0.2 cat /dev/zero >&9; echo $$ > "$here/pid"'
-    local folder, mark
-
-    local function start_with(before_bwrap)
-      mark = sbx.uuid()
-      folder = support.folder { bwrap = BWRAP:format(before_bwrap), mark = mark }
-      assert(sbx.host.exec({ "chmod", "+x", folder.path .. "/bwrap" }).ok)
-      local env = { SBX_ENGINE = "local", PATH = folder.path .. ":" .. os.getenv "PATH" }
-      return start(folder, "sbx.sandbox { image = BASE, network = true }", env)
-    end
-
-    local function await_pid(condition)
-      local pid
-      support.eventually(function()
-        pid = (sbx.fs.read(folder.path .. "/pid") or ""):match "%d+"
-        return pid and condition(pid)
-      end)
-      return pid
-    end
-
-    local function has_forked(pid)
-      return sbx.host.exec({ "pgrep", "--parent", pid, "bwrap" }).ok
-    end
-
-    local function has_ended(pid)
-      return (sbx.fs.read(("/proc/%s/cmdline"):format(pid)) or "") == "" and not is_running(mark)
-    end
-
-    after_each(function()
-      local _ <close> = folder
-    end)
-
-    it("leaves no process, if bubblewrap has forked", function()
-      local run <close> = start_with(FILL)
-      await_pid(has_forked)
-      run:signal "KILL"
-      run:wait()
-      sbx.host.exec { "dd", "iflag=nonblock", "if=" .. folder.path .. "/status" }
-      await_pid(has_ended)
-    end)
-
-    it("leaves no process, if bubblewrap has yet to begin", function()
-      local run <close> = start_with 'echo $$ > "$here/pid"; read -r _'
-      await_pid(tonumber)
-      run:signal "KILL"
-      await_pid(has_ended)
-    end)
-
-    it("has the next run end the child of a bubblewrap that was killed too", function()
-      local run <close> = start_with(FILL)
-      local pid = await_pid(has_forked)
-      run:signal "STOP"
-      assert(sbx.host.exec({ "kill", "-KILL", pid }).ok)
+  it("leaves no process when it is killed as sandboxes start", function()
+    local source = [[
+      local image = sbx.image(BASE)
+      sbx.parallel({ 1, 2, 3, 4 }, 4, function()
+        while true do
+          sbx.sandbox({ image = image, env = { MARK = %q } }):close()
+          sbx.log "ready"
+        end
+      end)]]
+    -- Until its exec a sandbox has the host's environment, and then its own.
+    local find = "grep -qsaf - /proc/[0-9]*/environ"
+    for _ = 1, 5 do
+      local folder <close>, mark = support.folder(), sbx.uuid()
+      local run <close> = start(folder, source:format(mark), { SBX_ENGINE = "local", MARK = mark })
+      local function is_left()
+        return sbx.host.exec({ "sh", "-c", find }, { stdin = mark }).ok
+      end
+      run:await "ready"
+      assert.is_true(is_left())
       run:signal "KILL"
       support.eventually(function()
-        assert.equal(0, support.script("sbx.image(BASE)", { env = LOCAL }).code)
-        return has_ended(pid)
+        return not is_left()
       end)
-    end)
+    end
   end)
 
   it("runs nothing of a build after SIGKILL", function()

@@ -71,8 +71,38 @@ describe("a local sandbox", function()
     end
   end)
 
-  it("names a user that its image lacks", function()
-    local failure = support.raised(sbx.sandbox, { image = support.BASE, user = "nobody:absent" })
-    support.assert_contains(failure, "no user 'nobody:absent'")
+  it("follows its image's links to the image's own files when it mounts", function()
+    local host <close> = support.folder { ["source/file"] = "mounted" }
+    local steps = "mkdir /tmp/inner && ln -s /../tmp/inner /link && ln -s /proc/self/cwd /magic"
+    local image = { dockerfile = ("FROM %s\nRUN %s"):format(support.BASE.from, steps) }
+    local linked <close> = sbx.sandbox {
+      image = image,
+      tmpfs = { ["/link/new/ram/"] = "1m" },
+      mounts = { { source = host.path .. "/source/file", target = "/link/deep/file" } },
+    }
+    assert.equal("mounted", linked:read "/tmp/inner/deep/file")
+    assert.equal("tmpfs\n", linked:exec("stat -f -c %T /tmp/inner/new/ram").stdout)
+    local failure = support.raised(function()
+      sbx.sandbox { image = image, tmpfs = { ["/magic/new"] = "1m" } }
+    end)
+    support.assert_contains(failure, "cannot mount on /magic/new")
+  end)
+
+  it("names a folder that cannot be mounted, with or without a network", function()
+    for _, network in ipairs { false, true } do
+      local mounts = { { source = "/absent/folder", target = "/in" } }
+      local failure =
+        support.raised(sbx.sandbox, { image = support.BASE, mounts = mounts, network = network })
+      support.assert_contains(failure, "cannot mount /absent/folder: No such file")
+    end
+  end)
+
+  it("keeps the host's devices and mounts from root, even with capabilities", function()
+    local capable <close> = sbx.sandbox { image = support.BASE, capabilities = "container" }
+    local result = capable:exec "chmod --reference /dev/null /dev/null"
+    support.assert_contains(result.stderr, "Read-only file system")
+    for point in capable:read("/proc/self/mounts"):gmatch "%S+ (%S+)[^\n]*" do
+      assert.truthy(point == "/" or point:find "^/dev" or point:find "^/proc" or point:find "^/sys/fs/cgroup", point)
+    end
   end)
 end)

@@ -37,7 +37,7 @@ describe("the local engine", function()
     local run <close> = run_after(no_docker, { "--allow-unenforced" })
     assert.equal(0, run.code, run.stderr)
     assert.equal("local", run:json("run.json").engine.name)
-    assert.matches("^bubblewrap %d", run:json("run.json").engine.version)
+    assert.matches("^Linux %d", run:json("run.json").engine.version)
   end)
 
   it("refuses limits that it cannot enforce, and says how to mend that", function()
@@ -56,18 +56,11 @@ describe("the local engine", function()
     contains(run.stderr, "Warning: the memory limit is not enforced.")
   end)
 
-  for cause, fault in pairs {
-    ["bubblewrap is too old"] = [[
-      printf '#!/bin/sh\necho "bwrap: Unknown option --size" >&2; exit 1' > bwrap
-      chmod +x bwrap; PATH=$PWD:$PATH]],
-    ["bubblewrap is not installed"] = 'ln -s "$(command -v rm)" rm; PATH=$PWD',
-    ["forbids user namespaces"] = [[
+  it("says that the machine forbids user namespaces", function()
+    local fault = [[
       forbid='echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"'
-      set -- unshare --map-root-user sh -c "$forbid" sh "$@"]],
-  } do
-    it("says that " .. cause, function()
-      local run <close> = run_after(fault, { "--engine=local" })
-      run:assert_refused(cause)
-    end)
-  end
+      set -- unshare --map-root-user sh -c "$forbid" sh "$@"]]
+    local run <close> = run_after(fault, { "--engine=local" })
+    run:assert_refused "forbids user namespaces"
+  end)
 end)

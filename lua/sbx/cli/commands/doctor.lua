@@ -107,7 +107,7 @@ local AUTOMATIC = { "docker", "local" }
 local ENGINE_MENDS = {
   kubernetes = "see that `kubectl get pods` works, and that you can push to --registry",
   docker = "start Docker or Podman, or name one in DOCKER_HOST; --engine local needs neither",
-  ["local"] = "remove that cause (the packages are bubblewrap, buildah and uidmap), or use Docker",
+  ["local"] = "remove that cause (the packages are buildah and uidmap), or use Docker",
 }
 
 ---Opens an engine as a run would, but leaves alone what dead runs left there.
