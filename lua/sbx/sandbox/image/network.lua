@@ -68,6 +68,8 @@ local function index_settings()
   return settings
 end
 
+local last_read = {} ---@type { bundle?: string, certificates?: string }
+
 ---The certificates of SSL_CERT_FILE, without any key that the file holds beside them.
 ---@return string?
 function network.certificates()
@@ -76,12 +78,81 @@ function network.certificates()
     return nil
   end
   local bundle, message = fs.read(path, { max_bytes = "16m" })
-  local found = {}
   bundle = bundle or errors.usage("SSL_CERT_FILE: %s", message)
-  for certificate in text.clean(bundle):gmatch(CERTIFICATE) do
-    found[#found + 1] = certificate .. "\n"
+  if bundle ~= last_read.bundle then
+    local found = {}
+    for certificate in text.clean(bundle):gmatch(CERTIFICATE) do
+      found[#found + 1] = certificate .. "\n"
+    end
+    last_read = { bundle = bundle, certificates = table.concat(found) }
   end
-  return table.concat(found)
+  return last_read.certificates
+end
+
+---@param address string a URL from after its scheme, and the separator that follows it in a list
+---@return string
+local function address_without_login(address)
+  local authority, rest = address:match "^([^/]*)(.*)"
+  local host = authority:match "[^@]*$"
+  -- What cannot be a port is the start of a password with a slash in it.
+  if host:find "^[^[]*:%d*[^%d%s,|]" and rest:find "@" then
+    host, rest = rest:match "[^@]*$", ""
+  end
+  return ((host .. rest):gsub("%?[^%s,|]*", ""):gsub("^([^/]*)/t/[^/%s,|]+", "%1"))
+end
+
+---A URL, or a list of them, without users, passwords, queries and conda's /t/TOKEN.
+---@param setting string
+---@return string
+local function without_logins(setting)
+  local before, address = setting:match "^(.*://)(.*)"
+  if not before then
+    return address_without_login(setting)
+  end
+  local earlier, scheme = before:match "^(.-)([%w+]*://)$"
+  return without_logins(earlier) .. scheme .. address_without_login(address)
+end
+
+---@param name string
+---@param setting string
+---@return boolean
+local function leads_to_loopback(name, setting)
+  local address = ("//%s/"):format(without_logins(setting):lower())
+  for _, host in ipairs { "localhost", "127%.[%d.]+", "%[::1%]", "0%.0%.0%.0" } do
+    if address:find("//" .. host .. "[:/%s,|]") then
+      return name:lower() ~= "no_proxy"
+    end
+  end
+  return false
+end
+
+---@param settings table<string, string?>
+---@return table<string, string>
+local function usable_in_sandbox(settings)
+  local usable = {}
+  for name, setting in pairs(settings) do
+    if not leads_to_loopback(name, setting) then
+      usable[name] = without_logins(setting)
+    end
+  end
+  return usable
+end
+
+---What a sandbox with a network is lent: no login, and nothing that is on the host's loopback.
+---@param certificates_path string where the caller will write the certificates
+---@return table<string, string> variables for package indexes and certificates
+---@return table<string, string> proxies the host's proxy variables
+---@return string? certificates
+function network.for_sandbox(certificates_path)
+  local variables, certificates = usable_in_sandbox(index_settings()), network.certificates()
+  if certificates == "" then
+    certificates = nil
+  elseif certificates then
+    for name in CERTIFICATE_VARIABLES:gmatch("%S+") do
+      variables[name] = certificates_path
+    end
+  end
+  return variables, usable_in_sandbox(from_environment(PROXIES)), certificates
 end
 
 ---@param run sbx.Instruction
