@@ -1,10 +1,18 @@
 -- Sandboxes. What their content can cause comes back as `nil, message, code`; the rest raises.
+local Background = require "sbx.sandbox.background"
+local Network = require "sbx.sandbox.network"
+local Policy = require "sbx.sandbox.network.policy"
 local Process = require "sbx.sandbox.process"
+local Router = require "sbx.sandbox.network.router"
 local command = require "sbx.sandbox.command"
+local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local images = require "sbx.sandbox.image"
-local limits = require "sbx.sandbox.limits"
+local launch = require "sbx.sandbox.launch"
+local pod_proxy = require "sbx.sandbox.network.pod_proxy"
+local sandbox_options = require "sbx.sandbox.options"
+local startup = require "sbx.sandbox.startup"
 local text = require "sbx.util.text"
 local transfer = require "sbx.host.transfer"
 local trees = require "sbx.host.tree"
@@ -14,122 +22,164 @@ local must = errors.must
 
 local sandbox = {}
 
----@class sbx.Mount
----@field source string on the engine's machine
----@field target string
----@field writable? boolean
-
----@class sbx.SandboxOptions
----@field image? sbx.Image|sbx.Recipe
----@field limits? sbx.Limits
----@field capabilities? "none"|"container"
----@field network? boolean
----@field read_only? boolean
----@field tmpfs? table<string, integer|string> sizes by path
----@field mounts? sbx.Mount[]
----@field user? string|integer
----@field env? table<string, string|number>
----@field cwd? string
----@field labels? table<string, string|number>
-
 ---What a trial wants to know of the sandboxes that it hands out.
 ---@class sbx.SandboxWatcher
 ---@field on_exec? fun(argv: string[], result: sbx.Result)
+---@field on_network? fun(network: sbx.NetworkOption) at the opening, and at each change
+---@field on_refusal? fun(target: string, why: string) once for each host, or host and port
+---@field on_close? fun()
 ---@field monitor? sbx.UsageMonitor is read now and then, and before the sandbox is closed
 ---@field on_leftover? fun(message: string) hears of a failed removal, in place of an error
+---@field for_service? fun(name: string): sbx.SandboxWatcher
 
 ---@class sbx.Sandbox
 ---@field name string what the engine calls it
+---@field services table<string, sbx.Sandbox>
 ---@field package handle sbx.core.Sandbox
+---@field package watcher sbx.SandboxWatcher
+---@field package background? sbx.Background shared with its services
+---@field package network? sbx.Network if the host serves it
+---@field package proxy_settings? string[]
+---@field package is_service boolean
 ---@field private running table<sbx.Process, true>
----@field private watcher sbx.SandboxWatcher
+---@field private closed? boolean
 local Sandbox = { __name = "sbx.Sandbox" }
 Sandbox.__index = Sandbox
 
 local DEFAULT_MAX_FILE = 64 << 20
 
-sandbox.OPTIONS = {
-  image = validate.table,
-  limits = validate.table,
-  capabilities = validate.one_of { "none", "container" },
-  network = validate.boolean,
-  read_only = validate.boolean,
-  tmpfs = validate.table,
-  mounts = validate.list(validate.table),
-  user = validate.any_of("a user's name or id", validate.name, validate.integer(0)),
-  env = validate.settings,
-  cwd = validate.absolute_path,
-  labels = validate.settings,
-}
+sandbox.check = sandbox_options.check
 
-local MOUNT =
-  { source = validate.name, target = validate.absolute_path, writable = validate.boolean }
+---A sandbox on its way to being open.
+---@class sbx.Opening
+---@field checked sbx.CheckedOptions
+---@field image sbx.Image
+---@field kind sbx.NetworkKind
+---@field plan sbx.Startup
+---@field box? sbx.Sandbox
 
----@param sizes table<string, integer|string>
----@return { path: string, size: integer }[]
-local function tmpfs_list(sizes)
-  local some_size = validate.rule("a size such as 64m", function(value)
-    return validate.size(value) ~= 0 and validate.size(value)
-  end)
-  local list = {}
-  for path, size in pairs(sizes) do
-    path = validate.value(
-      path,
-      validate.absolute_path,
-      'sbx.sandbox: a key of tmpfs = { ["/tmp"] = … }'
-    )
-    list[#list + 1] = { path = path, size = validate.value(size, some_size, "the tmpfs " .. path) }
-  end
-  return list
+---@param checked sbx.CheckedOptions
+---@param has_neighbours boolean
+---@return sbx.Opening
+local function prepare(checked, has_neighbours)
+  local given = validate.value(checked.given.image, validate.table, checked.call .. ": image")
+  local kind = launch.network_kind(checked, has_neighbours)
+  local image = images.is(given) and given or images.obtain(given)
+  local plan = startup.plan(checked.given, image, checked.name ~= sandbox_options.MAIN, checked.call)
+  return { checked = checked, image = image, kind = kind, plan = plan }
 end
 
----@param mounts sbx.Mount[]
----@return sbx.Mount[]
-local function mount_list(mounts)
-  for position, given in ipairs(mounts) do
-    local name = ("sbx.sandbox: mount %d"):format(position)
-    local mount = validate.fields(given, MOUNT, name)
-    validate.value(mount.target, MOUNT.target, name .. ": target")
-    if not validate.value(mount.source, MOUNT.source, name .. ": source"):find("^/") then
-      mount.source = must(core.real_path(mount.source))
-    end
-    mounts[position] = mount
+---Calls `action` on all at once. One alone needs no task of its own.
+---@generic T
+---@param items T[]
+---@param action fun(item: T)
+local function for_all(items, action)
+  if #items == 1 then
+    action(items[1])
+  elseif #items > 1 then
+    concurrent.parallel(items, #items, action)
   end
-  return mounts
+end
+
+---@param opening sbx.Opening
+---@param watcher sbx.SandboxWatcher the main sandbox's
+local function start(opening, watcher)
+  local checked = opening.checked
+  local is_service = checked.name ~= sandbox_options.MAIN
+  if is_service then
+    watcher = watcher.for_service and watcher.for_service(checked.name) or {}
+  end
+  local handle = launch.start(checked, opening.image, opening.kind)
+  opening.box = setmetatable({
+    name = handle:name(),
+    services = {},
+    handle = handle,
+    watcher = watcher,
+    is_service = is_service,
+    running = {},
+  }, Sandbox)
+  if watcher.on_network then
+    watcher.on_network(checked.policy.given)
+  end
+end
+
+---@param openings sbx.Opening[]
+---@param background sbx.Background
+local function serve_networks(openings, background)
+  local neighbourhood = { members = {}, background = background, connections = 0 }
+  for _, opening in ipairs(openings) do
+    local box, checked = assert(opening.box), opening.checked
+    neighbourhood.members[checked.name] = box.handle
+    box.network = Network.new(checked.name, neighbourhood, checked.policy, box.watcher.on_refusal)
+    if opening.kind == "proxy" then
+      box.proxy_settings = pod_proxy.start(box.network)
+    else
+      background:start(function()
+        Router.serve(box.network)
+      end)
+    end
+  end
+end
+
+---@param opening sbx.Opening
+local function start_program(opening)
+  local box = assert(opening.box)
+  local title = box.is_service and "the service " .. opening.checked.name or "the sandbox"
+  startup.run(opening.plan, box.handle, function(argv, options)
+    return box:request(argv, options, title)
+  end, box.background, title)
+end
+
+---@param openings sbx.Opening[] the main sandbox's first
+local function bring_up(openings)
+  local main, services = openings[1], { table.unpack(openings, 2) }
+  local is_served = main.kind == "router" or main.kind == "proxy"
+  local background = (is_served or main.plan.argv) and Background.new()
+  for _, opening in ipairs(openings) do
+    opening.box.background = background
+  end
+  for _, service in ipairs(services) do
+    main.box.services[service.checked.name] = service.box
+  end
+  if is_served then
+    serve_networks(openings, background)
+  end
+  for_all(services, start_program)
+  start_program(main)
 end
 
 ---@param options sbx.SandboxOptions
 ---@param watcher sbx.SandboxWatcher
 ---@return sbx.Sandbox
 function sandbox.open_watched(options, watcher)
-  local request = validate.fields(options, sandbox.OPTIONS, "sbx.sandbox")
-  validate.value(request.image, validate.table, "sbx.sandbox: image")
-  local given_limits = validate.fields(request.limits, limits.OF_SANDBOX, "sbx.sandbox: limits")
-  for name, limit in pairs(given_limits) do
-    request[name] = limit
+  local all, openings = sandbox_options.check(options, "sbx.sandbox"), {}
+  for position, checked in ipairs(all) do
+    openings[position] = prepare(checked, #all > 1)
   end
-  for _, label in ipairs(request.labels or {}) do
-    if label:find("^sbx%.") then
-      errors.misuse(
-        "sbx.sandbox: labels that start with 'sbx.' are taken: %s",
-        text.line(label, 60)
-      )
+  local unfinished = openings
+  local _ <close> = concurrent.defer(function()
+    for _, opening in ipairs(unfinished) do
+      local _ <close> = opening.box
     end
-  end
-  request.user = request.user and tostring(request.user)
-  request.tmpfs = tmpfs_list(request.tmpfs or {})
-  request.mounts = mount_list(request.mounts or {})
-
-  local image = images.is(request.image) and request.image or images.obtain(request.image)
-  local handle = must(core.sandbox(image.handle, request))
-  local box = { name = handle:name(), handle = handle, running = {}, watcher = watcher }
-  return setmetatable(box, Sandbox)
+  end)
+  for_all(openings, function(opening)
+    start(opening, watcher)
+  end)
+  bring_up(openings)
+  unfinished = {}
+  return openings[1].box
 end
 
 ---@param options sbx.SandboxOptions
 ---@return sbx.Sandbox
 function sandbox.open(options)
   return sandbox.open_watched(options, {})
+end
+
+---@param box sbx.Sandbox
+---@return sbx.SandboxWatcher
+function sandbox.watcher(box)
+  return box.watcher
 end
 
 ---@param value any
@@ -157,13 +207,30 @@ function sandbox.terminal(box)
   return must(tunnel, path, code, blame), path
 end
 
+---@package
+---@param argv string|string[]
+---@param options? sbx.ExecOptions
+---@param call string
+---@return table request as the core takes it
+function Sandbox:request(argv, options, call)
+  local request, first = command.request(argv, options, call), self.proxy_settings
+  if first then
+    local own = request.env or {}
+    request.env = table.move(own, 1, #own, #first + 1, { table.unpack(first) })
+  end
+  return request
+end
+
 ---Runs a command to its end. A string runs under `sh -c`.
 ---@param argv string|string[]
 ---@param options? sbx.ExecOptions
 ---@return sbx.Result
 function Sandbox:exec(argv, options)
-  local request = command.request(argv, options, "box:exec")
+  local request = self:request(argv, options, "box:exec")
   local result = must(self.handle:exec(request))
+  if self.background then
+    self.background:check()
+  end
   if self.watcher.monitor then
     self.watcher.monitor:read_if_stale(self.handle)
   end
@@ -178,7 +245,7 @@ end
 ---@param options? sbx.ExecOptions
 ---@return sbx.Process
 function Sandbox:spawn(argv, options)
-  local handle = must(self.handle:spawn(command.request(argv, options, "box:spawn")))
+  local handle = must(self.handle:spawn(self:request(argv, options, "box:spawn")))
   return Process.new(handle, self.running)
 end
 
@@ -270,32 +337,89 @@ function Sandbox:export(path, selection)
   end)
 end
 
----Stops every process, and returns once they stand still. Files and new commands still work.
+---Replaces what it may reach. Open connections that this forbids carry nothing more.
+---@param network sbx.NetworkOption
+function Sandbox:set_network(network, ...)
+  validate.no_more("box:set_network", ...)
+  local policy = Policy.new(network == nil and {} or network, "box:set_network: the network")
+  if not self.network then
+    errors.misuse(
+      "box:set_network needs a sandbox that was opened with an allow-list, such as "
+        .. 'network = { allow = {} } or { allow = { "*" } }'
+    )
+  end
+  self.network.policy = policy
+  if self.watcher.on_network then
+    self.watcher.on_network(policy.given)
+  end
+end
+
+---@private
+---@return sbx.Sandbox[] those that are not closed, by name
+function Sandbox:open_services()
+  local open = {}
+  for _, name in ipairs(text.sorted_keys(self.services)) do
+    if not self.services[name].closed then
+      table.insert(open, self.services[name])
+    end
+  end
+  return open
+end
+
+---Stops every process, its services' too, and returns once they stand still. Files and new commands
+---still work.
 function Sandbox:pause()
   must(self.handle:pause())
+  for_all(self:open_services(), Sandbox.pause)
+  if self.background then
+    self.background:check()
+  end
 end
 
 function Sandbox:resume()
+  for_all(self:open_services(), Sandbox.resume)
   must(self.handle:resume())
 end
 
----Kills every process, even when the pids limit is used up.
+---Kills every process, even when the pids limit is used up. Its services go on.
 function Sandbox:kill_all()
   must(self.handle:kill_all())
 end
 
----Removes the sandbox, and returns once the engine confirms it. Closing twice is harmless.
-function Sandbox:close()
-  if self.watcher.monitor then
-    self.watcher.monitor:read(self.handle)
+---@private
+function Sandbox:remove()
+  local watcher = self.watcher
+  if watcher.monitor then
+    watcher.monitor:read(self.handle)
   end
-  self.running = {}
+  self.running, self.closed = {}, true
   local closed, message, code, blame = self.handle:close()
-  if not closed and self.watcher.on_leftover then
-    self.watcher.on_leftover(message)
+  if watcher.on_close then
+    watcher.on_close()
+  end
+  if not closed and watcher.on_leftover then
+    watcher.on_leftover(message)
   else
     must(closed, message, code, blame)
   end
+end
+
+---Removes the sandbox and its services, and returns once the engine confirms it. Closing twice is
+---harmless.
+function Sandbox:close()
+  local _ <close> = concurrent.defer(function()
+    if self.background and not self.is_service then
+      self.background:stop()
+    end
+  end)
+  local all = self:open_services()
+  table.insert(all, self)
+  if #all == 1 then
+    return self:remove()
+  end
+  concurrent.shielded(function()
+    for_all(all, Sandbox.remove)
+  end)
 end
 
 Sandbox.__close = Sandbox.close
