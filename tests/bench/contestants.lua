@@ -8,7 +8,6 @@ local contestants = {}
 local Field = {}
 Field.__index = Field
 
-local ENGINES = { ["sbx-lua, Docker"] = "docker", ["sbx-lua, local"] = "local" }
 local PEERS = { BenchKit = "benchkit", Inspect = "inspect", ["SWE-ReX"] = "swe_rex" }
 
 function contestants.gather(program, folder)
@@ -36,7 +35,11 @@ function Field:command(name, work_name)
     "BENCH_FILES=" .. self.scratch.path .. "/files",
     "BENCH_IMAGE=" .. sbx.image(work.IMAGE).name,
   }
-  local rest
+  local program, engine_name, rest = self.program, name:match ", (%a+)$", nil
+  if name:find "^15e1bcd" then
+    program = os.getenv "SBX_BENCH_RELEASED"
+      or sbx.usage_error "this row needs ./dev bench, in a clone that has commit 15e1bcd"
+  end
   if PEERS[name] then
     local prefix = os.getenv "SBX_BENCH_PEERS"
       or sbx.usage_error "SBX_BENCH_PEERS must name the peers' Python; ./dev bench installs it"
@@ -45,14 +48,9 @@ function Field:command(name, work_name)
       sbx.image { dockerfile = self.folder .. "/peers/Dockerfile", context = { "uv.sh" } }
     rest = { "BENCH_IMAGE=" .. image.name, prefix .. "/bin/python", "-B", script }
   elseif name == "this build" or name == "15e1bcd" then
-    local program = self.program
-    if name == "15e1bcd" then
-      program = os.getenv "SBX_BENCH_RELEASED"
-        or sbx.usage_error "this row needs ./dev bench, in a clone that has commit 15e1bcd"
-    end
     rest = { "python3", "-B", self.folder .. "/long_trials/worker.py", program }
-  elseif ENGINES[name] then
-    rest = { "SBX_ENGINE=" .. ENGINES[name], self.program, self.folder .. "/workers/sbx_lua.lua" }
+  elseif engine_name then
+    rest = { "SBX_ENGINE=" .. engine_name:lower(), program, self.folder .. "/workers/sbx_lua.lua" }
   else
     rest = { self.program, self.folder .. "/workers/docker_program.lua" }
   end

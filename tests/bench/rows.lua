@@ -2,6 +2,7 @@
 local CLI, DOCKER, LOCAL = "docker program", "sbx-lua, Docker", "sbx-lua, local"
 local BENCHKIT, INSPECT, SWE_REX = "BenchKit", "Inspect", "SWE-ReX"
 local RELEASED, THIS = "15e1bcd", "this build"
+local RELEASED_DOCKER, RELEASED_LOCAL = "15e1bcd, Docker", "15e1bcd, local"
 
 local NEEDS_REGISTRIES = "only its agent environment does this, and that starts only from an image "
   .. "that it builds with a BuildKit pulled from Docker Hub"
@@ -19,14 +20,14 @@ return {
     name = "exec",
     title = "`true` in a live sandbox",
     rounds = 20,
-    entries = by(CLI, DOCKER, LOCAL, INSPECT, SWE_REX),
+    entries = by(CLI, DOCKER, RELEASED_DOCKER, LOCAL, RELEASED_LOCAL, INSPECT, SWE_REX),
     absent = { [BENCHKIT] = NEEDS_REGISTRIES },
   },
   {
     name = "script",
     title = "One throwaway script",
     rounds = 7,
-    entries = by(CLI, DOCKER, LOCAL, BENCHKIT, INSPECT, SWE_REX),
+    entries = by(CLI, DOCKER, RELEASED_DOCKER, LOCAL, RELEASED_LOCAL, BENCHKIT, INSPECT, SWE_REX),
   },
   {
     name = "many",
@@ -54,6 +55,12 @@ return {
       [BENCHKIT] = NEEDS_REGISTRIES,
       [SWE_REX] = "its execute takes no cap on output",
     },
+  },
+  {
+    name = "download",
+    title = "1 GiB through an allow-list",
+    rounds = 5,
+    entries = by({ by = LOCAL, how = "no sandbox", work = "direct_download" }, DOCKER, LOCAL),
   },
   {
     name = "files",

@@ -66,6 +66,30 @@ function works.pipe()
   end)
 end
 
+-- `run` takes a command and returns its output.
+local function serve_downloads(host, run)
+  local source <close> = assert(io.popen(("exec python3 %s/source.py"):format(FOLDER)))
+  local command = ("dd bs=1M of=/dev/null </dev/tcp/%s/%d 2>&1"):format(host, source:read "l")
+  work.serve(function()
+    local sample = work.timed(function()
+      assert(run({ "bash", "-c", command }):find("\n" .. (1 << 30) .. " bytes"))
+    end)
+    sample.bytes = work.peak_memory()
+    return sample
+  end)
+end
+
+function works.download()
+  local box <close> = sbx.sandbox { image = work.IMAGE, network = { allow = { "127.0.0.1" } } }
+  serve_downloads("host.docker.internal", function(argv)
+    return box:exec(argv).stdout
+  end)
+end
+
+function works.direct_download()
+  serve_downloads("127.0.0.1", work.run)
+end
+
 function works.files()
   local box <close> = open()
   work.serve_copies(function(from, inside, to)

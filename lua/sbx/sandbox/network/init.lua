@@ -152,23 +152,25 @@ function Network:connect_outside(host, port, authority)
   if why then
     errors.must(nil, why, "network")
   end
-  local proxy = host_proxy.find(host, port)
+  local proxy = host ~= Policy.HOST and host_proxy.find(host, port) or nil
   local name, places = look_up(host, proxy)
   for _, place in ipairs(places) do
     local address, allowed, stream = place.address, nil, nil
-    local via = not (address and addresses.scope(address) == "local") and proxy or nil
     allowed, why = self:judge(name, address, port)
     if allowed then
       stream, why = errors.returning(of_connecting, function()
-        return dial(host, address, port, via)
+        return dial(host, address, port, proxy)
       end)
     end
     if stream then
-      local is_allowed = self:permit(name, address, port)
-      via = via and via.origin and via
-      return Link.new { stream = stream, authority = authority, proxy = via, is_allowed = is_allowed }
-    elseif via then
-      break -- The proxy would choose the address, so the first speaks for all.
+      return Link.new {
+        stream = stream,
+        authority = authority,
+        proxy = proxy and proxy.origin and proxy,
+        is_allowed = self:permit(name, address, port),
+      }
+    elseif proxy and allowed then
+      break -- The proxy chooses the address, so a second try would be the same.
     end
   end
   return errors.must(nil, why, "network")
