@@ -25,8 +25,8 @@ struct image_facts {
     char id[80]; /* "sha256:" and the digest */
     char user[128];
     char cwd[1024];
-    char volumes[2048];  /* the paths of its VOLUMEs, each ended by a newline */
-    char reference[400]; /* by which other machines can pull it with the guest, or "" */
+    char volumes[2048];    /* the paths of its VOLUMEs, each ended by a newline */
+    char reference[400];   /* by which other machines can pull it with the guest, or "" */
     struct buffer *config; /* set by the caller, to get the image's "Config" object as JSON */
 };
 
@@ -73,7 +73,7 @@ struct engine_ops {
     /* Runs GUEST_PROGRAM in the image. If it fails, it leaves nothing behind. */
     struct instance *(*start)(sbx_engine *engine, const struct image_facts *image,
                               const sbx_sandbox_options *options,
- const struct sandbox_settings *settings, sbx_error *error);
+                              const struct sandbox_settings *settings, sbx_error *error);
     /* Appends at least one byte of the guest's output. */
     bool (*read)(struct instance *instance, struct buffer *into, sbx_error *error);
     bool (*write)(struct instance *instance, sbx_bytes bytes, sbx_error *error);

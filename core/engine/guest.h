@@ -18,6 +18,12 @@ extern const size_t guest_program_size;
 /* Appends the tar archive that adds the guest to an image. It is the same every time. */
 bool guest_pack_layer(struct buffer *layer, sbx_error *error);
 
+/* Whether any user may listen below port 1024, as services expect to in a container. */
+static inline bool opens_low_ports(const struct sandbox_settings *settings)
+{
+    return settings->capabilities || settings->routed;
+}
+
 const char *user_of(const struct image_facts *image, const sbx_sandbox_options *options);
 
 /* Adds, as add_word does, the flags of a guest that starts as root and then becomes that user. */

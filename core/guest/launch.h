@@ -8,7 +8,8 @@
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
-/* Lets the guest open as many files as it may, and returns how many. Commands keep the old limit. */
+/* Lets the guest open as many files as it may, and returns how many. Commands keep the old limit.
+ */
 size_t launch_init(void);
 
 /*

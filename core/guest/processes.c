@@ -262,8 +262,8 @@ static bool add_member(pid_t pid, void *listing)
 static void find_tree(struct tree *tree, pid_t first)
 {
     buffer_clear(&tree->listing);
-    buffer_append(&tree->listing, (sbx_bytes){(const char *)&(struct member){first, 1},
-                                              sizeof(struct member)});
+    buffer_append(&tree->listing,
+                  (sbx_bytes){(const char *)&(struct member){first, 1}, sizeof(struct member)});
     processes_count(add_member, &tree->listing);
     size_t total = buffer_size(&tree->listing) / sizeof(struct member);
     struct member *members = tree->members = (void *)tree->listing.memory;

@@ -18,9 +18,9 @@ struct calls {
     unsigned prlimit, sched_setaffinity, sched_setattr, sched_setparam, sched_setscheduler;
 };
 
-static const struct calls own_calls = {
-    SYS_setpriority,   SYS_ioprio_set,     SYS_prlimit64,         SYS_sched_setaffinity,
-    SYS_sched_setattr, SYS_sched_setparam, SYS_sched_setscheduler};
+static const struct calls own_calls = {SYS_setpriority,       SYS_ioprio_set,    SYS_prlimit64,
+                                       SYS_sched_setaffinity, SYS_sched_setattr, SYS_sched_setparam,
+                                       SYS_sched_setscheduler};
 
 /* 32-bit programs may run too, and number them otherwise. */
 #ifdef __aarch64__

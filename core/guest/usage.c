@@ -112,7 +112,8 @@ static uint64_t measure_folder(int parent, const char *name, mode_t mode, int de
 {
     /* A folder that its owner has locked is opened for as long as the count takes. */
     const mode_t listable = S_IRUSR | S_IXUSR;
-    bool unlocked = !privileges_are_kept() && (mode & listable) != listable && fchmodat(parent, name, mode | listable, 0) == 0;
+    bool unlocked = !privileges_are_kept() && (mode & listable) != listable &&
+                    fchmodat(parent, name, mode | listable, 0) == 0;
     DIR *folder = open_folder(parent, name);
     uint64_t total = folder ? measure_entries(folder, depth) : 0;
     if (folder)

@@ -44,7 +44,8 @@ static bool await_acceptance(struct channel *channel, sbx_error *error)
                 error->message);
 }
 
-static struct process *start(sbx_sandbox *sandbox, const sbx_command *command,const struct command_settings *settings, double timeout,
+static struct process *start(sbx_sandbox *sandbox, const sbx_command *command,
+                             const struct command_settings *settings, double timeout,
                              bool streaming, sbx_error *error)
 {
     if (!command->argv || !command->argv[0]) {
@@ -63,14 +64,14 @@ static struct process *start(sbx_sandbox *sandbox, const sbx_command *command,co
                           .argv = command->argv,
                           .env = command->env,
                           .cwd = command->cwd,
-.user = settings->user,
+                          .user = settings->user,
                           .timeout = timeout,
                           .out = streaming ? (struct cap){.head = CAP_NONE} : process->out_cap,
                           .err = process->err_cap,
                           .kill_on_overflow = command->kill_on_overflow,
                       });
     if (!channel_open(&process->channel, &sandbox->link, FRAME_RUN, &request, error) ||
- (settings->user && !await_acceptance(&process->channel, error))) {
+        (settings->user && !await_acceptance(&process->channel, error))) {
         process_free(process);
         return NULL;
     }
@@ -81,7 +82,8 @@ static struct process *start(sbx_sandbox *sandbox, const sbx_command *command,co
     return process;
 }
 
-struct process *process_spawn(sbx_sandbox *sandbox, const sbx_command *command,const struct command_settings *settings, sbx_error *error)
+struct process *process_spawn(sbx_sandbox *sandbox, const sbx_command *command,
+                              const struct command_settings *settings, sbx_error *error)
 {
     return start(sandbox, command, settings, command->timeout, true, error);
 }
@@ -259,7 +261,8 @@ void process_free(struct process *process)
 
 /* exec */
 
-sbx_result *process_exec(sbx_sandbox *sandbox, const sbx_command *command,const struct command_settings *settings, sbx_error *error)
+sbx_result *process_exec(sbx_sandbox *sandbox, const sbx_command *command,
+                         const struct command_settings *settings, sbx_error *error)
 {
     double timeout = command->timeout > 0 ? command->timeout : DEFAULT_TIMEOUT;
     struct process *process = start(sandbox, command, settings, timeout, false, error);

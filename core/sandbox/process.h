@@ -18,7 +18,8 @@ sbx_result *process_exec(sbx_sandbox *sandbox, const sbx_command *command,
  * Stdin stays open after `command->input`, and a timeout of 0 is none. Stdout waits, as in a pipe,
  * until it is read. The process must be freed before its sandbox.
  */
-struct process *process_spawn(sbx_sandbox *sandbox, const sbx_command *command, const struct command_settings *settings, sbx_error *error);
+struct process *process_spawn(sbx_sandbox *sandbox, const sbx_command *command,
+                              const struct command_settings *settings, sbx_error *error);
 
 /* Waits only while a great deal of earlier input is still unread. */
 bool process_write(struct process *process, sbx_bytes input, double deadline, sbx_error *error);

@@ -95,8 +95,8 @@ static sbx_limits with_defaults(sbx_limits limits)
     };
 }
 
-static bool start(sbx_sandbox *sandbox, sbx_image *image, const sbx_sandbox_options *options, const struct sandbox_settings *settings,
-                  sbx_error *error)
+static bool start(sbx_sandbox *sandbox, sbx_image *image, const sbx_sandbox_options *options,
+                  const struct sandbox_settings *settings, sbx_error *error)
 {
     struct link *link = &sandbox->link;
     sbx_engine *engine = image->engine;
@@ -119,8 +119,7 @@ static bool start(sbx_sandbox *sandbox, sbx_image *image, const sbx_sandbox_opti
 }
 
 sbx_sandbox *sandbox_open(sbx_image *image, const sbx_sandbox_options *options,
- const struct sandbox_settings *settings,
-                              sbx_error *error)
+                          const struct sandbox_settings *settings, sbx_error *error)
 {
     sbx_sandbox *sandbox = allocate(sizeof *sandbox, error);
     if (!sandbox)

@@ -76,7 +76,7 @@ struct run {
     const char *const *env;
     const char *cwd;
     const char *user; /* if there is one, an empty FRAME_STDERR says first that it is accepted */
-    double timeout; /* 0 for none */
+    double timeout;   /* 0 for none */
     struct cap out;
     struct cap err;
     bool kill_on_overflow;

@@ -119,6 +119,39 @@ static void moves_files_and_trees(void **state)
     close_sandbox(sandbox);
 }
 
+static void assert_refused(const void *made, const char *part)
+{
+    assert_null(made);
+    assert_int_equal(rig.error.code, SBX_INVALID);
+    assert_int_equal(rig.error.blame, SBX_BLAME_CALLER);
+    assert_non_null(strstr(rig.error.message, part));
+}
+
+static void takes_settings_by_name(void **state)
+{
+    const sbx_sandbox_options options = {0};
+    const char *settings[] = {"capabilities=container", "capabilities=all", NULL};
+    assert_refused(sbx_sandbox_open_with(&rig.image, &options, settings, &rig.error), settings[1]);
+    settings[1] = NULL;
+    sbx_sandbox *sandbox = sbx_sandbox_open_with(&rig.image, &options, settings, &rig.error);
+    assert_true(sandbox && rig.settings.capabilities);
+
+    /* This engine starts its guest without them, whatever it is told. */
+    const sbx_command command = {.argv = (const char *[]){"id", "-u", NULL}};
+    const char *const refused[][2] = {
+        {"owner=0", "owner=0"}, {"user=", "user="}, {"user=7", "'7'"}};
+    for (size_t i = 0; i < COUNT(refused); i++) {
+        settings[0] = refused[i][0];
+        assert_refused(sbx_exec_with(sandbox, &command, settings, &rig.error), refused[i][1]);
+    }
+    settings[0] = "user=0";
+    sbx_result *result = sbx_exec_with(sandbox, &command, settings, &rig.error);
+    assert_non_null(result);
+    assert_bytes_equal(result->out.kept, "0\n");
+    sbx_result_free(result);
+    close_sandbox(sandbox);
+}
+
 static void exits_when_the_host_is_silent(void **state)
 {
     scoped_buffer struct buffer setup = {0};
@@ -169,6 +202,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(runs_commands, start_guest, rig_tear_down),
         cmocka_unit_test_setup_teardown(moves_files_and_trees, start_guest, rig_tear_down),
+        cmocka_unit_test_setup_teardown(takes_settings_by_name, start_guest, rig_tear_down),
         cmocka_unit_test_setup_teardown(exits_when_the_host_is_silent, start_guest, rig_tear_down),
         cmocka_unit_test_setup_teardown(blames_no_model_for_a_silent_host, start_guest,
                                         rig_tear_down),

@@ -13,6 +13,7 @@ struct rig {
     struct instance instance;
     sbx_engine engine;
     sbx_image image;
+    struct sandbox_settings settings; /* those that the engine was given */
     int host_end;
     int guest_end;
     sbx_error error;
@@ -21,8 +22,10 @@ struct rig {
 static struct rig rig;
 
 static struct instance *rig_start(sbx_engine *engine, const struct image_facts *image,
-                                  const sbx_sandbox_options *options, const struct sandbox_settings *settings, sbx_error *error)
+                                  const sbx_sandbox_options *options,
+                                  const struct sandbox_settings *settings, sbx_error *error)
 {
+    rig.settings = *settings;
     return &rig.instance;
 }
 

@@ -99,7 +99,7 @@ static void add_command(uint32_t channel)
     put_run(&next_payload, &(struct run){.argv = (const char *[]){"sh", "-c", "true", NULL},
                                          .env = (const char *[]){"A=b", NULL},
                                          .user = "0:0",
-.timeout = 1,
+                                         .timeout = 1,
                                          .err = {4, 4}});
     add_frame(channel, FRAME_RUN);
     add_data(channel, FRAME_DATA, "input");

@@ -33,7 +33,8 @@ static bool exec(sbx_sandbox *sandbox)
 
 static bool spawn(sbx_sandbox *sandbox)
 {
-    struct process *process = process_spawn(sandbox, &command, &rig.error);
+    struct process *process =
+        process_spawn(sandbox, &command, &(struct command_settings){0}, &rig.error);
     sbx_bytes line;
     for (int lines = 0; lines < 3; lines++)
         if (process_read_line(process, CAP, INFINITY, &line, &rig.error))

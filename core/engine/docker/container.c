@@ -74,7 +74,8 @@ static bool furnish(struct container *self, struct opening opening, bool with_ho
 }
 
 static bool create(struct container *self, const struct image_facts *image,
-                   const sbx_sandbox_options *options, const struct sandbox_settings *settings, sbx_error *error)
+                   const sbx_sandbox_options *options, const struct sandbox_settings *settings,
+                   sbx_error *error)
 {
     bool skips_networking = can_skip_networking(self->docker, options);
     scoped_json cJSON *definition = container_definition(self->docker, image, options, settings);
@@ -96,7 +97,8 @@ static bool is_about_user(const sbx_error *error)
 }
 
 struct instance *container_start(sbx_engine *engine, const struct image_facts *image,
-                                 const sbx_sandbox_options *options, const struct sandbox_settings *settings, sbx_error *error)
+                                 const sbx_sandbox_options *options,
+                                 const struct sandbox_settings *settings, sbx_error *error)
 {
     struct docker *docker = docker_of(engine);
     struct container *self = events_subscribe(docker, error) ? allocate(sizeof *self, error) : NULL;

@@ -19,10 +19,12 @@ struct container {
 
 /* The body of the request that creates one. */
 cJSON *container_definition(const struct docker *docker, const struct image_facts *image,
-                            const sbx_sandbox_options *options, const struct sandbox_settings *settings);
+                            const sbx_sandbox_options *options,
+                            const struct sandbox_settings *settings);
 
 struct instance *container_start(sbx_engine *engine, const struct image_facts *image,
-                                 const sbx_sandbox_options *options, const struct sandbox_settings *settings, sbx_error *error);
+                                 const sbx_sandbox_options *options,
+                                 const struct sandbox_settings *settings, sbx_error *error);
 bool container_read(struct instance *instance, struct buffer *into, sbx_error *error);
 bool container_write(struct instance *instance, sbx_bytes bytes, sbx_error *error);
 bool container_remove(struct instance *instance, sbx_error *error);

@@ -104,7 +104,9 @@ static void add_tun_device(cJSON *host)
     cJSON_AddItemToArray(cJSON_AddArrayToObject(host, "Devices"), device);
 }
 
-static void add_host_config(cJSON *definition, const struct docker *docker, const sbx_sandbox_options *options, const struct sandbox_settings *settings)
+static void add_host_config(cJSON *definition, const struct docker *docker,
+                            const sbx_sandbox_options *options,
+                            const struct sandbox_settings *settings)
 {
     cJSON *host = cJSON_AddObjectToObject(definition, "HostConfig");
     cJSON_AddTrueToObject(host, "AutoRemove");
@@ -117,7 +119,7 @@ static void add_host_config(cJSON *definition, const struct docker *docker, cons
     cJSON_AddStringToObject(host, "CgroupnsMode", "private");
     add_capabilities(host, settings);
     add_security(host, docker, settings);
-    if (settings->capabilities)
+    if (opens_low_ports(settings))
         cJSON_AddStringToObject(cJSON_AddObjectToObject(host, "Sysctls"),
                                 "net.ipv4.ip_unprivileged_port_start", "0");
     /* sudo complains of a host name that does not resolve. */
@@ -131,7 +133,8 @@ static void add_host_config(cJSON *definition, const struct docker *docker, cons
 }
 
 cJSON *container_definition(const struct docker *docker, const struct image_facts *image,
-                            const sbx_sandbox_options *options, const struct sandbox_settings *settings)
+                            const sbx_sandbox_options *options,
+                            const struct sandbox_settings *settings)
 {
     const sbx_engine *engine = &docker->engine;
     const struct path memory = path_of("%" PRIu64, options->limits.memory);

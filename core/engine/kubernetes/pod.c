@@ -120,7 +120,8 @@ struct pod *pod_start_unchecked(struct cluster *cluster, const struct image_fact
 }
 
 struct instance *pod_start(sbx_engine *engine, const struct image_facts *image,
-                           const sbx_sandbox_options *options, const struct sandbox_settings *settings, sbx_error *error)
+                           const sbx_sandbox_options *options,
+                           const struct sandbox_settings *settings, sbx_error *error)
 {
     if (settings->capabilities) {
         error_set(error, SBX_UNSUPPORTED,

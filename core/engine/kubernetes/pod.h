@@ -37,7 +37,8 @@ struct pod *pod_start_unchecked(struct cluster *cluster, const struct image_fact
                                 const sbx_sandbox_options *options, sbx_error *error);
 
 struct instance *pod_start(sbx_engine *engine, const struct image_facts *image,
-                           const sbx_sandbox_options *options, const struct sandbox_settings *settings, sbx_error *error);
+                           const sbx_sandbox_options *options,
+                           const struct sandbox_settings *settings, sbx_error *error);
 bool pod_read(struct instance *instance, struct buffer *into, sbx_error *error);
 bool pod_write(struct instance *instance, sbx_bytes bytes, sbx_error *error);
 bool pod_remove(struct instance *instance, sbx_error *error);

@@ -5,7 +5,8 @@
 
 /* With no image, the sandbox has nothing in it but the guest. */
 struct instance *jail_start(sbx_engine *engine, const struct image_facts *image,
-                            const sbx_sandbox_options *options, const struct sandbox_settings *settings, sbx_error *error);
+                            const sbx_sandbox_options *options,
+                            const struct sandbox_settings *settings, sbx_error *error);
 bool jail_read(struct instance *instance, struct buffer *into, sbx_error *error);
 bool jail_write(struct instance *instance, sbx_bytes bytes, sbx_error *error);
 void jail_explain_death(struct instance *instance, struct death *death);

@@ -48,7 +48,8 @@ static bool explain(const char *said, sbx_error *error)
 static bool try_sandbox(struct local *local, sbx_error *error)
 {
     const sbx_sandbox_options options = {.limits = {.pids = 1, .memory = GIB, .cpus = 1}};
-    struct instance *trial = jail_start(&local->engine, NULL, &options, &(struct sandbox_settings){0}, error);
+    struct instance *trial =
+        jail_start(&local->engine, NULL, &options, &(struct sandbox_settings){0}, error);
     if (!trial)
         return false;
     struct death death = {0};

@@ -170,9 +170,10 @@ static bool add_devices(const struct sandbox_settings *settings)
 static bool add_proc(void)
 {
     /* Root may write these with no capability. The first is the guest's. */
-    static const char *const switches[] = {
-        "/proc/1",   "/proc/acpi", "/proc/asound", "/proc/bus", "/proc/driver", "/proc/dynamic_debug",
-        "/proc/fs",  "/proc/irq",  "/proc/scsi",   "/proc/sys", "/proc/sysrq-trigger"};
+    static const char *const switches[] = {"/proc/1",   "/proc/acpi",         "/proc/asound",
+                                           "/proc/bus", "/proc/driver",       "/proc/dynamic_debug",
+                                           "/proc/fs",  "/proc/irq",          "/proc/scsi",
+                                           "/proc/sys", "/proc/sysrq-trigger"};
     /* These show the host's keys and timers to whoever is its user, or its root. */
     static const char *const hidden[] = {"/proc/keys", "/proc/timer_list"};
     if (!add_new("proc", "/proc", MS_NODEV | MS_NOEXEC, NULL))
@@ -193,9 +194,10 @@ static bool add_cgroups(const struct cgroups *cgroups, const char *name)
 {
     for (size_t i = 0; i < cgroups->count; i++) {
         const struct cgroup_parent *parent = &cgroups->parents[i];
-        if (!add_bind(path_of("%s/%s", parent->path.text, name).text,
-                      path_of(CGROUP_MOUNT "/%s", parent->controller ? parent->controller : "").text,
-                      READ_ONLY))
+        if (!add_bind(
+                path_of("%s/%s", parent->path.text, name).text,
+                path_of(CGROUP_MOUNT "/%s", parent->controller ? parent->controller : "").text,
+                READ_ONLY))
             return false;
     }
     return true;

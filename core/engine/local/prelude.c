@@ -48,7 +48,6 @@ static bool start_loopback(void)
     return ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}) == 0;
 }
 
-/* As Docker does, so that a service need not start as root. */
 static bool open_low_ports(void)
 {
     sbx_error in_errno;
@@ -84,7 +83,7 @@ const char *jail_prelude(const void *context)
         return "cannot set up its namespaces";
     if (!start_loopback())
         return "cannot start its loopback";
-    if (plan->settings->capabilities && !open_low_ports())
+    if (opens_low_ports(plan->settings) && !open_low_ports())
         return "cannot open the ports below 1024";
     const char *failed = mounts_enter(plan);
     if (failed)

@@ -8,7 +8,8 @@ local must = errors.must
 local DEFAULT_WAIT = 600
 local DEFAULT_MAX_LINE = 16 << 20
 
-local SIGNALS = { HUP = 1, INT = 2, QUIT = 3, KILL = 9, USR1 = 10, USR2 = 12, TERM = 15, CONT = 18, STOP = 19 }
+local SIGNALS =
+  { HUP = 1, INT = 2, QUIT = 3, KILL = 9, USR1 = 10, USR2 = 12, TERM = 15, CONT = 18, STOP = 19 }
 
 ---@class sbx.WaitOptions
 ---@field timeout? number|string 10 minutes

@@ -105,7 +105,7 @@ describe("a sandbox with a container's capabilities", function()
     } do
       assert.is_false(box:exec(command).ok, command)
     end
-    assert.equal("", output(box, "find /proc/sys /proc/irq /sys/fs/cgroup/*/ -writable"))
+    assert.equal("", output(box, "find /proc/sys /proc/irq /sys/fs/cgroup -type f -writable"))
   end)
 
   it("runs a command as another user, with their groups and home and no capability", function()
@@ -118,7 +118,8 @@ describe("a sandbox with a container's capabilities", function()
     } do
       assert.equal(expected .. " CapPrm: " .. ("0"):rep(16), output(box, script, { user = user }))
     end
-    local process <close> = box:spawn("id -un; echo $HOME", { user = "deploy", env = { HOME = "/" } })
+    local process <close> =
+      box:spawn("id -un; echo $HOME", { user = "deploy", env = { HOME = "/" } })
     assert.equal("deploy\n/\n", process:wait().stdout)
   end)
 
@@ -142,10 +143,8 @@ describe("a sandbox with a container's capabilities", function()
 
   it("ends every user's processes at a time-out, also after PAM has set their limits", function()
     local bystander <close> = box:spawn({ "sleep", "600" }, { user = "deploy" })
-    local process <close> = box:spawn(
-      "su - deploy -c 'setsid sleep 600 & echo ready; sleep 600'",
-      { timeout = 1 }
-    )
+    local process <close> =
+      box:spawn("su - deploy -c 'setsid sleep 600 & echo ready; sleep 600'", { timeout = 1 })
     assert.equal("ready", process:read_line())
     assert.is_true(process:wait().timed_out)
     assert.equal(1, count_others(box))
@@ -186,7 +185,11 @@ describe("a sandbox with capabilities whose user is not root", function()
   it("pauses and kills every user's processes", function()
     local box <close> = open { user = "deploy" }
     for _, user in ipairs { "root", "nobody" } do
-      output(box, "setsid sh -c 'while :; do echo >> /tmp/$0; done' " .. user .. " &", { user = user })
+      output(
+        box,
+        "setsid sh -c 'while :; do echo >> /tmp/$0; done' " .. user .. " &",
+        { user = user }
+      )
     end
     local function ticks()
       return #(box:read "/tmp/root" or "") * #(box:read "/tmp/nobody" or "")

@@ -39,32 +39,35 @@ for kind, options in pairs(KINDS) do
       box:kill_all()
     end)
 
-    it("keeps its limits and its place in the queues, while commands may change their own", function()
-      for _, user in ipairs(users) do
-        for _, command in ipairs {
-          "prlimit --nofile=3:3 --pid %s",
-          "renice -n 19 -p %s",
-          "chrt --idle --pid 0 %s",
-          "taskset --pid 1 %s",
-          "ionice --class 3 --pid %s",
-        } do
-          local refusal = box:exec(command:format(1), { user = user }).stderr
-          support.assert_contains(refusal, "Operation not permitted")
-          local own = box:exec("sleep 600 & " .. command:format "$!", { user = user })
-          assert.is_true(own.ok, own.stderr)
+    it(
+      "keeps its limits and its place in the queues, while commands may change their own",
+      function()
+        for _, user in ipairs(users) do
+          for _, command in ipairs {
+            "prlimit --nofile=3:3 --pid %s",
+            "renice -n 19 -p %s",
+            "chrt --idle --pid 0 %s",
+            "taskset --pid 1 %s",
+            "ionice --class 3 --pid %s",
+          } do
+            local refusal = box:exec(command:format(1), { user = user }).stderr
+            support.assert_contains(refusal, "Operation not permitted")
+            local own = box:exec("sleep 600 & " .. command:format "$!", { user = user })
+            assert.is_true(own.ok, own.stderr)
+          end
+          for _, command in ipairs {
+            "renice -n 19 -g 1",
+            "renice -n 19 -u $(id -u)",
+            "ionice --class 3 --pgid 1",
+            "ionice --class 3 --uid $(id -u)",
+          } do
+            box:exec(command, { user = user })
+          end
         end
-        for _, command in ipairs {
-          "renice -n 19 -g 1",
-          "renice -n 19 -u $(id -u)",
-          "ionice --class 3 --pgid 1",
-          "ionice --class 3 --uid $(id -u)",
-        } do
-          box:exec(command, { user = user })
-        end
+        assert.equal("0", box:read("/proc/1/stat"):match("%) " .. ("%S+ "):rep(16) .. "(%S+)"))
+        support.assert_lacks(box:exec("ionice --pid 1").stdout, "idle")
       end
-      assert.equal("0", box:read("/proc/1/stat"):match("%) " .. ("%S+ "):rep(16) .. "(%S+)"))
-      support.assert_lacks(box:exec("ionice --pid 1").stdout, "idle")
-    end)
+    )
 
     it("cannot be signalled, traced or read", function()
       for _, user in ipairs(users) do
@@ -110,7 +113,8 @@ for kind, options in pairs(KINDS) do
     it("ends a command that another has traced and never lets go of", function()
       local traced = CALLS .. [[syscall($prctl, $PR_SET_PTRACER, -1); print "$$\n"; sleep 600]]
       local victim <close> = box:spawn { "perl", "-e", traced }
-      local tracing = CALLS .. [[print syscall($ptrace, $PTRACE_SEIZE, 0 + shift, 0, 0), "\n"; sleep 600]]
+      local tracing = CALLS
+        .. [[print syscall($ptrace, $PTRACE_SEIZE, 0 + shift, 0, 0), "\n"; sleep 600]]
       local tracer <close> = box:spawn { "perl", "-e", tracing, victim:read_line() }
       assert.equal("0", tracer:read_line())
       victim:kill()

@@ -102,7 +102,10 @@ describe("a local sandbox", function()
     local result = capable:exec "chmod --reference /dev/null /dev/null"
     support.assert_contains(result.stderr, "Read-only file system")
     for point in capable:read("/proc/self/mounts"):gmatch "%S+ (%S+)[^\n]*" do
-      assert.truthy(point == "/" or point:find "^/dev" or point:find "^/proc" or point:find "^/sys/fs/cgroup", point)
+      assert.truthy(
+        point == "/" or point:find "^/dev" or point:find "^/proc" or point:find "^/sys/fs/cgroup",
+        point
+      )
     end
   end)
 end)

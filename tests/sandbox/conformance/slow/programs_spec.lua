@@ -62,7 +62,10 @@ describe("a sandbox with a container's capabilities", function()
   end)
 
   it("runs a user's cron job", function()
-    output("echo '@reboot id -un > /tmp/cron.new; mv /tmp/cron.new /tmp/cron' | crontab -", "deploy")
+    output(
+      "echo '@reboot id -un > /tmp/cron.new; mv /tmp/cron.new /tmp/cron' | crontab -",
+      "deploy"
+    )
     output "service cron start"
     local written = support.eventually(function()
       return box:read "/tmp/cron"
@@ -72,7 +75,10 @@ describe("a sandbox with a container's capabilities", function()
 
   it("lets a user log in over ssh, with a terminal", function()
     output "service ssh start"
-    output("ssh-keygen -q -N '' -f ~/.ssh/id_rsa && cp ~/.ssh/id_rsa.pub ~/.ssh/authorized_keys", "deploy")
+    output(
+      "ssh-keygen -q -N '' -f ~/.ssh/id_rsa && cp ~/.ssh/id_rsa.pub ~/.ssh/authorized_keys",
+      "deploy"
+    )
     local login = "ssh -tt -o StrictHostKeyChecking=no localhost 'stat -c %U $(tty)'"
     assert.equal("deploy\r", (output(login, "deploy")))
   end)

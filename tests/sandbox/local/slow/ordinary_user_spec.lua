@@ -42,7 +42,9 @@ local function run_as_researcher(options)
   local root = ("%s/local/images/%s/root"):format(cache, sbx.sha256(image.name):sub(1, 32))
   local scratch <close> = support.folder { ["import.lua"] = IMPORT:format(image.name, image.name) }
   options.cwd = scratch.path
-  assert(sbx.host.exec({ "tar", "--numeric-owner", "-C", root, "-cf", "base.tar", "." }, options).ok)
+  assert(
+    sbx.host.exec({ "tar", "--numeric-owner", "-C", root, "-cf", "base.tar", "." }, options).ok
+  )
   local argv = { "unshare", "--mount", "sh", "-ec", AS_RESEARCHER, "sh", table.unpack(SPECS) }
   return sbx.host.exec(argv, options)
 end
