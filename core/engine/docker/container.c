@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "engine/guest.h"
 #include "tree/tar.h"
+#include "wire/network.h"
 
 #include <stdlib.h>
 
@@ -58,11 +59,11 @@ static bool put_files(struct container *self, const struct tar_member *members, 
 
 /* Adds what the guest may lack the right to make. */
 static bool furnish(struct container *self, struct opening opening, bool with_hosts,
-                    sbx_error *error)
+                    bool with_name_server, sbx_error *error)
 {
     if (!check_opening(self, &opening, error))
         return false;
-    struct tar_member members[2];
+    struct tar_member members[3];
     size_t count = 0;
     if (opening.folder)
         members[count++] =
@@ -70,6 +71,10 @@ static bool furnish(struct container *self, struct opening opening, bool with_ho
     if (with_hosts)
         members[count++] = (struct tar_member){
             {.kind = ENTRY_FILE, .path = "etc/hosts", .mode = 0644}, bytes_of(HOSTS)};
+    if (with_name_server)
+        members[count++] =
+            (struct tar_member){{.kind = ENTRY_FILE, .path = "etc/resolv.conf", .mode = 0644},
+                                bytes_of("nameserver " ROUTED_NAME_SERVER "\n")};
     return count == 0 || put_files(self, members, count, error);
 }
 
@@ -85,8 +90,10 @@ static bool create(struct container *self, const struct image_facts *image,
     bool created = api_call(self->docker, "POST", definition, NULL, error,
                             "/containers/create?name=%s", self->instance.name);
     loop_unshield(self->docker->engine.loop);
-    return created &&
-           furnish(self, working_folder_opening(image, options), skips_networking, error);
+    /* With no network, Podman leaves the image's own, which the guest then cannot change. */
+    bool lacks_name_server = self->docker->is_podman && settings->routed && options->read_only;
+    return created && furnish(self, working_folder_opening(image, options), skips_networking,
+                              lacks_name_server, error);
 }
 
 /* Docker and Podman say it alike. */

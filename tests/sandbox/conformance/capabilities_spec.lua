@@ -88,7 +88,8 @@ describe("a sandbox with a container's capabilities", function()
 
   it("gives root those and no others, and still filters system calls", function()
     local status = output(box, { "cat", "/proc/self/status" })
-    for set, expected in pairs { Inh = "0+", Prm = CONTAINER_SET, Bnd = CONTAINER_SET, Amb = "0+" } do
+    local sets = { Inh = "0+", Prm = CONTAINER_SET, Bnd = CONTAINER_SET, Amb = "0+" }
+    for set, expected in pairs(sets) do
       assert.matches(("Cap%s:\t%s\n"):format(set, expected), status)
     end
     assert.matches("NoNewPrivs:%s*0\nSeccomp:%s*2\n", status)
@@ -142,7 +143,7 @@ describe("a sandbox with a container's capabilities", function()
   end)
 
   it("ends every user's processes at a time-out, also after PAM has set their limits", function()
-    local bystander <close> = box:spawn({ "sleep", "600" }, { user = "deploy" })
+    box:spawn({ "sleep", "600" }, { user = "deploy" })
     local process <close> =
       box:spawn("su - deploy -c 'setsid sleep 600 & echo ready; sleep 600'", { timeout = 1 })
     assert.equal("ready", process:read_line())
