@@ -25,6 +25,9 @@ local DEFAULT_TIMEOUT = 60
 local FIRST_INTERVAL, LONGEST_INTERVAL = 0.02, 1
 local OUTPUT_QUOTED = 2000
 
+-- With no health check, an entry point that lasts this long is taken to have started.
+local SECONDS_TO_FAIL = 0.2
+
 -- Docker's defaults for what an image's HEALTHCHECK leaves out.
 local IMAGE_SECONDS, IMAGE_RETRIES = 30, 3
 
@@ -143,6 +146,7 @@ end
 
 ---@class sbx.EntryPoint
 ---@field process? sbx.core.Process while it runs
+---@field has_ended? boolean
 ---@field result? sbx.Result
 
 ---Its output is read all along, or it would stall once the pipe is full.
@@ -158,9 +162,11 @@ local function start(handle, request, background)
     process:close_stdin()
     entry.result = must(process:wait(math.huge))
   end, function()
-    entry.process = nil
+    entry.process, entry.has_ended = nil, true
   end)
-  concurrent.sleep(0)
+  while not entry.process and not entry.has_ended do
+    concurrent.sleep(0)
+  end
   return entry
 end
 
@@ -188,9 +194,18 @@ function startup.run(plan, handle, request_for, background, title)
   end
   local options = { max_output = 2 * OUTPUT_QUOTED }
   local entry = plan.argv and start(handle, request_for(plan.argv, options), background) or {}
+  local function check_entry_point()
+    if entry.result and not entry.result.ok then
+      give_up("'s entry point failed as it started: %s", account_of(entry.result))
+    end
+  end
   local health, interval = plan.health, FIRST_INTERVAL
   if not health then
-    return
+    local deadline = core.now() + SECONDS_TO_FAIL
+    while entry.process and core.now() < deadline do
+      concurrent.sleep(FIRST_INTERVAL)
+    end
+    return check_entry_point()
   end
   local deadline = core.attentive_now() + health.timeout
   while true do
@@ -199,9 +214,9 @@ function startup.run(plan, handle, request_for, background, title)
     local result = must(handle:exec(request_for(health.argv, options)))
     if result.ok then
       return
-    elseif entry.result and not entry.result.ok then
-      give_up("'s entry point ended before it was healthy: %s", account_of(entry.result))
-    elseif core.attentive_now() >= deadline then
+    end
+    check_entry_point()
+    if core.attentive_now() >= deadline then
       local message = " was not healthy within %s. Its health check last gave %s%s"
       give_up(message, units.show_duration(health.timeout), account_of(result), last_words(entry))
     end

@@ -128,10 +128,11 @@ end
 function Router.serve(network)
   local tunnel <close> = must(core.router(network.handle))
   local fields = { network = network, tunnel = tunnel, names = {}, positions = {}, connecting = {} }
-  local router, received = setmetatable(fields, Router), ""
-  while true do
-    received = router:take_packets(received .. must(tunnel:read(math.huge) or nil))
-  end
+  local router, rest = setmetatable(fields, Router), ""
+  repeat
+    local chunk = must(tunnel:read(math.huge))
+    rest = router:take_packets(rest .. (chunk or ""))
+  until not chunk
 end
 
 return Router
