@@ -92,7 +92,7 @@ describe("a sandbox with an allow-list", function()
   end)
 
   it("lets apt download with no settings of its own", function()
-    local url = ("http://exact.localhost:%d/large"):format(web)
+    local url = ("http://%s:%d/large"):format(HOST, web)
     local as_root = "APT::Sandbox::User=root"
     local result =
       box:exec { "/usr/lib/apt/apt-helper", "-o", as_root, "download-file", url, "/tmp/large" }
@@ -150,7 +150,8 @@ describe("a sandbox with an allow-list", function()
       [[GET http://other/ HTTP/1.1\r\n\r\n]],
       echo
     )
-    local env = { http_proxy = url, https_proxy = url, no_proxy = "a.test, .near.localhost" }
+    -- The range keeps a cluster's own traffic from the proxy.
+    local env = { http_proxy = url, https_proxy = url, no_proxy = "10.0.0.0/8, .near.localhost" }
     local output = in_script('{ allow = { "*.localhost", "127.0.0.1" } }', script, env)
     support.assert_contains(output, "tunnel to far.localhost:443: GET /secret")
     support.assert_contains(output, "POST http://far.localhost/form a=1\ndirect\n")

@@ -38,7 +38,7 @@ describe("an entry point", function()
 
   it("runs only when asked, however much it prints, until the image's health check passes", function()
     assert.equal("default\n", ran { entrypoint = true })
-    assert.equal("other\n", ran { command = { "other" } })
+    assert.equal("other\n", ran { command = { "other" }, healthcheck = true })
     local box <close> = sbx.sandbox { image = image }
     assert.equal("", box:exec("sleep 0.3; ls /tmp").stdout)
   end)
