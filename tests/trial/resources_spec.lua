@@ -1,12 +1,11 @@
--- What trials use of the machine: the record of it, and how many fit at once.
-local plan = require "sbx.run.plan"
+-- The record of what trials use of the machine.
 local runs = require "support.runs"
 local sites = require "support.site"
 local support = require "support"
 
 local contains, lacks = support.assert_contains, support.assert_lacks
 
-local MIB, GIB = 1 << 20, 1 << 30
+local MIB = 1 << 20
 
 local SUITE = runs.chore(runs.tasks { "modest", "hungry", "crowded", "dies" } .. [[
   limits = { memory = "64m", pids = 8 },
@@ -80,34 +79,5 @@ describe("a trial's record", function()
     local elsewhere <close> = runs.within(support.folder())
     site:run { "suite.lua", "--out", elsewhere.path }
     assert.same({ a = "error: disk_full" }, elsewhere:outcomes())
-  end)
-end)
-
-describe("the number of trials at once", function()
-  local machine = { cpus = 8, memory = 16 * GIB }
-
-  it("fits the cores, and memory for a workspace and a grader each", function()
-    for _, case in ipairs {
-      { 8, cpus = 1, memory = GIB },
-      { 4, cpus = 1, memory = 2 * GIB },
-      { 2, cpus = 3, memory = GIB },
-      { 80, cpus = 0.1, memory = 64 * MIB },
-      { 1, cpus = 16, memory = 32 * GIB },
-    } do
-      assert.equal(case[1], plan.trials_that_fit(case, machine))
-      assert.is_nil(plan.crowding(case[1], case, machine))
-      contains(plan.crowding(case[1] + 1, case, machine), ("-j %d fits"):format(case[1]))
-    end
-    local warning = plan.crowding(10, { cpus = 1, memory = GIB }, machine)
-    contains(warning, "may use 10 cores and 20GiB, and the engine has 8 cores and 16GiB")
-  end)
-
-  it("draws a warning only where that many do run", function()
-    local flags = { "--engine=local", "--cpus=4096", "--attempts=2" }
-    local by_default <close> = runs.of(runs.chore(), flags)
-    assert.equal(1, by_default:json("run.json").jobs)
-    lacks(by_default.stderr, "Warning")
-    local larger <close> = runs.of(runs.chore(), { "-j9", table.unpack(flags) })
-    contains(larger.stderr, "Warning: 2 trials at once may use 8192 cores")
   end)
 end)

@@ -30,12 +30,6 @@ describe("a trial's sandboxes", function()
     assert.equal(support.BASE.from, run:json("run.json").images[1].bases[1].requested)
   end)
 
-  it("for grading can have no network", function()
-    local run <close> =
-      runs.of(runs.chore "run = function(_, trial) trial:sandbox { network = true } end,")
-    contains(run:result().error.message, "always plain")
-  end)
-
   it("that hold no submission are a fail", function()
     local run <close> = runs.of(runs.chore(), { "--agent=noop" })
     assert.same({ a = "fail: bad_submission" }, run:outcomes())

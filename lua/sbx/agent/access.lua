@@ -156,6 +156,20 @@ local function become_owner(options, folder, names, images)
   return home, cwd
 end
 
+---Adds every public host to an allow-list, since an agent with its own login must reach a provider
+---that we do not know.
+---@param network { allow: string[] }
+---@return { allow: string[] }
+function access.widen(network)
+  local allow = { "*" }
+  for _, pattern in ipairs(network.allow) do
+    if pattern ~= "*" then
+      table.insert(allow, pattern)
+    end
+  end
+  return { allow = allow }
+end
+
 ---Changes the options of an agent's workspace to give it what was granted.
 ---@param options sbx.SandboxOptions with its image made
 ---@param granted sbx.Access
@@ -164,7 +178,17 @@ end
 ---@return string? kept the host's folder that it works in
 function access.open_up(options, granted, trial_name, images)
   local names, mounts = granted.home or {}, validate.list(validate.table)(options.mounts or {})
-  options.network, options.mounts = granted.network or options.network, mounts
+  options.mounts = mounts
+  -- An allow-list stays, and is widened only for the agent's turns.
+  if granted.network and not options.network then
+    options.network = next(options.services or {}) and { allow = {} } or true
+  end
+  if (granted.workspace or names[1]) and options.capabilities == "container" then
+    errors.usage(
+      "this suite gives root its capabilities, so the agent cannot have folders of this machine; "
+        .. "hand it a login with --agent-env"
+    )
+  end
   local kept = granted.workspace
     and ("%s/%s-%s"):format(granted.workspace, trial_name, core.uuid():sub(1, 8))
   if kept then

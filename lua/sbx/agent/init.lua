@@ -13,6 +13,7 @@ local agents = {}
 ---@field prompt string
 ---@field reference? string|fun(): string? the known answer, or what puts it in the workspace
 ---@field submit? fun(): sbx.Submission?, string?, string?
+---@field verify? fun(box: sbx.Sandbox): sbx.Verdict grades the live sandbox, in place of `submit`
 
 ---What run.json says of the agent.
 ---@class sbx.AgentSettings

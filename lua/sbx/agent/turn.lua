@@ -39,6 +39,7 @@ local validate = require "sbx.util.validate"
 ---@field stopped? string the reason, once the work has been cut off
 ---@field context sbx.AgentContext
 ---@field box? sbx.Sandbox
+---@field spares_daemons? boolean the sandbox is graded live, so what the agent started must last
 ---@field served? sbx.Gateway
 ---@field transcript sbx.Transcript
 ---@field processes sbx.Process[]
@@ -105,6 +106,16 @@ function Turn:workspace(call)
   return self.box or errors.misuse("%s needs a workspace, and this suite asks for a reply", call)
 end
 
+---Whoever signals or closes this process from now on, an agent's own `abort` included, leaves the
+---services that it started alone.
+---@param process sbx.Process
+local function spare_daemons(process)
+  local kill = process.kill
+  function process.kill(_, signal, options)
+    kill(process, signal, options or { daemons = false })
+  end
+end
+
 ---Starts the agent's program, which is ended with the trial.
 ---@param command string|string[]
 ---@param options? sbx.ExecOptions
@@ -132,6 +143,9 @@ function Turn:spawn(command, options, ...)
   end
   complete.env = env
   local process = self:workspace("turn:spawn"):spawn(command, complete)
+  if self.spares_daemons then
+    spare_daemons(process)
+  end
   table.insert(self.processes, process)
   return process
 end
@@ -201,6 +215,13 @@ end
 function Turn:cancel()
   self.cancelled = true
   self:stop "cancelled"
+end
+
+---Stops the agent's programs where they are, until the sandbox is resumed.
+function Turn:suspend_processes()
+  for _, process in ipairs(self.processes) do
+    process:kill "STOP"
+  end
 end
 
 ---Kills the agent's programs, and saves their stderr.

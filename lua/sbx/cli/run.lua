@@ -36,11 +36,35 @@ local command = {}
 
 local ANY_SUITE = { name = "SUITE", options = {} }
 
+---One limit over all the chosen tasks.
 ---@param spec sbx.Spec
-local function show_limits(spec)
+---@param task_limits table<string, sbx.Limits>
+---@param name string
+---@return string value
+---@return string origin
+local function describe_limit(spec, task_limits, name)
+  local least, most, origin = nil, nil, spec.limit_origins[name]
+  for _, own in pairs(task_limits) do
+    local value = own[name] or spec.limits[name]
+    least, most = math.min(least or value, value), math.max(most or value, value)
+    if own[name] then
+      origin = "suite"
+    end
+  end
+  if least ~= most then
+    return ("%s to %s"):format(limits.show(name, least), limits.show(name, most)), "suite, by task"
+  end
+  return limits.show(name, least or spec.limits[name]), origin
+end
+
+---@param spec sbx.Spec
+---@param suite sbx.Suite
+local function show_limits(spec, suite)
+  -- Loading the tasks may take a download, so it is done only where they matter.
+  local tasks = type(suite.limits) == "function" and plan.tasks(spec, suite) or {}
+  local task_limits = plan.task_limits(spec, suite, tasks) or {}
   for _, name in ipairs(limits.NAMES) do
-    local value = limits.show(name, spec.limits[name])
-    print(("%-7s %-9s %s"):format(name, value, spec.limit_origins[name]))
+    print(("%-7s %-9s %s"):format(name, describe_limit(spec, task_limits, name)))
   end
 end
 
@@ -52,7 +76,7 @@ end
 ---@return integer status
 local function carry_out(spec, suite, load, start)
   if spec.show_config then
-    show_limits(spec)
+    show_limits(spec, suite)
     return 0
   end
   local setup = not spec.list and load()

@@ -9,6 +9,7 @@ local install = require "sbx.agent.install"
 local json = require "sbx.util.json"
 local layout = require "sbx.remote.layout"
 local log = require "sbx.util.log"
+local record = require "sbx.results.record"
 local text = require "sbx.util.text"
 local worker = require "sbx.remote.worker"
 
@@ -120,6 +121,16 @@ local function print_failures(failures)
   end
 end
 
+---@param run table run.json
+---@return number bytes the largest limit of any task
+local function most_memory(run)
+  local most = 0
+  for _, task in ipairs(run.tasks) do
+    most = math.max(most, record.limit_of(run, task, "memory") or 0)
+  end
+  return most
+end
+
 ---@class sbx.Launch
 ---@field manifest sbx.Manifest
 ---@field image sbx.WorkerImage
@@ -143,7 +154,7 @@ function launch.start(provider, vault, order)
     ttl = order.manifest.setup.ttl,
     keep = order.keep,
     jobs = order.manifest.record.jobs,
-    limits = order.manifest.record.limits,
+    limits = { memory = most_memory(order.manifest.record) },
   }
   vault:write(mark, "{}")
   local by_text, failed = {}, 0

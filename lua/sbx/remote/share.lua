@@ -104,8 +104,18 @@ function Share.load(home, manifest)
   local agent, config =
     setups.find_agent(given.settings), { suites = {}, base_images = {}, models = call.models }
   local spec = Spec.new(given, config, script, suite, agent)
-  spec =
-    spec:with { limits = recorded.limits, jobs = spec.jobs or recorded.jobs, out = home .. "/out" }
+  -- The limits are the launcher's, whose config file and variables a worker lacks.
+  spec = spec:with {
+    limits = recorded.limits,
+    limit_origins = recorded.limit_origins,
+    jobs = spec.jobs or recorded.jobs,
+    out = home .. "/out",
+  }
+  if recorded.task_limits then
+    function suite.limits(task)
+      return recorded.task_limits[task.id]
+    end
+  end
   local setup = setups.new(spec, suite, agent)
   local loaded, data = plan.tasks(spec, suite)
   local chosen = plan.tasks_by_id(loaded, recorded.tasks, function(id)

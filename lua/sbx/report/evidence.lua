@@ -1,6 +1,8 @@
 -- All that there is to read about one trial, by topic.
+local UsageMonitor = require "sbx.trial.usage"
 local files = require "sbx.report.files"
 local json = require "sbx.util.json"
+local sandboxes = require "sbx.report.sandboxes"
 local scoreboard = require "sbx.results.table"
 local text = require "sbx.util.text"
 local units = require "sbx.util.units"
@@ -71,11 +73,15 @@ local function facts_of(slot)
   add("cost", json.get("number", result, "cost"), scoreboard.dollars)
   add("agent time", json.get("number", result, "seconds", "agent"), units.show_duration)
   add("grading time", json.get("number", result, "seconds", "grading"), units.show_duration)
-  for _, role in ipairs { "workspace", "graders" } do
+  if result.graded == "live" then
+    add("graded", "live, in the agent's sandbox")
+  end
+  for _, role in ipairs(UsageMonitor.ROLES) do
     local used = json.get("table", result, "resources", role)
     add(role .. " CPU time", json.get("number", used, "cpu_seconds"), units.show_duration)
     add(role .. " peak memory", json.get("number", used, "peak_memory"), units.show_size)
   end
+  sandboxes.add_facts(slot, add)
   add("workspace", result.workspace)
   add("folder", slot.run.path .. "/" .. slot.folder)
   return table.concat(lines, "\n")
@@ -107,7 +113,7 @@ local function add_warnings(result, add)
     local title = ("flag: step %s matches %s"):format(step, pattern)
     add("warning", title, json.get("string", flag, "text") or show(flag))
   end
-  for _, role in ipairs { "workspace", "graders" } do
+  for _, role in ipairs(UsageMonitor.ROLES) do
     for _, limit in ipairs { "memory", "pids" } do
       if json.get("boolean", result, "resources", role, ("hit_%s_limit"):format(limit)) then
         add("warning", "limit", ("The %s hit the %s limit."):format(role, limit))

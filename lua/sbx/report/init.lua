@@ -2,6 +2,7 @@
 local comparison = require "sbx.report.comparison"
 local figures = require "sbx.report.figures"
 local json = require "sbx.util.json"
+local sandboxes = require "sbx.report.sandboxes"
 local scoreboard = require "sbx.results.table"
 local settings = require "sbx.report.settings"
 local subjects = require "sbx.report.subjects"
@@ -106,6 +107,9 @@ local function warnings_of_subject(subject, row)
     end
   end
   add(limits_warning(subject))
+  for _, warning in ipairs(sandboxes.warnings(subject.slots)) do
+    add(warning)
+  end
   add(regrading_warning(subject))
   add(spending_warning(row.earlier_tries, "tries that erred and ran again"))
   add(row.judge and spending_warning(row.judge, "the judge"))

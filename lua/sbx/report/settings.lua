@@ -28,15 +28,20 @@ end
 ---The settings that a regrading has anew.
 ---@param data_hash any
 ---@param options any
----@param chosen any the limits
+---@param holder table run.json or a regrading, for its limits
+---@param origins table of the run's limits
 ---@return table<string, string>
-local function of_grading(data_hash, options, chosen)
+local function of_grading(data_hash, options, holder, origins)
   local flat = {}
   add(flat, "data.hash", data_hash)
   add(flat, "suite.options", options)
   for _, name in ipairs(limits.NAMES) do
-    local limit = json.get("number", chosen, name)
-    flat["limits." .. name] = limit and limits.show(name, limit)
+    local limit = json.get("number", holder, "limits", name)
+    if holder.task_limits and not limits.is_users(origins[name]) then
+      flat["limits." .. name] = "the suite's, by task"
+    elseif limit then
+      flat["limits." .. name] = limits.show(name, limit)
+    end
   end
   -- The data counts by its hash, wherever it lies, and the seed is a setting of its own.
   flat["suite.options.data"], flat["suite.options.seed"] = nil, nil
@@ -67,9 +72,10 @@ end
 ---@param model any
 ---@return table<string, string>
 local function flatten(record, model)
-  local flat = of_grading(record.data.hash, record.suite.options, record.limits)
+  local origins = record.limit_origins
+  local flat = of_grading(record.data.hash, record.suite.options, record, origins)
   local last = settings.last_regrading(record)
-  for name, value in pairs(of_grading(last.data_hash, last.options, last.limits)) do
+  for name, value in pairs(of_grading(last.data_hash, last.options, last, origins)) do
     flat["regrades." .. name] = value ~= flat[name] and value or nil
   end
   add_models(flat, record, model)

@@ -84,8 +84,9 @@ end
 ---@param setup sbx.Setup
 ---@param tasks sbx.Task[]
 ---@param data sbx.DataFacts
+---@param task_limits? table<string, sbx.Limits>
 ---@return table
-function record.new(setup, tasks, data)
+function record.new(setup, tasks, data, task_limits)
   local ids, spec, called = json.array(), setup.spec, setup.models
   for position, task in ipairs(tasks) do
     ids[position] = task.id
@@ -124,14 +125,24 @@ function record.new(setup, tasks, data)
     images = json.array(),
     limits = spec.limits,
     limit_origins = spec.limit_origins,
+    task_limits = task_limits,
   }
+end
+
+---@param run table
+---@param task string
+---@param name string
+---@return number? limit the task's own, or else the run's
+function record.limit_of(run, task, name)
+  return json.get("number", run, "task_limits", task, name)
+    or json.get("number", run, "limits", name)
 end
 
 ---Adds what was found on starting.
 ---@param run table
 ---@param setup sbx.Setup
 ---@param facts sbx.core.EngineFacts
----@param at_once integer
+---@param at_once? integer nil if a resumed run has nothing left to do
 ---@param run_folder? string
 function record.start(run, setup, facts, at_once, run_folder)
   local called = setup.models

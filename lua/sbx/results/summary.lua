@@ -70,8 +70,10 @@ end
 ---@param result sbx.TrialResult
 local function add_limit_hits(row, result)
   for _, hit in ipairs { "hit_memory_limit", "hit_pids_limit" } do
-    local was_hit = json.get("boolean", result, "resources", "workspace", hit)
-      or json.get("boolean", result, "resources", "graders", hit)
+    local was_hit = false
+    for _, used in pairs(json.get("table", result, "resources") or {}) do
+      was_hit = was_hit or json.get("boolean", used, hit) == true
+    end
     row[hit] = row[hit] + (was_hit and result.outcome ~= "pass" and 1 or 0)
   end
 end

@@ -1,4 +1,5 @@
 -- A run from start to end: the checks that need no sandbox, the trials, and the record of both.
+local Capacity = require "sbx.run.capacity"
 local RunImages = require "sbx.run.images"
 local RunWriter = require "sbx.results.writer"
 local Scheduler = require "sbx.run.scheduler"
@@ -30,9 +31,9 @@ local STATUS_OF_CODE = { stopped = "stopped", disk_full = "stopped", cancelled =
 
 ---@param setup sbx.Setup
 ---@param trials integer
----@param at_once integer
+---@param capacity sbx.Capacity
 ---@param path string
-local function print_opening(setup, trials, at_once, path)
+local function print_opening(setup, trials, capacity, path)
   local agent, facts = setup.agent, engine.session().facts
   if agent.name == "oracle" and not setup.spec.agent then
     log.line "No --model is given, so the oracle agent runs the suite's reference solutions."
@@ -49,11 +50,11 @@ local function print_opening(setup, trials, at_once, path)
     setup.suite.name,
     text.count(trials, "trial"),
     agent.name,
-    at_once,
+    math.min(capacity.at_once, trials),
     facts.name,
     path
   )
-  local warning = setup.suite.image and plan.crowding(at_once, setup.limits, facts)
+  local warning = setup.suite.image and capacity.warning
   if warning then
     log.line(warning)
   end
@@ -90,8 +91,9 @@ end
 ---@return sbx.RunEnding
 function run.suite(setup, tasks, data, options)
   local spec, resumed = setup.spec, options.resumed
-  local images, run_json = RunImages.new(setup, options.prebuilt), record.new(setup, tasks, data)
-  local jobs = plan.jobs(setup, tasks, options.includes)
+  local images = RunImages.new(setup, options.prebuilt)
+  local jobs, task_limits = plan.jobs(setup, tasks, options.includes)
+  local run_json = record.new(setup, tasks, data, task_limits)
   local summary, last_line = Summary.new(run_json, jobs), nil
   if resumed then
     resume.check_record(resumed, run_json)
@@ -105,11 +107,11 @@ function run.suite(setup, tasks, data, options)
     end)
   end
   local facts = engine.session().facts
-  local at_once = spec.jobs or plan.trials_that_fit(spec.limits, facts)
+  local capacity = Capacity.new(facts, jobs, spec.jobs)
 
   local writer = resumed and resumed.writer
     or RunWriter.create(spec.out or RunWriter.default_path(setup.suite.name, facts.run))
-  record.start(run_json, setup, facts, at_once, writer.path)
+  record.start(run_json, setup, facts, jobs[1] and capacity.at_once, writer.path)
   if resumed and last_line then
     resume.reopen(resumed, run_json, summary:count "planned" - #jobs, last_line)
   end
@@ -126,10 +128,10 @@ function run.suite(setup, tasks, data, options)
   end
 
   if jobs[1] then
-    print_opening(setup, #jobs, math.min(at_once, #jobs), writer.path)
+    print_opening(setup, #jobs, capacity, writer.path)
   end
   local scheduler = Scheduler.new(setup, jobs, writer, images, summary)
-  local _, failure = xpcall(scheduler.run, errors.traced, scheduler, at_once)
+  local _, failure = xpcall(scheduler.run, errors.traced, scheduler, capacity)
   local ending = { path = writer.path, record = run_json, summary = summary }
   close(setup, writer, ending, options.on_end, failure)
   return ending

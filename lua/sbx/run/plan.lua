@@ -1,9 +1,10 @@
--- Which trials a run is made of, and how many of them the machine can run at once.
+-- Which trials a run is made of.
 local engine = require "sbx.sandbox.engine"
 local errors = require "sbx.util.errors"
+local limits = require "sbx.sandbox.limits"
+local suites = require "sbx.suite"
+local tables = require "sbx.util.tables"
 local task_lists = require "sbx.suite.tasks"
-local text = require "sbx.util.text"
-local units = require "sbx.util.units"
 
 local plan = {}
 
@@ -12,6 +13,7 @@ local plan = {}
 ---@field group? string
 ---@field model? string
 ---@field attempt integer
+---@field limits sbx.Limits
 ---@field last_error? sbx.TrialResult the result that stands until it has run again
 
 ---Sets the engine up, which the suite may need for it, and loads the chosen tasks.
@@ -44,14 +46,39 @@ function plan.tasks_by_id(tasks, ids, refuse)
   return chosen
 end
 
+---What a suite's `limits` function gives each task, less what the user has set.
+---@param spec sbx.Spec
+---@param suite sbx.Suite
+---@param tasks sbx.Task[]
+---@return table<string, sbx.Limits>? by_task nil if the suite has no such function
+function plan.task_limits(spec, suite, tasks)
+  if type(suite.limits) ~= "function" then
+    return nil
+  end
+  local by_task = {}
+  for _, task in ipairs(tasks) do
+    local own = suites.limits_for(suite.limits, task, spec.options)
+    for name in pairs(own) do
+      if limits.is_users(spec.limit_origins[name]) then
+        own[name] = nil
+      end
+    end
+    by_task[task.id] = own
+  end
+  return by_task
+end
+
 ---A task's trials stand together, so that its image is needed for one stretch of the run.
 ---@param setup sbx.Setup
 ---@param tasks sbx.Task[]
 ---@param includes? fun(job: sbx.Job): any
 ---@return sbx.Job[]
+---@return table<string, sbx.Limits>? task_limits
 function plan.jobs(setup, tasks, includes)
   local jobs, group_by, names = {}, setup.suite.group_by, setup.models.names
+  local task_limits = plan.task_limits(setup.spec, setup.suite, tasks)
   for _, task in ipairs(tasks) do
+    local its_limits = tables.merge(setup.spec.limits, task_limits and task_limits[task.id])
     local group = group_by and task[group_by]
     if group_by and type(group) ~= "string" then
       errors.usage("the suite groups tasks by '%s', and %s has no such text", group_by, task.id)
@@ -59,59 +86,14 @@ function plan.jobs(setup, tasks, includes)
     for position = 1, math.max(#names, 1) do
       for attempt = 1, setup.spec.attempts do
         local job = { task = task, group = group, model = names[position], attempt = attempt }
+        job.limits = its_limits
         if not includes or includes(job) then
           table.insert(jobs, job)
         end
       end
     end
   end
-  return jobs
-end
-
----A cluster's size is not known. Its scheduler keeps pods waiting that do not fit.
-local JOBS_ON_A_CLUSTER = 4
-
----A paused workspace keeps its memory while its grader runs, but takes no CPU.
-local SANDBOXES_IN_MEMORY = 2
-
----@param limits sbx.Limits
----@param machine sbx.core.EngineFacts
----@return integer by_cores
----@return integer by_memory
-local function capacity(limits, machine)
-  local by_memory = machine.memory // (SANDBOXES_IN_MEMORY * limits.memory)
-  return math.max(math.floor(machine.cpus / limits.cpus + 1e-9), 1), math.max(by_memory, 1)
-end
-
----@param limits sbx.Limits
----@param machine sbx.core.EngineFacts
----@return integer
-function plan.trials_that_fit(limits, machine)
-  return machine.cpus == 0 and JOBS_ON_A_CLUSTER or math.min(capacity(limits, machine))
-end
-
----@param jobs integer trials at once
----@param limits sbx.Limits
----@param machine sbx.core.EngineFacts
----@return string? warning if they do not fit
-function plan.crowding(jobs, limits, machine)
-  local by_cores, by_memory = capacity(limits, machine)
-  local wanted, had = {}, {}
-  if jobs > by_cores then
-    table.insert(wanted, ("%.14g cores"):format(jobs * limits.cpus))
-    table.insert(had, text.count(machine.cpus, "core"))
-  end
-  if jobs > by_memory then
-    table.insert(wanted, units.show_size(1.0 * jobs * SANDBOXES_IN_MEMORY * limits.memory))
-    table.insert(had, units.show_size(machine.memory))
-  end
-  if #wanted == 0 or machine.cpus == 0 then
-    return nil
-  end
-  local warning = "Warning: %d trials at once may use %s, and the engine has %s, "
-    .. "so the load may decide scores; -j %d fits."
-  local fitting = math.min(by_cores, by_memory)
-  return warning:format(jobs, table.concat(wanted, " and "), table.concat(had, " and "), fitting)
+  return jobs, task_limits
 end
 
 return plan

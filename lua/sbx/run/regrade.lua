@@ -1,4 +1,5 @@
 -- Grades a run's saved submissions again. The run changes only once every verdict is in.
+local Capacity = require "sbx.run.capacity"
 local RegradeFolder = require "sbx.results.regrading"
 local RunImages = require "sbx.run.images"
 local RunReader = require "sbx.results.reader"
@@ -34,6 +35,7 @@ local trees = require "sbx.host.tree"
 ---@field private staging sbx.RegradeFolder
 ---@field private basis table
 ---@field private jobs sbx.Job[] all of the run's
+---@field private capacity sbx.Capacity
 ---@field private cases sbx.Case[]
 ---@field private left table<string, integer> how many trials stay as they are, by the cause
 ---@field private done integer
@@ -66,12 +68,29 @@ local function submission_path(run, folder, number)
   return run:locate(stem .. ".tar") or run:locate(stem .. ".txt")
 end
 
+---What the run itself made of a trial, which is kept through any number of regradings.
+---@param result sbx.TrialResult
+---@return table
+local function original_of(result)
+  return json.get("table", result, "regraded", "original")
+    or {
+      outcome = result.outcome,
+      score = result.score,
+      reason = result.reason,
+      turns = result.turns,
+      error = result.error,
+    }
+end
+
 ---@param run sbx.RunReader
----@param folder? string the trial's
----@param result sbx.TrialResult as the run wrote it
+---@param latest sbx.TrialResult
 ---@return sbx.History?
 ---@return string? obstacle why its verdict cannot be had from its submissions
-local function history_of(run, folder, result)
+local function history_of(run, latest)
+  if latest.graded == "live" then
+    return nil, "verify graded the live sandbox, which is gone"
+  end
+  local folder, result = latest.folder, original_of(latest)
   local submissions, last = {}, result.turns[#result.turns] or {}
   for number, turn in ipairs(result.turns) do
     submissions[number] = submission_path(run, folder, number) or false
@@ -123,20 +142,6 @@ local function replay(trial, state, history)
   return verdict
 end
 
----What the run itself made of a trial, which is kept through any number of regradings.
----@param result sbx.TrialResult
----@return table
-local function original_of(result)
-  return json.get("table", result, "regraded", "original")
-    or {
-      outcome = result.outcome,
-      score = result.score,
-      reason = result.reason,
-      turns = result.turns,
-      error = result.error,
-    }
-end
-
 ---@private
 function Regrading:find_cases()
   local job_of = {}
@@ -146,7 +151,7 @@ function Regrading:find_cases()
   self.run:each_result(function(result, stands, key)
     local job = job_of[key] or self.run:refuse_stray(result)
     if stands then
-      local history, obstacle = history_of(self.run, result.folder, original_of(result))
+      local history, obstacle = history_of(self.run, result)
       self.cases[#self.cases + 1] = history
         and { key = key, job = job, result = result, history = history }
       if obstacle then
@@ -162,22 +167,44 @@ end
 
 ---A limit from a flag stays. So does another that the user set, unless the user sets it anew.
 ---@param spec sbx.Spec
+---@param suite sbx.Suite
 ---@param recorded table run.json
 ---@return table changes to the specification
-local function limits_for(spec, recorded)
+local function limits_for(spec, suite, recorded)
   local values, origins = tables.merge(spec.limits), tables.merge(spec.limit_origins)
-  local is_the_suites = { default = true, suite = true }
   for _, name in ipairs(limits.NAMES) do
     local old = json.get("number", recorded.limits, name)
     local was, now = recorded.limit_origins[name], origins[name]
-    if old and (was == "--" .. name or not is_the_suites[was] and is_the_suites[now]) then
+    if old and (was == "--" .. name or limits.is_users(was) and not limits.is_users(now)) then
       values[name], origins[name] = old, was
-    elseif old and old ~= values[name] then
+    elseif old and old ~= values[name] and (type(suite.limits) == "table" or now ~= "default") then
       local before, after = limits.show(name, old), limits.show(name, values[name])
       log.line("The %s limit was %s in the run, and is now %s (%s).", name, before, after, now)
     end
   end
   return { limits = values, limit_origins = origins }
+end
+
+---@param recorded table run.json
+---@param jobs sbx.Job[]
+local function tell_of_task_limits(recorded, jobs)
+  for _, name in ipairs(limits.NAMES) do
+    for _, job in ipairs(jobs) do
+      local old = record.limit_of(recorded, job.task.id, name)
+      if old and old ~= job.limits[name] then
+        local message =
+          "The %s limit of %s was %s in the run, and is now %s; others may differ too."
+        log.line(
+          message,
+          name,
+          job.task.id,
+          limits.show(name, old),
+          limits.show(name, job.limits[name])
+        )
+        break
+      end
+    end
+  end
 end
 
 ---The run's specification, less what only its agent needed, and with the settings given anew.
@@ -206,7 +233,7 @@ function Regrading.specify(stored, suite, script, anew, config)
   given.settings =
     tables.merge(given.settings, anew, { attempts = recorded.attempts, repairs = recorded.repairs })
   local spec = Spec.new(given, config, script, suite)
-  return spec:with(limits_for(spec, recorded))
+  return spec:with(limits_for(spec, suite, recorded))
 end
 
 ---@param spec sbx.Spec
@@ -221,13 +248,18 @@ function Regrading.new(spec, suite, stored)
   end)
   local self = { setup = setup, run = run, writer = stored.writer, cases = {}, left = {}, done = 0 }
   setmetatable(self, Regrading)
-  self.jobs, self.images = plan.jobs(setup, tasks), RunImages.new(setup)
+  local jobs, task_limits = plan.jobs(setup, tasks)
+  self.jobs, self.images = jobs, RunImages.new(setup)
   self:find_cases()
+  if task_limits or run.record.task_limits then
+    tell_of_task_limits(run.record, jobs)
+  end
   self.basis = {
     suite_hash = scripts.hash(spec.script, run.path),
     data_hash = data.hash,
     options = record.without_secrets(spec.options),
     limits = spec.limits,
+    task_limits = task_limits,
     judge = record.of_judge(setup.models.judge),
     version = core.version,
   }
@@ -256,7 +288,9 @@ end
 ---@return sbx.TrialResult
 function Regrading:grade(case)
   local folder = self.staging:clear_folder(case.job, self.setup.agent_settings.name)
-  local state = TrialState.new(self.setup, case.job, self.writer:trial_files(folder), self.images)
+  local files, reservation <close> =
+    self.writer:trial_files(folder), self.capacity:reserve(case.job)
+  local state = TrialState.new(self.setup, case.job, files, self.images, reservation)
   local result = results.of_regrading(state, case.result, function(trial)
     return replay(trial, state, case.history)
   end)
@@ -303,7 +337,8 @@ function Regrading:grade_all()
   if spec.ephemeral then
     self.images:expect(jobs)
   end
-  concurrent.parallel(waiting, spec.jobs or plan.trials_that_fit(spec.limits, facts), function(case)
+  self.capacity = Capacity.new(facts, jobs, spec.jobs)
+  concurrent.parallel(waiting, self.capacity.at_once, function(case)
     return self:settle(case)
   end)
 end

@@ -162,7 +162,7 @@ function resume.with_limits(stored, spec)
   local values, origins = tables.merge(spec.limits), tables.merge(spec.limit_origins)
   for name, origin in pairs(spec.limit_origins) do
     local recorded = json.get("number", stored.record.limits, name)
-    if recorded and (origin == "default" or origin == "suite") then
+    if recorded and not limits.is_users(origin) then
       values[name], origins[name] = recorded, stored.record.limit_origins[name]
     end
   end
@@ -267,6 +267,22 @@ local function compare_limits(found, was, is)
   end
 end
 
+---A suite's function may read what no hash covers. The first task that differs stands for all.
+---@param found string[]
+---@param was table
+---@param is table
+local function compare_task_limits(found, was, is)
+  for _, task in ipairs(is.tasks) do
+    for _, name in ipairs(limits.NAMES) do
+      local old, new = record.limit_of(was, task, name), record.limit_of(is, task, name)
+      if old and new and old ~= new then
+        local what = ("the %s limit of %s"):format(name, task)
+        return table.insert(found, change(what, limits.show(name, old), limits.show(name, new)))
+      end
+    end
+  end
+end
+
 ---A base that no image was made from may be mapped anew: that is how a failed pull is mended.
 ---@param found string[]
 ---@param was table
@@ -299,6 +315,9 @@ function resume.check_record(stored, is)
   compare_models(found, was, is)
   compare_limits(found, was, is)
   compare_bases(found, was, is)
+  if not found[1] then
+    compare_task_limits(found, was, is)
+  end
   refuse(stored, found)
 end
 

@@ -33,54 +33,59 @@ function Scheduler.new(setup, jobs, writer, images, summary)
     images = images,
     summary = summary,
     progress = Progress.new(setup, summary, #jobs),
-    error_policy = ErrorPolicy.new(setup.spec.max_errors),
+    error_policy = ErrorPolicy.new(setup.spec.max_errors, jobs),
   }, Scheduler)
 end
 
 ---Every try gets its line, so that what it spent is on record whatever happens next.
 ---@private
 ---@param job sbx.Job
+---@param reservation sbx.Reservation
 ---@return sbx.TrialResult
-function Scheduler:try(job)
+---@return boolean could_not_open one of its sandboxes, as the suite had described it
+function Scheduler:try(job, reservation)
   local folder =
     RunWriter.trial_folder(job.task.id, job.model or self.setup.agent.name, job.attempt)
   self.writer:set_aside(folder)
-  local result =
-    results.of_trial(TrialState.new(self.setup, job, self.writer:trial_files(folder), self.images))
+  local state =
+    TrialState.new(self.setup, job, self.writer:trial_files(folder), self.images, reservation)
+  local result = results.of_trial(state)
   self.writer:add_result(result)
   if job.last_error then
     self.summary:add_earlier_try(job.last_error)
     job.last_error = nil
   end
-  return result
+  return result, state.sandboxes.has_refused
 end
 
 ---@private
 ---@param job sbx.Job
-function Scheduler:run_trial(job)
+---@param capacity sbx.Capacity
+function Scheduler:run_trial(job, capacity)
   self.error_policy:admit()
+  local reservation <close> = capacity:reserve(job)
   self.progress:begin_trial()
   local known_reason = job.last_error and job.last_error.reason
-  local result = self:try(job)
+  local result, could_not_open = self:try(job, reservation)
   for retry = 1, self.setup.spec.trial_retries do
-    if not ErrorPolicy.is_worth_retrying(result) or self.error_policy:is_on() then
+    if not self.error_policy:is_worth_retrying(result) then
       break
     end
     job.last_error = result
     self.progress:retry_trial(result)
     concurrent.sleep(math.min(2 ^ (retry - 1), LONGEST_PAUSE))
-    result = self:try(job)
+    result, could_not_open = self:try(job, reservation)
   end
   self.summary:add(result)
   self.progress:end_trial(result)
   self.images:finish(job)
-  self.error_policy:note(result, known_reason)
+  self.error_policy:note(result, known_reason, could_not_open)
 end
 
 ---Raises if the run is stopped or interrupted, or its folder cannot be written. The summary then
 ---holds every result that stands all the same.
----@param at_once integer
-function Scheduler:run(at_once)
+---@param capacity sbx.Capacity
+function Scheduler:run(capacity)
   local _ <close> = concurrent.defer(function()
     for _, job in ipairs(self.jobs) do
       if job.last_error then
@@ -90,8 +95,8 @@ function Scheduler:run(at_once)
   end)
   concurrent.together {
     function()
-      concurrent.parallel(self.jobs, at_once, function(job)
-        return self:run_trial(job)
+      concurrent.parallel(self.jobs, capacity.at_once, function(job)
+        return self:run_trial(job, capacity)
       end)
     end,
     function()

@@ -102,11 +102,12 @@ local function assemble(spec, suite, agent, agent_settings, called)
     suite = suite,
     script = spec.script,
     options = spec.options,
-    limits = spec.limits,
+    limit_origins = spec.limit_origins,
     repairs = spec.repairs,
     agent = agent,
     agent_settings = agent_settings,
     models = called,
+    warned = {},
   }
 end
 

@@ -29,7 +29,7 @@ local validate = require "sbx.util.validate"
 ---@field script string
 ---@field options table the suite's, with `data` and `seed`
 ---@field agent_options table
----@field limits sbx.Limits
+---@field limits sbx.Limits for a task that has none of its own
 ---@field limit_origins table<string, string>
 ---@field base_images table<string, string>
 ---@field model_entries table<string, sbx.ModelEntry>
@@ -84,8 +84,10 @@ local function layered_limits(suite, config, flagged)
       log.line(warning, Spec.CONFIG_FILE, name, suite.name)
     end
   end
+  -- What a function gives is put in later, task by task.
+  local of_suite = type(suite.limits) == "table" and suite.limits or {} ---@type any
   return limits.resolve {
-    { origin = "suite", limits = suite.limits },
+    { origin = "suite", limits = of_suite },
     { origin = Spec.CONFIG_FILE, limits = (config.suites[suite.name] or {}).limits or {} },
     { origin = limits.variable, limits = from_environment },
     { origin = suites.flag_for, limits = flagged },

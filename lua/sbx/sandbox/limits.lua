@@ -72,6 +72,12 @@ function limits.resolve(layers)
   return values, origins
 end
 
+---@param origin any
+---@return boolean whether a config file, a variable or a flag set the limit
+function limits.is_users(origin)
+  return origin ~= "default" and origin ~= "suite"
+end
+
 ---@param name string
 ---@param value number
 ---@return string

@@ -1,6 +1,8 @@
 -- A suite that is another one, but for a few changes.
 local errors = require "sbx.util.errors"
 local images = require "sbx.sandbox.image"
+local json = require "sbx.util.json"
+local limits = require "sbx.sandbox.limits"
 local recipes = require "sbx.sandbox.image.recipe"
 local scripts = require "sbx.suite.script"
 local suites = require "sbx.suite"
@@ -19,7 +21,7 @@ local derive = {}
 ---@class sbx.Derivation
 ---@field name string
 ---@field description? string
----@field limits? sbx.Limits each replaces the parent's of that name
+---@field limits? sbx.Limits|fun(task: sbx.Task, options: table): sbx.Limits?
 ---@field options? table<string, sbx.Option> new ones, or fields of the parent's, such as `default`
 ---@field tasks? string[]|fun(tasks: sbx.Task[], options: table): sbx.Task[], sbx.DataFacts?
 ---@field prompt? fun(prompt: string, task: table): string
@@ -38,7 +40,7 @@ local globs = validate.rule("a list of globs", function(value)
 end)
 
 local DERIVATION = {
-  limits = validate.table,
+  limits = suites.FIELDS.limits,
   options = validate.table,
   tasks = validate.any_of("a list of globs, or a function", globs, validate.callback),
   prompt = validate.callback,
@@ -58,6 +60,24 @@ local function derive_options(parent, change)
     options[name] = type(option) == "table" and merge(options[name], option) or option
   end
   return options
+end
+
+---@param inherited sbx.Limits|function
+---@param change? sbx.Limits|function
+---@return sbx.Limits|function
+local function derive_limits(inherited, change)
+  if type(change) ~= "function" then
+    change = validate.fields(change, limits.OF_SUITE, "sbx.derive: limits")
+    if type(inherited) == "table" then
+      return merge(inherited, change)
+    end
+  end
+  return function(task, options)
+    return merge(
+      suites.limits_for(inherited, task, options),
+      suites.limits_for(change, task, options)
+    )
+  end
 end
 
 ---@param parent sbx.Suite
@@ -95,19 +115,35 @@ local function derive_image(parent, folder, change)
   end
 end
 
----The trial as the parent's code gets it: its recipes start at its own folder, and its prompts
----are reworded.
+---A sandbox's options, with its recipe and those of its services starting at this folder.
+---@param options any
+---@param folder string
+---@return any
+local function anchored(options, folder)
+  if type(options) ~= "table" then
+    return options
+  end
+  local copy = merge(options)
+  if type(options.image) == "table" and not images.is(options.image) then
+    copy.image = recipes.anchor(options.image, folder)
+  end
+  if type(options.services) == "table" then
+    copy.services = {}
+    for name, service in pairs(options.services) do
+      copy.services[name] = anchored(service, folder)
+    end
+  end
+  return copy
+end
+
+---The trial as the parent's code gets it: its recipes start at its own folder, its prompts are
+---reworded, and the verdicts of its `verify` are revised.
 ---@param trial sbx.Trial
 ---@param folder string
 ---@param reword? fun(prompt: string, task: table): string
+---@param revise? fun(verify: function): function
 ---@return sbx.Trial
-local function parents_view(trial, folder, reword)
-  local function anchored(options)
-    local image = type(options) == "table" and options.image
-    local is_recipe = type(image) == "table" and not images.is(image)
-    return is_recipe and merge(options, { image = recipes.anchor(options.image, folder) })
-      or options
-  end
+local function parents_view(trial, folder, reword, revise)
   local function reworded(assignment)
     if not reword or type(assignment) ~= "table" then
       return assignment
@@ -119,18 +155,44 @@ local function parents_view(trial, folder, reword)
 
   local view = {}
   function view.workspace(_, options)
-    return trial:workspace(anchored(options))
+    return trial:workspace(anchored(options, folder))
   end
   function view.sandbox(_, options)
-    return trial:sandbox(anchored(options))
+    return trial:sandbox(anchored(options, folder))
   end
   function view.solve(_, box, assignment)
+    if revise and type(assignment) == "table" and type(assignment.verify) == "function" then
+      assignment = merge(assignment, { verify = revise(assignment.verify) })
+    end
     return trial:solve(box, reworded(assignment))
   end
   function view.ask(_, question)
     return trial:ask(reworded(question))
   end
   return setmetatable(view, { __index = trial, __newindex = trial })
+end
+
+---@param parent sbx.Suite
+---@param folder string the parent's
+---@param change sbx.Derivation
+---@return fun(task: table, trial: sbx.Trial): sbx.Verdict
+local function derive_run(parent, folder, change)
+  return function(task, trial)
+    local has_grader = parent.grade ~= nil
+    local function revise(verify)
+      has_grader = true
+      return function(box)
+        return change.verdict(verify(box), task, nil, trial)
+      end
+    end
+    local verdict =
+      parent.run(task, parents_view(trial, folder, change.prompt, change.verdict and revise))
+    if change.verdict and not has_grader and not json.get("boolean", verdict, "skipped") then
+      local problem = "sbx.derive: verdict changes what grade or verify returns, and %s has neither"
+      errors.usage(problem, parent.name)
+    end
+    return verdict
+  end
 end
 
 ---Declares a suite that is `parent` but for the changes, for its script to return.
@@ -151,14 +213,13 @@ function derive.new(parent, changes)
   for _, field in ipairs(REPLACED) do
     suite[field] = change[field] or base[field]
   end
-  suite.limits, suite.options = merge(base.limits, change.limits), derive_options(base, change)
+  suite.limits, suite.options =
+    derive_limits(base.limits, change.limits), derive_options(base, change)
   suite.image = derive_image(base, folder, change.image)
   suite.tasks = change.tasks and derive_tasks(base, change.tasks) or base.tasks
   -- Tasks that a function chooses may depend on those that an excerpt leaves out.
   suite.excerpt = type(change.tasks) ~= "function" and base.excerpt or nil
-  function suite.run(task, trial)
-    return base.run(task, parents_view(trial, folder, change.prompt))
-  end
+  suite.run = derive_run(base, folder, change)
   suite.grade = base.grade
     and function(task, submission, trial)
       local verdict = base.grade(task, submission, parents_view(trial, folder))
@@ -167,9 +228,6 @@ function derive.new(parent, changes)
       end
       return verdict
     end
-  if change.verdict and not base.grade then
-    errors.misuse("sbx.derive: verdict changes what grade returns, and %s has no grade", parent)
-  end
   return suites.check(suite, "sbx.derive")
 end
 

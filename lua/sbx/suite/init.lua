@@ -46,7 +46,7 @@ suites.declared_by = {}
 ---@field name string
 ---@field description? string
 ---@field image? sbx.Recipe|fun(task: sbx.Task, options: table): sbx.Recipe
----@field limits? sbx.Limits
+---@field limits? sbx.Limits|fun(task: sbx.Task, options: table): sbx.Limits?
 ---@field options? table<string, sbx.Option>
 ---@field repairs? integer|fun(options: table): integer where --repairs is not given
 ---@field asks_for? sbx.Ask|fun(options: table): sbx.Ask so that an unfit agent is refused early
@@ -71,7 +71,7 @@ suites.FIELDS = {
   name = suites.NAME,
   description = validate.string,
   image = validate.any_of("a recipe, or a function of the task", validate.table, validate.callback),
-  limits = validate.table,
+  limits = validate.any_of("a table, or a function of the task", validate.table, validate.callback),
   options = validate.table,
   repairs = validate.any_of("a count, or a function of the options", REPAIRS, validate.callback),
   asks_for = validate.any_of("work, reply or conversation, or a function", ASK, validate.callback),
@@ -193,7 +193,9 @@ function suites.check(declaration, call)
   if type(suite.image) == "table" then
     recipes.check(suite.image, call .. ": image")
   end
-  suite.limits = validate.fields(suite.limits, limits.OF_SUITE, call .. ": limits")
+  if type(suite.limits) ~= "function" then
+    suite.limits = validate.fields(suite.limits, limits.OF_SUITE, call .. ": limits")
+  end
   suite.options = suites.check_options(suite.options or {}, call)
   return setmetatable(suite, Suite)
 end
@@ -221,6 +223,18 @@ function suites.default_repairs(suite, options)
     return validate.value(repairs(options), REPAIRS, "what the suite's repairs returns")
   end
   return repairs
+end
+
+---@param declared? sbx.Limits|function a suite's `limits`
+---@param task sbx.Task
+---@param options table
+---@return sbx.Limits
+function suites.limits_for(declared, task, options)
+  if type(declared) == "function" then
+    declared = declared(task, options)
+  end
+  local name = ("the suite's limits for %s"):format(task.id)
+  return validate.fields(declared, limits.OF_SUITE, name, errors.usage)
 end
 
 ---@param suite sbx.Suite

@@ -4,18 +4,10 @@ local Conversation = require "sbx.model.conversation"
 local Meter = require "sbx.model.meter"
 local Trajectory = require "sbx.trial.trajectory"
 local Turn = require "sbx.agent.turn"
-local UsageMonitor = require "sbx.trial.usage"
-local access = require "sbx.agent.access"
-local commands = require "sbx.sandbox.command"
 local errors = require "sbx.util.errors"
 local grading = require "sbx.trial.grading"
-local images = require "sbx.sandbox.image"
-local install = require "sbx.agent.install"
-local limits = require "sbx.sandbox.limits"
-local log = require "sbx.util.log"
 local sandbox = require "sbx.sandbox"
 local supervisor = require "sbx.agent.supervisor"
-local tables = require "sbx.util.tables"
 local text = require "sbx.util.text"
 local trees = require "sbx.host.tree"
 local validate = require "sbx.util.validate"
@@ -36,10 +28,13 @@ local Trial = { __name = "sbx.Trial" }
 Trial.__index = Trial
 
 local NO_FEEDBACK = "That does not pass yet. Find what is wrong and mend it."
-local LOGGED_OUTPUT = 64000
 
-local ASSIGNMENT =
-  { prompt = validate.string, reference = validate.callback, submit = validate.callback }
+local ASSIGNMENT = {
+  prompt = validate.string,
+  reference = validate.callback,
+  submit = validate.callback,
+  verify = validate.callback,
+}
 local QUESTION = {
   prompt = validate.string,
   reference = validate.any_of(
@@ -60,7 +55,7 @@ function Trial.new(state)
     model = job.model,
     seed = setup.options.seed,
     options = setup.options,
-    limits = setup.limits,
+    limits = job.limits,
     state = state,
   }, Trial)
 end
@@ -86,76 +81,18 @@ function Trial:log(line)
   self.state.files.append("grader.log", text.printable(tostring(line)) .. "\n")
 end
 
----@param trial sbx.Trial
----@param given? sbx.SandboxOptions
----@param call string
----@return sbx.SandboxOptions
-local function complete(trial, given, call)
-  validate.fields(given, sandbox.OPTIONS, call)
-  local options = tables.merge(given)
-  options.limits = validate.fields(options.limits, limits.OF_SANDBOX, call .. ": limits")
-  for name in pairs(limits.OF_SANDBOX) do
-    options.limits[name] = options.limits[name] or trial.limits[name]
-  end
-  if not images.is(options.image) then
-    options.image = trial.state.images:get(trial.task, options.image --[[@as sbx.Recipe?]])
-  end
-  return options
-end
-
----@param trial sbx.Trial
----@param role sbx.Role
----@param options sbx.SandboxOptions
----@param on_exec? fun(argv: string[], result: sbx.Result)
----@return sbx.Sandbox
-local function open(trial, role, options, on_exec)
-  local monitor = UsageMonitor.new(role, options.limits.memory --[[@as integer]])
-  local watcher = { on_exec = on_exec, on_leftover = log.line, monitor = monitor }
-  local box = sandbox.open_watched(options, watcher)
-  table.insert(trial.state.boxes, box)
-  table.insert(trial.state.monitors, monitor)
-  for file, hash in pairs(options.image.dockerfiles) do
-    trial.state.dockerfiles[role][file] = hash
-  end
-  return box
-end
-
 ---A sandbox for the agent to work in, with the suite's image and limits unless given others.
 ---@param options? sbx.SandboxOptions
 ---@return sbx.Sandbox
 function Trial:workspace(options)
-  local state, agent = self.state, self.state.setup.agent
-  options = complete(self, options, "trial:workspace")
-  if agent.install then
-    options.image = install.over(agent, options.image --[[@as sbx.Image]], state.images)
-  end
-  local name = state.files.folder:match "/(.*)"
-  state.workspace = access.open_up(
-    options,
-    state.setup.agent_settings.access or {},
-    name,
-    state.images
-  ) or state.workspace
-  return open(self, "workspace", options)
+  return self.state.sandboxes:open("workspace", options)
 end
 
 ---A fresh sandbox that no agent has touched. Its commands go into the grader's log.
 ---@param options? sbx.SandboxOptions
 ---@return sbx.Sandbox
 function Trial:sandbox(options)
-  if type(options) == "table" and (options.mounts or options.network) then
-    errors.misuse("trial:sandbox is always plain: it takes no mounts and no network")
-  end
-  return open(self, "graders", complete(self, options, "trial:sandbox"), function(argv, result)
-    self:log(
-      ("$ %s\n%s%s[%s]"):format(
-        text.clip(table.concat(argv, " "), 2000),
-        text.clip(result.stdout, LOGGED_OUTPUT, result.stdout_bytes),
-        text.clip(result.stderr, LOGGED_OUTPUT, result.stderr_bytes),
-        commands.describe_ending(result)
-      )
-    )
-  end)
+  return self.state.sandboxes:open("graders", options)
 end
 
 ---@param trial sbx.Trial
@@ -195,23 +132,27 @@ end
 ---@param trial sbx.Trial
 ---@param assignment sbx.Assignment
 ---@param box? sbx.Sandbox
----@param play fun(agent: sbx.Agent, turn: sbx.Turn, reference: any): sbx.Submission?, string?
+---@param play fun(agent: sbx.Agent, turn: sbx.Turn, reference: any): sbx.Verdict, boolean one turn
 ---@return sbx.Verdict
 local function take_turns(trial, assignment, box, play)
   local state, setup = trial.state, trial.state.setup
   local agent = setup.agent
   validate.value(assignment.prompt, validate.string, "the prompt")
-  validate.value(setup.suite.grade, validate.callback, "the suite's grade")
+  if not assignment.verify then
+    validate.value(setup.suite.grade, validate.callback, "the suite's grade")
+  end
   if agent.uses_reference and not assignment.reference then
     return { skipped = true, reason = "no_reference" }
   end
 
   local turn <close> = Turn.new(state.context, assignment.prompt, box)
+  turn.spares_daemons = assignment.verify ~= nil
+  state.graded = assignment.verify and "live" or state.graded or "apart"
   local reference, verdict, is_final =
     agent.uses_reference and assignment.reference or nil, nil, nil
   for number = 1, setup.repairs + 1 do
     turn.number, state.agent_started = number, true
-    verdict, is_final = hand_in(trial, number, play(agent, turn, reference))
+    verdict, is_final = play(agent, turn, reference)
     if is_final or turn.stopped or state.cut_off and not SLIPS[state.cut_off] then
       break
     end
@@ -223,7 +164,8 @@ local function take_turns(trial, assignment, box, play)
   return verdict
 end
 
----Has the agent work in `box`, and grades what `submit` takes out of it while it is paused.
+---Has the agent work in `box`. Then either the suite's `grade` gets what `submit` takes out of the
+---paused sandbox, or `verify` grades it while its services run.
 ---@param box sbx.Sandbox
 ---@param assignment sbx.Assignment
 ---@return sbx.Verdict
@@ -236,15 +178,24 @@ function Trial:solve(box, assignment, ...)
     errors.usage(problem, self.agent)
   end
   assignment = validate.fields(assignment, ASSIGNMENT, "trial:solve")
-  local submit = validate.value(assignment.submit, validate.callback, "trial:solve: submit")
+  if (assignment.submit == nil) == (assignment.verify == nil) then
+    errors.misuse "trial:solve: give either submit, for the suite's grade, or verify, to grade live"
+  end
+  local state = self.state
   return take_turns(self, assignment, box, function(agent, turn, reference)
     box:resume()
-    self.state.has_worked = true
-    let_act(self.state, turn, function()
-      return agent.work(turn, box, reference)
+    state.has_worked = true
+    state.sandboxes:with_agents_network(box, function()
+      let_act(state, turn, function()
+        return agent.work(turn, box, reference)
+      end)
     end)
+    if assignment.verify then
+      turn:suspend_processes()
+      return grading.live_turn(self, state, turn.number, box, assignment.verify)
+    end
     box:pause()
-    return submit()
+    return hand_in(self, turn.number, assignment.submit())
   end)
 end
 
@@ -268,7 +219,7 @@ function Trial:ask(question, ...)
       reply, cut_off = agent.reply(turn, reference)
       return cut_off
     end)
-    return reply or ""
+    return hand_in(self, turn.number, reply or "")
   end)
 end
 

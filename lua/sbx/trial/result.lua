@@ -37,6 +37,9 @@ local results = {}
 ---@field workspace? string
 ---@field seconds { total: number, agent: number, grading: number }
 ---@field resources? table<sbx.Role, sbx.Consumption>
+---@field sandboxes? sbx.SandboxRecord[]
+---@field time_limit? number
+---@field graded? "live"|"apart"
 ---@field dockerfiles? table<string, string>
 ---@field graders_dockerfiles? string[] those of them that no workspace was made from
 ---@field details table
@@ -106,7 +109,7 @@ end
 ---@param state sbx.TrialState
 ---@return sbx.Error?
 local function starvation(state)
-  for _, monitor in ipairs(state.monitors) do
+  for _, monitor in ipairs(state.sandboxes.monitors) do
     if monitor.starved then
       local message = "the engine's disk was full, so the trial's score would mean nothing"
       return errors.new("disk_full", "infrastructure", message)
@@ -148,10 +151,10 @@ local function judge(state, play)
   local meter = state.judge
   fields.judge = meter
     and { model = meter.model.name, steps = meter.steps, tokens = meter.tokens, cost = meter.cost }
-  fields.resources = UsageMonitor.totals(state.monitors)
-  local of_workspace = dockerfile_hashes(state.dockerfiles.workspace, state.setup.script)
-  local all =
-    tables.merge(dockerfile_hashes(state.dockerfiles.graders, state.setup.script), of_workspace)
+  local sandboxes, script = state.sandboxes, state.setup.script
+  fields.resources, fields.sandboxes = UsageMonitor.totals(sandboxes.monitors), sandboxes:describe()
+  local of_workspace = dockerfile_hashes(sandboxes.dockerfiles.workspace, script)
+  local all = tables.merge(dockerfile_hashes(sandboxes.dockerfiles.graders, script), of_workspace)
   set_dockerfiles(fields, all, of_workspace)
   return fields, failure
 end
@@ -180,7 +183,9 @@ function results.of_trial(state)
     tokens = meter and meter.tokens or { input = 0, output = 0, cached = 0, reasoning = 0 },
     cost = meter and meter.cost,
     prompt = meter and meter.prompts.main,
-    workspace = state.workspace,
+    workspace = state.sandboxes.kept_folder,
+    time_limit = job.limits.time,
+    graded = state.graded,
     seconds = {
       total = to_milliseconds(core.now() - started),
       agent = to_milliseconds(context.clock:used()),
@@ -189,6 +194,23 @@ function results.of_trial(state)
     folder = state.files.folder,
     finished_at = os.date("!%Y-%m-%dT%H:%M:%SZ"),
   })
+end
+
+---The workspaces as they were, and the graders as they are now.
+---@param earlier sbx.TrialResult
+---@param now? sbx.SandboxRecord[]
+---@return sbx.SandboxRecord[]?
+local function sandboxes_after_regrading(earlier, now)
+  local all = {}
+  for _, entry in ipairs(json.get("table", earlier, "sandboxes") or {}) do
+    if json.get("string", entry, "role") == "workspace" then
+      table.insert(all, entry)
+    end
+  end
+  for _, entry in ipairs(now or {}) do
+    table.insert(all, entry)
+  end
+  return all[1] and all
 end
 
 ---An earlier result with a new verdict. Raises for what is not the model's doing.
@@ -203,16 +225,20 @@ function results.of_regrading(state, earlier, replay)
     error(failure)
   end
   local result = tables.merge(earlier, fields)
-  local workspace = { workspace = json.get("table", earlier, "resources", "workspace") }
-  local used = tables.merge(fields.resources, workspace)
+  local agents = {
+    workspace = json.get("table", earlier, "resources", "workspace"),
+    services = json.get("table", earlier, "resources", "services"),
+  }
+  local used = tables.merge(fields.resources, agents)
   -- The workspace's Dockerfiles count as they were then, and only a grader's as they are today.
-  local kept = tables.merge(workspace.workspace and json.get("table", earlier, "dockerfiles"))
+  local kept = tables.merge(agents.workspace and json.get("table", earlier, "dockerfiles"))
   for _, path in ipairs(json.get("table", earlier, "graders_dockerfiles") or {}) do
     kept[path] = nil
   end
   set_dockerfiles(result, tables.merge(fields.dockerfiles, kept), kept)
   result.error, result.judge = fields.error, fields.judge
   result.resources = next(used) and used
+  result.sandboxes = sandboxes_after_regrading(earlier, fields.sandboxes)
   result.seconds =
     tables.merge(earlier.seconds, { grading = to_milliseconds(state.grading_seconds) })
   return result

@@ -2,6 +2,7 @@
 local Clock = require "sbx.trial.clock"
 local Meter = require "sbx.model.meter"
 local Prompts = require "sbx.model.prompts"
+local Sandboxes = require "sbx.trial.sandboxes"
 local Trajectory = require "sbx.trial.trajectory"
 local json = require "sbx.util.json"
 
@@ -18,27 +19,25 @@ local json = require "sbx.util.json"
 ---@field suite sbx.Suite
 ---@field script string
 ---@field options table the suite's own, with `data` and `seed`
----@field limits sbx.Limits
+---@field limit_origins table<string, string>
 ---@field repairs integer
 ---@field agent sbx.Agent
 ---@field agent_settings sbx.AgentSettings
 ---@field models sbx.Models
+---@field warned table<string, true> the limits that the user has been told do not hold everywhere
 
 ---@class sbx.TrialState
 ---@field setup sbx.TrialSetup
 ---@field job sbx.Job
 ---@field files sbx.TrialFiles
----@field images sbx.RunImages
 ---@field context sbx.AgentContext
 ---@field judge? sbx.Meter
----@field boxes sbx.Sandbox[]
----@field monitors sbx.UsageMonitor[]
----@field dockerfiles table<sbx.Role, table<string, string>> hashes by real path
+---@field sandboxes sbx.TrialSandboxes
 ---@field turns { score?: number, reason?: string }[]
 ---@field grading_seconds number
+---@field graded? "live"|"apart"
 ---@field agent_started? boolean
 ---@field has_worked? boolean in a sandbox
----@field workspace? string the host's folder that it worked in
 ---@field cut_off? string
 local TrialState = {}
 TrialState.__index = TrialState
@@ -50,7 +49,7 @@ TrialState.__index = TrialState
 local function agent_context(setup, job, files)
   -- Any other agent could itself be what keeps the host busy, by its requests or its own Lua.
   local skips_busy_host = setup.agent.name == "bash"
-  local clock = Clock.new(setup.limits.time --[[@as number]], skips_busy_host)
+  local clock = Clock.new(job.limits.time --[[@as number]], skips_busy_host)
   local served = setup.models.served
   local trajectory = Trajectory.new(setup.agent_settings, job.model, files, "trajectory.json")
   return {
@@ -78,26 +77,22 @@ end
 ---@param job sbx.Job
 ---@param files sbx.TrialFiles
 ---@param images sbx.RunImages
+---@param reservation sbx.Reservation
 ---@return sbx.TrialState
-function TrialState.new(setup, job, files, images)
+function TrialState.new(setup, job, files, images, reservation)
   return setmetatable({
     setup = setup,
     job = job,
     files = files,
-    images = images,
     context = agent_context(setup, job, files),
-    boxes = {},
-    monitors = {},
-    dockerfiles = { workspace = {}, graders = {} },
+    sandboxes = Sandboxes.new(setup, job, files, images, reservation),
     turns = json.array(),
     grading_seconds = 0,
   }, TrialState)
 end
 
 function TrialState:__close()
-  for _, box in ipairs(self.boxes) do
-    box:close()
-  end
+  self.sandboxes:close()
   self.context.trajectory:save()
 end
 

@@ -10,7 +10,8 @@ local core = require "sbx.core"
 ---@class sbx.Reading: sbx.Consumption
 ---@field starved? boolean the engine's own disk is full
 
----@alias sbx.Role "workspace"|"graders"
+---A grader's services count as graders.
+---@alias sbx.Role "workspace"|"services"|"graders"
 
 ---@class sbx.UsageMonitor
 ---@field starved? boolean at any reading
@@ -20,6 +21,8 @@ local core = require "sbx.core"
 ---@field private read_at number
 local UsageMonitor = {}
 UsageMonitor.__index = UsageMonitor
+
+UsageMonitor.ROLES = { "workspace", "services", "graders" }
 
 local SECONDS_FRESH = 1
 

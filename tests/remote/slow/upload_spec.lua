@@ -113,6 +113,16 @@ describe("the upload", function()
     lacks(names_in(bundled(me, id)), ".env")
   end)
 
+  it("gives each task the limits that it had at the launch", function()
+    local sized = runs.quiz [[
+      limits = function() return { pids = 5, cpus = sbx.fs.kind "/vault/runs" and 1 or 0.5 } end,
+      grade = function(_, _, trial) return { score = 1, details = trial.limits } end,]]
+    local config = "return { suites = { quiz = { limits = { pids = 77 } } } }"
+    local me <close> = account.new { ["quiz.lua"] = sized, ["sbx.config.lua"] = config }
+    local held = me:pulled((sync(me, { "quiz.lua" }))):result().details
+    assert.same({ 77, 0.5 }, { held.pids, held.cpus })
+  end)
+
   it("keeps the links on the way to a file, and those among the uploaded", function()
     local reads = [[tasks = function(options)
       return { { id = sbx.fs.read "near/x" .. sbx.fs.read(options.data .. "/y") } }

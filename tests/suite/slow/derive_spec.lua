@@ -42,6 +42,12 @@ describe("sbx.derive", function()
     assert.equal("b1\neasy\n", made:expect(0, { "my/mine.lua", "--list" }).stdout)
   end)
 
+  it("stops the run if there is no verdict of a grader to change", function()
+    local desk <close> = quiz_desk 'name = "mine", verdict = function() return { score = 0 } end'
+    desk:write("lib/quiz.lua", runs.quiz "grade = nil, run = function() return { score = 1 } end,")
+    contains(desk:expect(1, { "my/mine.lua", "--out", "out" }).stderr, "and quiz has neither")
+  end)
+
   it("changes prompts and verdicts, a parent's change before its child's", function()
     local desk <close> = quiz_desk [[name = "mine",
       prompt = function(prompt) return prompt .. " now" end,

@@ -56,7 +56,8 @@ local function load_suite(stored, script, program)
   elseif suite.name ~= name then
     errors.usage("%s is a run of %s, and %s is the suite %s", stored.path, name, script, suite.name)
   elseif not suite.grade then
-    errors.usage("the suite %s has no grade function, so it cannot grade a submission", suite.name)
+    local problem = "the suite %s has no grade function, so it cannot grade a submission"
+    errors.usage(problem .. "; what verify graded in a live sandbox cannot be regraded", suite.name)
   end
   return suite
 end

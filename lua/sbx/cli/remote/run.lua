@@ -89,11 +89,12 @@ local function plan_run(setup, tasks, data, given, platform)
   if workers > Manifest.MOST_WORKERS then
     errors.usage("that would take %d workers; give --workers", workers)
   end
-  local groups = {}
-  for _, job in ipairs(plan.jobs(setup, tasks)) do
+  local groups, jobs, task_limits = {}, plan.jobs(setup, tasks)
+  for _, job in ipairs(jobs) do
     groups[job.task.id] = job.group
   end
-  local run_json, id = record.new(setup, tasks, data), layout.new_id(setup.suite.name, core.uuid())
+  local run_json = record.new(setup, tasks, data, task_limits)
+  local id = layout.new_id(setup.suite.name, core.uuid())
   local facts = { run = id, name = platform.ENGINE, unenforced = {} } ---@type any
   record.start(run_json, setup, facts, setup.spec.jobs or platform.JOBS)
   return { record = run_json, groups = groups, workers = workers }

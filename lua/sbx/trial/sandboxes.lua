@@ -1,0 +1,352 @@
+-- A trial's sandboxes: opened with what the suite left out, and watched for the trial's record.
+local UsageMonitor = require "sbx.trial.usage"
+local access = require "sbx.agent.access"
+local commands = require "sbx.sandbox.command"
+local concurrent = require "sbx.util.concurrent"
+local errors = require "sbx.util.errors"
+local images = require "sbx.sandbox.image"
+local install = require "sbx.agent.install"
+local json = require "sbx.util.json"
+local limits = require "sbx.sandbox.limits"
+local log = require "sbx.util.log"
+local sandbox = require "sbx.sandbox"
+local tables = require "sbx.util.tables"
+local text = require "sbx.util.text"
+local validate = require "sbx.util.validate"
+
+---@alias sbx.Purpose "workspace"|"graders"
+
+---What held in one sandbox, as its trial's result has it.
+---@class sbx.SandboxRecord
+---@field role sbx.Purpose
+---@field service? string its name, if it is a service of a sandbox in that role
+---@field limits sbx.Limits
+---@field capabilities string
+---@field network sbx.NetworkOption at its opening
+---@field later_networks? sbx.NetworkOption[]
+---@field refused? string[] hosts
+
+---@class sbx.TrialWatcher: sbx.SandboxWatcher
+---@field network? sbx.NetworkOption the one that holds now
+
+---@class sbx.TrialSandboxes
+---@field monitors sbx.UsageMonitor[]
+---@field dockerfiles table<sbx.Purpose, table<string, string>> hashes by real path
+---@field kept_folder? string the host's folder that the agent worked in
+---@field has_refused boolean a sandbox could not be had as the suite described it
+---@field private setup sbx.TrialSetup
+---@field private job sbx.Job
+---@field private files sbx.TrialFiles
+---@field private images sbx.RunImages
+---@field private reservation sbx.Reservation
+---@field private boxes sbx.Sandbox[]
+---@field private records sbx.SandboxRecord[]
+---@field private refusals integer
+local Sandboxes = {}
+Sandboxes.__index = Sandboxes
+
+local CALLS = { workspace = "trial:workspace", graders = "trial:sandbox" }
+local TITLES = { workspace = "the workspace", graders = "a grader" }
+
+---The faults that lie in a sandbox's options, and so come again wherever those do.
+local OF_THE_OPTIONS = { invalid = true, unhealthy = true, unknown_user = true, unsupported = true }
+
+local LOGGED_OUTPUT = 64000
+local REFUSALS_LOGGED = 1000
+local REFUSALS_RECORDED = 100
+
+---@param setup sbx.TrialSetup
+---@param job sbx.Job
+---@param files sbx.TrialFiles
+---@param run_images sbx.RunImages
+---@param reservation sbx.Reservation
+---@return sbx.TrialSandboxes
+function Sandboxes.new(setup, job, files, run_images, reservation)
+  return setmetatable({
+    setup = setup,
+    job = job,
+    files = files,
+    images = run_images,
+    reservation = reservation,
+    boxes = {},
+    monitors = {},
+    records = {},
+    dockerfiles = { workspace = {}, graders = {} },
+    refusals = 0,
+    has_refused = false,
+  }, Sandboxes)
+end
+
+---@param role sbx.Purpose
+---@param service? string
+---@return string
+local function title_of(role, service)
+  if service then
+    return ("%s's service %s"):format(TITLES[role], service)
+  end
+  return TITLES[role]
+end
+
+-- Options
+
+---A sandbox's own limits beat even the user's, who is told so once in a run.
+---@private
+---@param own? sbx.Limits
+---@param title string
+---@return sbx.Limits
+function Sandboxes:limits_with(own, title)
+  local usual, setup = self.job.limits, self.setup
+  local all = tables.merge(usual, own)
+  all.time = nil
+  all = validate.fields(all, limits.OF_SANDBOX, "the limits of " .. title)
+  for _, name in ipairs(text.sorted_keys(all)) do
+    local origin = setup.limit_origins[name]
+    local is_overridden = own and own[name] and all[name] ~= usual[name]
+    if is_overridden and limits.is_users(origin) and not setup.warned[name] then
+      setup.warned[name] = true
+      log.line(
+        "Warning: the suite gives %s a %s limit of %s, which holds there in place of %s (from %s).",
+        title,
+        name,
+        limits.show(name, all[name]),
+        limits.show(name, usual[name]),
+        origin
+      )
+    end
+  end
+  return all
+end
+
+---A copy of the options, in which the sandbox and each of its services have an image and limits.
+---@private
+---@param role sbx.Purpose
+---@param given sbx.SandboxOptions
+---@param service? string
+---@return sbx.SandboxOptions
+function Sandboxes:complete(role, given, service)
+  local options = tables.merge(given)
+  options.limits = self:limits_with(given.limits, title_of(role, service))
+  if not images.is(given.image) then
+    options.image = self.images:get(self.job.task, given.image --[[@as sbx.Recipe?]])
+  end
+  if given.services then
+    options.services = {}
+    for _, name in ipairs(text.sorted_keys(given.services)) do
+      options.services[name] = self:complete(role, given.services[name], name)
+    end
+  end
+  return options
+end
+
+---@param options sbx.SandboxOptions
+local function refuse_mounts(options)
+  if options.mounts then
+    errors.misuse "trial:sandbox takes no mounts, and neither do its services"
+  end
+  for _, service in pairs(options.services or {}) do
+    refuse_mounts(service)
+  end
+end
+
+---Lays the agent over the workspace's image, and gives it what it was granted.
+---@private
+---@param options sbx.SandboxOptions
+function Sandboxes:admit_agent(options)
+  local agent, granted = self.setup.agent, self.setup.agent_settings.access or {}
+  if agent.install then
+    options.image = install.over(agent, options.image --[[@as sbx.Image]], self.images)
+  end
+  local name = self.files.folder:match "/(.*)"
+  self.kept_folder = access.open_up(options, granted, name, self.images) or self.kept_folder
+end
+
+---@param options sbx.SandboxOptions complete
+---@return sbx.Size
+local function size_with_services(options)
+  local cpus, memory = options.limits.cpus, options.limits.memory
+  for _, service in pairs(options.services or {}) do
+    cpus, memory = cpus + service.limits.cpus, memory + service.limits.memory
+  end
+  return { cpus = cpus, memory = memory }
+end
+
+-- Watching
+
+---@private
+---@param service? string
+---@return fun(argv: string[], result: sbx.Result)
+function Sandboxes:command_logger(service)
+  return function(argv, result)
+    local entry = ("%s$ %s\n%s%s[%s]\n"):format(
+      service or "",
+      text.clip(table.concat(argv, " "), 2000),
+      text.clip(result.stdout, LOGGED_OUTPUT, result.stdout_bytes),
+      text.clip(result.stderr, LOGGED_OUTPUT, result.stderr_bytes),
+      commands.describe_ending(result)
+    )
+    self.files.append("grader.log", text.printable(entry))
+  end
+end
+
+---@private
+---@param record sbx.SandboxRecord
+---@param target string
+---@param why string
+function Sandboxes:note_refusal(record, target, why)
+  self.refusals = self.refusals + 1
+  if self.refusals > REFUSALS_LOGGED then
+    if self.refusals == REFUSALS_LOGGED + 1 then
+      self.files.append("network.log", "Later refusals are left out.\n")
+    end
+    return
+  end
+  local title = title_of(record.role, record.service)
+  self.files.append("network.log", text.printable(("%s: %s: %s\n"):format(title, target, why)))
+  record.refused = record.refused or {}
+  if #record.refused < REFUSALS_RECORDED then
+    table.insert(record.refused, target)
+  end
+end
+
+---@param network sbx.NetworkOption
+---@return sbx.NetworkOption copy whose list stays one in JSON, though it be empty
+local function for_record(network)
+  if type(network) == "table" then
+    return { allow = json.array(tables.merge(network.allow)) }
+  end
+  return network
+end
+
+---Puts a sandbox that is about to open on the trial's record.
+---@private
+---@param role sbx.Purpose
+---@param options sbx.SandboxOptions complete
+---@param service? string
+---@return sbx.TrialWatcher
+function Sandboxes:watch(role, options, service)
+  local record = {
+    role = role,
+    service = service,
+    limits = options.limits,
+    capabilities = options.capabilities or "none",
+    network = for_record(options.network or false),
+  }
+  local counted_as = service and role == "workspace" and "services" or role
+  local watcher = { on_leftover = log.line } ---@type sbx.TrialWatcher
+  watcher.monitor = UsageMonitor.new(counted_as, options.limits.memory --[[@as integer]])
+  if role == "graders" then
+    watcher.on_exec = self:command_logger(service)
+  end
+  function watcher.on_network(network)
+    if watcher.network ~= nil then
+      record.later_networks = record.later_networks or {}
+      table.insert(record.later_networks, for_record(network))
+    end
+    watcher.network = network
+  end
+  function watcher.on_refusal(target, why)
+    self:note_refusal(record, target, why)
+  end
+  function watcher.for_service(name)
+    return self:watch(role, options.services[name], name)
+  end
+  table.insert(self.records, record)
+  table.insert(self.monitors, watcher.monitor)
+  self.dockerfiles[role] = tables.merge(self.dockerfiles[role], options.image.dockerfiles)
+  return watcher
+end
+
+-- Use
+
+---@param role sbx.Purpose
+---@param given? sbx.SandboxOptions
+---@return sbx.Sandbox
+function Sandboxes:open(role, given)
+  local size
+  local function release()
+    if size then
+      self.reservation:remove(size)
+    end
+  end
+  local opened, box = xpcall(function()
+    sandbox.check(given, CALLS[role])
+    given = given or {}
+    if role == "graders" then
+      refuse_mounts(given)
+    end
+    local options = self:complete(role, given)
+    if role == "workspace" then
+      self:admit_agent(options)
+    end
+    size = size_with_services(options)
+    self.reservation:add(role, size)
+    local watcher = self:watch(role, options)
+    watcher.on_close = release
+    return sandbox.open_watched(options, watcher)
+  end, errors.traced)
+  if not opened then
+    local failure = box --[[@as sbx.Error]]
+    release()
+    self.has_refused = self.has_refused or OF_THE_OPTIONS[failure.code] == true
+    error(failure)
+  end
+  table.insert(self.boxes, box)
+  return box
+end
+
+---Calls `action` with the network that the agent was granted. Before and after, the suite's own
+---allow-list holds.
+---@param box sbx.Sandbox
+---@param action fun()
+function Sandboxes:with_agents_network(box, action)
+  local granted = self.setup.agent_settings.access or {}
+  local suites_own = (sandbox.watcher(box) --[[@as sbx.TrialWatcher]]).network
+  if not granted.network or type(suites_own) ~= "table" then
+    return action()
+  end
+  box:set_network(access.widen(suites_own))
+  action()
+  box:set_network(suites_own)
+end
+
+---Sends the commands of a sandbox and its services to the grader's log, for a `<close>` variable.
+---@param box sbx.Sandbox
+---@return table
+function Sandboxes:log_commands(box)
+  local earlier = {}
+  local function follow(member, service)
+    local watcher = sandbox.watcher(member)
+    earlier[watcher] = { on_exec = watcher.on_exec }
+    watcher.on_exec = self:command_logger(service)
+  end
+  follow(box)
+  for name, service in pairs(box.services) do
+    follow(service, name)
+  end
+  return concurrent.defer(function()
+    for watcher, was in pairs(earlier) do
+      watcher.on_exec = was.on_exec
+    end
+  end)
+end
+
+---@return sbx.SandboxRecord[]? records each that differs from those before it; nil if there is none
+function Sandboxes:describe()
+  local distinct, seen = {}, {}
+  for _, record in ipairs(self.records) do
+    local key = json.encode(record)
+    if not seen[key] then
+      seen[key] = true
+      table.insert(distinct, record)
+    end
+  end
+  return distinct[1] and distinct
+end
+
+function Sandboxes:close()
+  for _, box in ipairs(self.boxes) do
+    box:close()
+  end
+end
+
+return Sandboxes
