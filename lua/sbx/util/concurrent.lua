@@ -11,13 +11,23 @@ function concurrent.together(functions)
   errors.must(core.together(functions))
 end
 
+---Every race cancels its losers, and their tracebacks would be costly and never read.
+---@param raised any
+---@return sbx.Error
+local function traced_unless_cancelled(raised)
+  if errors.is(raised, "cancelled") then
+    return raised
+  end
+  return errors.traced(raised)
+end
+
 ---Runs the functions side by side until one of them returns or raises, and cancels the rest.
 ---@param functions function[]
 function concurrent.race(functions)
   local finished, runners = {}, {}
   for position, run in ipairs(functions) do
     runners[position] = function()
-      local ok, failure = xpcall(run, errors.traced)
+      local ok, failure = xpcall(run, traced_unless_cancelled)
       error(ok and finished or failure)
     end
   end

@@ -206,17 +206,16 @@ end
 ---The value at a path of keys if it is of that type, so that a reply of any shape is safe to read.
 ---@param kind type
 ---@param value any
+---@param key? string|integer
 ---@param ... string|integer
 ---@return any
-function json.get(kind, value, ...)
-  for _, key in ipairs { ... } do
-    if type(value) ~= "table" then
-      return nil
+function json.get(kind, value, key, ...)
+  if key == nil then
+    if type(value) == kind and value ~= json.null then
+      return value
     end
-    value = value[key]
-  end
-  if type(value) == kind and value ~= json.null then
-    return value
+  elseif type(value) == "table" then
+    return json.get(kind, value[key], ...)
   end
   return nil
 end
