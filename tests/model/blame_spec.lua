@@ -42,7 +42,7 @@ describe("a call that has given nothing when the clock ends", function()
   it("has used the model's time if it answers after all", function()
     local run <close> = ask_odd_server("slow thought", { "--time=0.3" })
     assert.same({ a = "fail: time" }, run:outcomes())
-    assert.same({ 1, 0.3 }, { run:result().steps, run:result().seconds.agent // 0.1 / 10 })
+    assert.same({ 1, 0.3 }, { run:result().steps, run:result().seconds.agent * 10 // 1 / 10 })
   end)
 end)
 

@@ -6,6 +6,7 @@
 --
 -- Each request takes the next step of the script, and the last step is repeated for ever.
 local sbx = require "sbx"
+local shell_word = require("sbx.util.text").shell_word
 local support = require "support"
 
 local model = {}
@@ -93,6 +94,23 @@ function model.holds(text)
   return pausing("hold", text)
 end
 
+local orders, answers
+
+-- Gives model_launcher.py an order, and returns its answer. It lasts as long as this process.
+local function tell_launcher(order)
+  if not orders then
+    local folder <close> = support.folder()
+    local pipe = folder.path .. "/answers"
+    assert(sbx.host.exec({ "mkfifo", pipe }).ok)
+    local program = support.ROOT .. "/tests/support/model_launcher.py"
+    local words = { support.PYTHON, "-BS", shell_word(program), ">", shell_word(pipe) }
+    orders = assert(io.popen("exec " .. table.concat(words, " "), "w"))
+    answers = assert(io.open(pipe))
+  end
+  assert(orders:write(order, "\n"):flush())
+  return assert(answers:read "l", "the model's launcher has ended")
+end
+
 local Endpoint = {}
 Endpoint.__index = Endpoint
 
@@ -123,15 +141,14 @@ function model.serve(script, options)
       window = options.window,
     },
   }
-  local program = support.ROOT .. "/tests/support/model_server.py"
-  local server = support.background({ support.PYTHON, "-BS", program }, { cwd = folder.path })
-  local origin = "http://127.0.0.1:" .. server:await "^port (%d+)"
+  local pid, port = tell_launcher("start " .. folder.path):match "^(%d+) (%d+)$"
+  local origin = "http://127.0.0.1:" .. port
   return setmetatable({
     origin = origin,
     url = origin .. prefix,
     release = folder.path .. "/released",
     folder = folder,
-    server = server,
+    pid = pid,
   }, Endpoint)
 end
 
@@ -163,7 +180,10 @@ end
 
 function Endpoint:__close()
   local _ <close> = self.folder
-  local _ <close> = self.server
+  if self.pid then
+    tell_launcher("stop " .. self.pid)
+    self.pid = nil
+  end
 end
 
 return model

@@ -14,8 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from model_replies import ROUTES, document
 
-with open("script.json", encoding="utf-8") as script_file:
-    SCRIPT = json.load(script_file)
+SCRIPT = {}
 LOCK = threading.Lock()
 
 
@@ -59,14 +58,6 @@ def choose_step(path, headers, body):
     return rendered(next_step(body), route, body)
 
 
-if "provider" in SCRIPT:
-    from providers import STAND_INS  # Only here, to keep the plain endpoint quick to start.
-
-    ANSWER = STAND_INS[SCRIPT["provider"]](SCRIPT, next_step).answer
-else:
-    ANSWER = choose_step
-
-
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -81,7 +72,7 @@ class Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         with LOCK, open("requests.jsonl", "a", encoding="utf-8") as requests:
             request = {"path": self.path, "headers": headers, "body": body, "at": time.monotonic()}
-            step = ANSWER(self.path, headers, body)
+            step = self.server.answer(self.path, headers, body)
             print(json.dumps({**request, **step.get("noted", {})}), file=requests)
         self.play(step)
 
@@ -116,11 +107,23 @@ class Handler(BaseHTTPRequestHandler):
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
 
+    def __init__(self):
+        with open("script.json", encoding="utf-8") as script_file:
+            SCRIPT.clear()
+            SCRIPT.update(json.load(script_file))
+        self.answer = choose_step
+        if "provider" in SCRIPT:
+            from providers import STAND_INS  # Only here, to keep the plain endpoint quick to start.
+
+            self.answer = STAND_INS[SCRIPT["provider"]](SCRIPT, next_step).answer
+        super().__init__(("127.0.0.1", 0), Handler)
+
     def handle_error(self, request, client_address):
         if not isinstance(sys.exc_info()[1], ConnectionError):
             super().handle_error(request, client_address)
 
 
-with Server(("127.0.0.1", 0), Handler) as server:
-    print("port", server.server_port, flush=True)
-    server.serve_forever()
+if __name__ == "__main__":
+    with Server() as server:
+        print("port", server.server_port, flush=True)
+        server.serve_forever()
