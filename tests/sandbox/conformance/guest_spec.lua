@@ -90,25 +90,17 @@ for kind, options in pairs(KINDS) do
       end
     end)
 
-    it("is never lost to memory but as the model's doing", function()
-      local small <close> = sbx.sandbox {
-        image = support.BASE,
-        capabilities = options.capabilities,
-        user = options.user,
-        limits = { memory = "32m" },
-      }
-      local script = [[
-        for file in /proc/1/oom_score_adj /proc/1/task/1/oom_score_adj; do echo 1000 > $file; done
-        for file in /proc/1/oom_adj /proc/1/task/1/oom_adj; do echo 15 > $file; done
-        echo 0 > /proc/self/oom_score_adj
-        head -c 100M /dev/zero | tail > /dev/null]]
-      local survived, result = pcall(small.exec, small, script, { user = users[#users] })
-      if IN_A_POD and not survived then
-        assert.same({ "out_of_memory", "model" }, { result.code, result.blame })
-      else
-        assert.is_true(survived and result.oom_killed, tostring(result))
-      end
-    end)
+    -- A pod cannot hide these files, and its end at the memory limit is the model's doing.
+    if not IN_A_POD or options.user then
+      it("cannot be made the first to go when memory runs out", function()
+        local before = tonumber(box:read "/proc/1/oom_score")
+        local script = [[
+          for file in /proc/1/oom_score_adj /proc/1/task/1/oom_score_adj; do echo 1000 > $file; done
+          for file in /proc/1/oom_adj /proc/1/task/1/oom_adj; do echo 15 > $file; done]]
+        box:exec(script, { user = users[#users] })
+        assert.near(before, tonumber(box:read "/proc/1/oom_score"), 5)
+      end)
+    end
 
     it("ends a command that another has traced and never lets go of", function()
       local traced = CALLS .. [[syscall($prctl, $PR_SET_PTRACER, -1); print "$$\n"; sleep 600]]
@@ -144,6 +136,12 @@ describe("the guest", function()
     assert.equal("unlocked", process:read_line())
     process:close()
     assert.equal(0, count_others(box))
+  end)
+
+  it("outlives a command that shields itself from the memory limit", function()
+    local box <close> = sbx.sandbox { image = support.BASE, limits = { memory = "32m" } }
+    local script = "echo 0 > /proc/self/oom_score_adj; head -c 100M /dev/zero | tail > /dev/null"
+    assert.is_true(box:exec(script).oom_killed)
   end)
 
   it("keeps a bounded number of descriptors for processes in the background", function()

@@ -29,7 +29,7 @@ local IMPORT = [[
 
 -- The limits are left out, since such a user gets no cgroup here. cgroup_v2_spec.lua has those.
 local SPECS = {
-  "--filter-out=lost to memory",
+  "--filter-out=the memory limit",
   "tests/sandbox/conformance/capabilities_spec.lua",
   "tests/sandbox/conformance/guest_spec.lua",
   "tests/sandbox/conformance/slow/programs_spec.lua",
