@@ -1,4 +1,4 @@
-/* The host's side of a sandbox's network: addresses, names, and connections that read as tunnels. */
+/* The host's side of a sandbox's network: addresses, names and connections. */
 #include "bind/bind.h"
 
 #include "net/connection.h"

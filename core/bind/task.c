@@ -189,12 +189,8 @@ static int new_condition(lua_State *L)
 }
 
 const luaL_Reg task_functions[] = {
-    {"together", together},
-    {"background", new_background},
-    {"shielded", shielded},
-    {"sleep", sleep_for},
-    {"now", monotonic_now},
-    {"attentive_now", attentive_now},
-    {"condition", new_condition},
-    {0},
+    {"together", together},       {"background", new_background},
+    {"shielded", shielded},       {"sleep", sleep_for},
+    {"now", monotonic_now},       {"attentive_now", attentive_now},
+    {"condition", new_condition}, {0},
 };

@@ -85,7 +85,7 @@ static void catch_signals(lua_State *L)
     signal(SIGPIPE, SIG_IGN);
 }
 
-/* Each connection through an allow-list takes one, and the usual 1024 would not do for many trials. */
+/* Each connection through an allow-list takes one, and many trials would use up 1024. */
 static void allow_more_descriptors(void)
 {
     struct rlimit limit;

@@ -27,7 +27,7 @@ enum frame_type {
     FRAME_ACCEPT, /* likewise; no data when a connection comes, and then done ends each direction */
     FRAME_ROUTE,  /* its data are packets, as guest/router.h describes */
     FRAME_ADMIT,  /* a connection's first packet; goes on as FRAME_ACCEPT does */
-    FRAME_CONNECT, /* a port; likewise */
+    FRAME_CONNECT,  /* a port; likewise */
     FRAME_TERMINAL, /* answered with its number as data; done once the host is */
     FRAME_MEASURE,  /* done with a struct consumption */
     FRAME_PAUSE,

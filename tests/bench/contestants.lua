@@ -35,11 +35,12 @@ function Field:command(name, work_name)
     "BENCH_FILES=" .. self.scratch.path .. "/files",
     "BENCH_IMAGE=" .. sbx.image(work.IMAGE).name,
   }
-  local program, engine_name, rest = self.program, name:match ", (%a+)$", nil
+  local program, engine_name = self.program, name:match ", (%a+)$"
   if name:find "^15e1bcd" then
     program = os.getenv "SBX_BENCH_RELEASED"
       or sbx.usage_error "this row needs ./dev bench, in a clone that has commit 15e1bcd"
   end
+  local rest
   if PEERS[name] then
     local prefix = os.getenv "SBX_BENCH_PEERS"
       or sbx.usage_error "SBX_BENCH_PEERS must name the peers' Python; ./dev bench installs it"

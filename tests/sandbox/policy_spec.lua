@@ -7,11 +7,9 @@ local support = require "support"
 -- Whether a program reaches `address`, by way of `name` if that is not nil.
 local function reaches(network, name, address, port)
   local policy = Policy.new(network == true or { allow = network }, "network")
-  port = port or 443
-  if name and not policy:allows_name(name, port) then
-    return false
-  end
-  return policy:allows(name, assert(addresses.parse(address)), port) == true
+  local destination =
+    { name = name, address = assert(addresses.parse(address)), port = port or 443 }
+  return policy:allows(destination) == true
 end
 
 local PUBLIC = "203.0.113.7"
@@ -58,7 +56,8 @@ describe("an allow-list", function()
 
   it("leads to the host's own and link-local addresses only if that very one is listed", function()
     local wide = { "a.test", "*", "0.0.0.0/0", "127.0.0.0/8", "169.254.0.0/16", "::/0" }
-    local own = "127.0.0.1 127.9.9.9 0.0.0.0 169.254.1.1 ::1 :: fe80::1 ::ffff:127.0.0.1 ::127.0.0.1"
+    local own =
+      "127.0.0.1 127.9.9.9 0.0.0.0 169.254.1.1 ::1 :: fe80::1 ::ffff:127.0.0.1 ::127.0.0.1"
     for address in own:gmatch "%S+" do
       assert.is_false(reaches(wide, "a.test", address), address)
       assert.is_false(reaches(wide, nil, address), address)
@@ -101,7 +100,10 @@ describe("a DNS query", function()
     local query = dns.parse(QUERY)
     assert.equal("a.test", query.name)
     local answer = "\192\12\0\1\0\1\0\0\0\0\0\4\1\2\3\4"
-    assert.equal("id\133\128\0\1\0\1\0\0\0\0" .. QUERY:sub(13) .. answer, dns.answer(query, 0x01020304))
+    assert.equal(
+      "id\133\128\0\1\0\1\0\0\0\0" .. QUERY:sub(13) .. answer,
+      dns.answer(query, 0x01020304)
+    )
     assert.equal("id\133\131\0\1\0\0\0\0\0\0" .. QUERY:sub(13), dns.answer(query, nil))
   end)
 

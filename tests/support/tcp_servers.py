@@ -24,7 +24,8 @@ class Proxy(socketserver.StreamRequestHandler):
         return list(iter(lambda: self.rfile.readline().strip(), b""))
 
     def answer(self, status, body=b""):
-        self.wfile.write(b"HTTP/1.1 %d -\r\nContent-Length: %d\r\n\r\n" % (status, len(body)) + body)
+        head = b"HTTP/1.1 %d -\r\nContent-Length: %d\r\n\r\n" % (status, len(body))
+        self.wfile.write(head + body)
 
     def handle(self):
         # It ignores "Connection: close", to show that no second request can follow the first.

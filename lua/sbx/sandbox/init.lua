@@ -65,7 +65,8 @@ local function prepare(checked, has_neighbours)
   local given = validate.value(checked.given.image, validate.table, checked.call .. ": image")
   local kind = launch.network_kind(checked, has_neighbours)
   local image = images.is(given) and given or images.obtain(given)
-  local plan = startup.plan(checked.given, image, checked.name ~= sandbox_options.MAIN, checked.call)
+  local plan =
+    startup.plan(checked.given, image, checked.name ~= sandbox_options.MAIN, checked.call)
   return { checked = checked, image = image, kind = kind, plan = plan }
 end
 
@@ -142,7 +143,7 @@ local function bring_up(openings)
     main.box.services[service.checked.name] = service.box
   end
   if is_served then
-    serve_networks(openings, background)
+    serve_networks(openings, assert(background))
   end
   for_all(services, start_program)
   start_program(main)

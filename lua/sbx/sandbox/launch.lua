@@ -37,7 +37,10 @@ end
 ---@param own string[] the sandbox's settings
 ---@return string[]
 local function with_lent(variables, image, own)
-  for _, settings in ipairs { json.get("table", json.decode(image.handle:config()), "Env") or {}, own } do
+  for _, settings in ipairs {
+    json.get("table", json.decode(image.handle:config()), "Env") or {},
+    own,
+  } do
     for _, setting in ipairs(settings) do
       variables[setting:match "^[^=]*"] = nil
     end

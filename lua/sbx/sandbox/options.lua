@@ -78,7 +78,8 @@ local function tmpfs_list(sizes, call)
   end)
   local list = {}
   for path, size in pairs(sizes) do
-    path = validate.value(path, validate.absolute_path, call .. ': a key of tmpfs = { ["/tmp"] = … }')
+    path =
+      validate.value(path, validate.absolute_path, call .. ': a key of tmpfs = { ["/tmp"] = … }')
     list[#list + 1] = { path = path, size = validate.value(size, some_size, "the tmpfs " .. path) }
   end
   return list

@@ -51,7 +51,7 @@ end
 
 ---@param given any
 ---@param where string
----@return sbx.Healthcheck
+---@return { command?: string[], timeout?: number, interval?: number }
 local function healthcheck_of(given, where)
   if type(given) == "table" and given[1] == nil then
     local fields = validate.fields(given, HEALTHCHECK, where)

@@ -42,7 +42,8 @@ describe("a sandbox with an allow-list", function()
       table.insert(servers, support.background { support.PYTHON, ... })
       return servers[#servers]:await "listening on .-(%d+)$"
     end
-    echo, proxy = serve("tests/support/tcp_servers.py", "echo"), serve("tests/support/tcp_servers.py", "proxy")
+    echo, proxy =
+      serve("tests/support/tcp_servers.py", "echo"), serve("tests/support/tcp_servers.py", "proxy")
     web = serve "tests/support/web_server.py"
     box, refused = open { network = { allow = {} } }
   end)
@@ -106,7 +107,8 @@ describe("a sandbox with an allow-list", function()
   end)
 
   it("carries nothing more on a connection that a new list forbids", function()
-    local script = 'dial "$@"; while read -r line; do echo "$line" >&3; head -n 1 <&3; done; echo over'
+    local script =
+      'dial "$@"; while read -r line; do echo "$line" >&3; head -n 1 <&3; done; echo over'
     local kept <close> = box:spawn(bash(script, "exact.localhost", echo))
     local cut <close> = box:spawn(bash(script, "a.wild.localhost", echo))
     for _, process in ipairs { kept, cut } do
@@ -127,13 +129,15 @@ describe("a sandbox with an allow-list", function()
   end)
 
   it("works for another user under a read-only root", function()
-    local other <close> = open { network = { allow = { "127.0.0.1" } }, user = 4321, read_only = true }
+    local other <close> =
+      open { network = { allow = { "127.0.0.1" } }, user = 4321, read_only = true }
     assert.is_true(answers(other, HOST, echo))
     assert.equal("4321\n", other:exec("id -u").stdout)
   end)
 
   local function in_script(network, script, env)
-    local source = [[local box <close> = sbx.sandbox { image = BASE, network = %s, env = { GOPROXY = "own" } }
+    local source =
+      [[local box <close> = sbx.sandbox { image = BASE, network = %s, env = { GOPROXY = "own" } }
       io.write(box:exec({ "bash", "-c", %q }).stdout)]]
     local result = support.script(source:format(network, DIAL .. script), { env = env })
     assert.equal(0, result.code, result.stderr)
@@ -169,7 +173,10 @@ describe("a sandbox with an allow-list", function()
     }
     local script = 'echo "$PIP_INDEX_URL $GOPROXY"; cat "$SSL_CERT_FILE"'
     for _, network in ipairs { "true", "{ allow = {} }" } do
-      assert.equal("https://mirror.test/simple own\n" .. certificate, in_script(network, script, env))
+      assert.equal(
+        "https://mirror.test/simple own\n" .. certificate,
+        in_script(network, script, env)
+      )
     end
     assert.equal(" own\n", in_script("false", script, env))
   end)

@@ -25,7 +25,7 @@ end
 describe("an entry point", function()
   local image = {
     dockerfile = ([[FROM %s
-      ENTRYPOINT ["sh", "-c", "sleep 0.2; echo \"$0\" > /tmp/ran; yes | head -c 3M; touch /tmp/up; sleep 600"]
+      ENTRYPOINT ["sh", "-c", "sleep 0.2; echo $0 > /tmp/ran; head -c 3M /dev/zero; touch /tmp/up"]
       CMD ["default"]
       HEALTHCHECK CMD test -e /tmp/up]]):format(support.BASE.from),
   }
@@ -36,12 +36,15 @@ describe("an entry point", function()
     return (box:read "/tmp/ran")
   end
 
-  it("runs only when asked, however much it prints, until the image's health check passes", function()
-    assert.equal("default\n", ran { entrypoint = true })
-    assert.equal("other\n", ran { command = { "other" }, healthcheck = true })
-    local box <close> = sbx.sandbox { image = image }
-    assert.equal("", box:exec("sleep 0.3; ls /tmp").stdout)
-  end)
+  it(
+    "runs only when asked, however much it prints, until the image's health check passes",
+    function()
+      assert.equal("default\n", ran { entrypoint = true })
+      assert.equal("other\n", ran { command = { "other" }, healthcheck = true })
+      local box <close> = sbx.sandbox { image = image }
+      assert.equal("", box:exec("sleep 0.3; ls /tmp").stdout)
+    end
+  )
 
   it("may be replaced, and then does not get the image's CMD", function()
     local own = { "sh", "-c", 'echo "own $#" > /tmp/ran; touch /tmp/up', "sh" }
@@ -55,7 +58,10 @@ describe("an entry point", function()
       healthcheck = { command = "echo no answer; false", timeout = 0.5 },
     })
     assert.same({ "unhealthy", "caller" }, { failure.code, failure.blame })
-    assert.truthy(failure.message:find "not healthy within.*no answer.*still loading", failure.message)
+    assert.truthy(
+      failure.message:find "not healthy within.*no answer.*still loading",
+      failure.message
+    )
   end)
 
   it("that fails is reported at once", function()
@@ -163,7 +169,8 @@ describe("services", function()
       return watcher
     end
     local sick = { image = support.BASE, healthcheck = { command = "false", timeout = 0.1 } }
-    local options = { image = support.BASE, services = { web = greeter("0.0.0.0:80", ""), sick = sick } }
+    local options =
+      { image = support.BASE, services = { web = greeter("0.0.0.0:80", ""), sick = sick } }
     local failure = support.raised(sandbox.open_watched, options, watcher)
     support.assert_contains(failure, "the service sick was not healthy within")
     assert.is_true(closed >= 3)

@@ -7,6 +7,8 @@ local errors = require "sbx.util.errors"
 local host_proxy = require "sbx.sandbox.network.host_proxy"
 local text = require "sbx.util.text"
 
+local must = errors.must
+
 ---A sandbox and its services.
 ---@class sbx.Neighbourhood
 ---@field members table<string, sbx.core.Sandbox> by name
@@ -75,68 +77,49 @@ local function of_connecting(failure)
   return failure.code == "network" or failure.code == "invalid"
 end
 
----Where a host may lead. Only a proxy may know the name, and it then has no address.
 ---@param host string
+---@param port integer
 ---@param proxy? sbx.HostProxy
----@return string? name
----@return { address?: string }[]
-local function look_up(host, proxy)
+---@return sbx.Destination[] in the order to try them
+local function look_up(host, port, proxy)
   local address = host == Policy.HOST and Policy.LOOPBACK or addresses.parse(host)
   if address then
-    return nil, { { address = address } }
+    return { { address = address, port = port } }
   end
   local found, message, code, blame = core.resolve(host)
   if code == "network" and proxy then
-    return host, { {} }
+    return { { name = host, port = port } } -- Only the proxy may know the name.
   end
-  local places = {}
-  for position, written in ipairs(errors.must(found, message, code, blame)) do
-    places[position] = { address = addresses.parse(written:match "[^%%]*") }
+  local destinations = {}
+  for position, written in ipairs(must(found, message, code, blame)) do
+    address = assert(addresses.parse(written:match "[^%%]*"))
+    destinations[position] = { name = host, address = address, port = port }
   end
-  return host, places
+  return destinations
 end
 
 ---Without a proxy it goes to the very address that was judged, so a second answer changes nothing.
----@param host string
----@param address? string
----@param port integer
+---@param destination sbx.Destination
 ---@param proxy? sbx.HostProxy
 ---@return sbx.core.Stream
-local function dial(host, address, port, proxy)
-  if not proxy then
-    return errors.must(core.connect(("http://%s:%d"):format(addresses.show(address), port), ""))
-  elseif proxy.origin then
-    return errors.must(core.connect(proxy.origin, ""))
+local function dial(destination, proxy)
+  if proxy and proxy.origin then
+    return must(core.connect(proxy.origin, ""))
   end
-  return errors.must(core.connect(("http://%s:%d"):format(host, port), proxy.url))
+  local host = proxy and destination.name or addresses.show(assert(destination.address))
+  return must(
+    core.connect(("http://%s:%d"):format(host, destination.port), proxy and proxy.url or "")
+  )
 end
 
 ---@private
----@param name? string
----@param address? string
----@param port integer
----@return true?, string? why not
-function Network:judge(name, address, port)
-  local allowed, why = true, nil
-  if name then
-    allowed, why = self.policy:allows_name(name, port)
-  end
-  if allowed and address then
-    return self.policy:allows(name, address, port)
-  end
-  return allowed, why
-end
-
----@private
----@param name? string
----@param address? string
----@param port integer
+---@param destination sbx.Destination
 ---@return fun(): boolean? is_allowed which judges anew only when the policy has changed
-function Network:permit(name, address, port)
+function Network:permit(destination)
   local judged_by, allowed
   return function()
     if judged_by ~= self.policy then
-      judged_by, allowed = self.policy, self:judge(name, address, port)
+      judged_by, allowed = self.policy, self.policy:allows(destination)
     end
     return allowed
   end
@@ -145,35 +128,28 @@ end
 ---@private
 ---@param host string
 ---@param port integer
----@param authority string
 ---@return sbx.Link
-function Network:connect_outside(host, port, authority)
-  local _, why = self:judge(not addresses.parse(host) and host or nil, nil, port)
-  if why then
-    errors.must(nil, why, "network")
+function Network:connect_outside(host, port)
+  if not addresses.parse(host) then
+    local allowed, why = self.policy:allows_name(host, port)
+    must(allowed, why, "network")
   end
   local proxy = host ~= Policy.HOST and host_proxy.find(host, port) or nil
-  local name, places = look_up(host, proxy)
-  for _, place in ipairs(places) do
-    local address, allowed, stream = place.address, nil, nil
-    allowed, why = self:judge(name, address, port)
+  local allowed, stream, why
+  for _, destination in ipairs(look_up(host, port, proxy)) do
+    allowed, why = self.policy:allows(destination)
     if allowed then
       stream, why = errors.returning(of_connecting, function()
-        return dial(host, address, port, proxy)
+        return dial(destination, proxy)
       end)
     end
     if stream then
-      return Link.new {
-        stream = stream,
-        authority = authority,
-        proxy = proxy and proxy.origin and proxy,
-        is_allowed = self:permit(name, address, port),
-      }
-    elseif proxy and allowed then
+      return Link.new(stream, host, port, proxy, self:permit(destination))
+    elseif allowed and proxy then
       break -- The proxy chooses the address, so a second try would be the same.
     end
   end
-  return errors.must(nil, why, "network")
+  return must(nil, why, "network")
 end
 
 ---@param host string a name in lower case, or an address
@@ -181,20 +157,16 @@ end
 ---@return sbx.Link? link for a `<close>` variable
 ---@return string? why there is none
 function Network:connect(host, port)
-  local neighbour, authority = self.neighbourhood.members[host], ("%s:%d"):format(host, port)
+  local neighbour = self.neighbourhood.members[host]
   if neighbour then
     local stream, why = core.connect_inside(neighbour, port)
-    local function is_allowed()
-      return true
-    end
-    return stream and Link.new { stream = stream, authority = authority, is_allowed = is_allowed },
-      why
+    return stream and Link.new(stream, host, port), why
   end
   local link, why = errors.returning(of_connecting, function()
-    return self:connect_outside(host, port, port == 80 and host or authority)
+    return self:connect_outside(host, port)
   end)
   if why then
-    self:note_refusal(authority, why)
+    self:note_refusal(("%s:%d"):format(host, port), why)
   end
   return link, why
 end

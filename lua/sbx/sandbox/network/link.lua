@@ -9,17 +9,26 @@ local must = errors.must
 ---@field private stream sbx.core.Stream
 ---@field private authority string the host, and the port unless it is 80
 ---@field private proxy? sbx.HostProxy that the stream leads to, if it takes only plain requests
----@field private is_allowed fun(): boolean? by the policy as it now stands
+---@field private is_allowed? fun(): boolean? by the policy as it now stands
 local Link = {}
 Link.__index = Link
 
----@param fields { stream: sbx.core.Stream, authority: string, proxy: table?, is_allowed: function }
+---@param stream sbx.core.Stream
+---@param host string
+---@param port integer
+---@param proxy? sbx.HostProxy
+---@param is_allowed? fun(): boolean? nil for a neighbour, which always is
 ---@return sbx.Link
-function Link.new(fields)
-  return setmetatable(fields, Link) --[[@as sbx.Link]]
+function Link.new(stream, host, port, proxy, is_allowed)
+  return setmetatable({
+    stream = stream,
+    authority = port == 80 and host or ("%s:%d"):format(host, port),
+    proxy = proxy and proxy.origin and proxy,
+    is_allowed = is_allowed,
+  }, Link)
 end
 
----A side that no longer reads may still have an answer on its way, so that ends only this direction.
+---A side that no longer reads may still have an answer on its way, so that ends one direction only.
 ---@private
 ---@param from sbx.core.Stream
 ---@param to sbx.core.Stream
@@ -28,7 +37,7 @@ end
 function Link:pump(from, to, first, most)
   local chunk = first ---@type string|false
   while chunk do
-    if not self.is_allowed() then
+    if self.is_allowed and not self.is_allowed() then
       must(nil, "the allow-list has changed", "network")
     elseif #chunk >= most then
       to:write(chunk:sub(1, most --[[@as integer]]), math.huge)

@@ -12,6 +12,7 @@ local must = errors.must
 local pod_proxy = {}
 
 local LISTENER = 1 -- the model's gateway has 0
+local OWN_HOSTS = "localhost,127.0.0.1"
 local SECONDS_BETWEEN_LOOKS = 0.05
 
 ---@param request sbx.PlainRequest whose target becomes a path, if it was a URL
@@ -72,7 +73,7 @@ function pod_proxy.start(network)
     serve(network)
   end)
   local settings = {}
-  for name, value in pairs { http_proxy = url, https_proxy = url, no_proxy = "localhost,127.0.0.1" } do
+  for name, value in pairs { http_proxy = url, https_proxy = url, no_proxy = OWN_HOSTS } do
     table.insert(settings, name .. "=" .. value)
     table.insert(settings, name:upper() .. "=" .. value)
   end

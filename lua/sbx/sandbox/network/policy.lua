@@ -14,6 +14,12 @@ local validate = require "sbx.util.validate"
 ---@field range? sbx.Range
 ---@field port? integer
 
+---Where a connection goes. Only one that is left to a proxy has no address.
+---@class sbx.Destination
+---@field name? string what the program asked for, unless that was the address
+---@field address? string
+---@field port? integer
+
 ---@class sbx.Policy
 ---@field given sbx.NetworkOption
 ---@field private rules sbx.AllowRule[]
@@ -105,27 +111,38 @@ local function covers_name(rule, name)
   return not rule.range
 end
 
+---@param rule sbx.AllowRule
+---@param port? integer any, if nil
+---@return boolean
+local function covers_port(rule, port)
+  return not rule.port or not port or rule.port == port
+end
+
 ---Whether the name may be looked up at all. Asking for any other could carry data out.
 ---@param name string
 ---@param port? integer any, if nil
 ---@return true?, string? why not
 function Policy:allows_name(name, port)
   if name == Policy.HOST then
-    return self:allows(nil, Policy.LOOPBACK, port)
+    return self:allows { address = Policy.LOOPBACK, port = port }
   end
   for _, rule in ipairs(self.rules) do
-    if covers_name(rule, name) and (rule.port or port) == (port or rule.port) then
+    if covers_name(rule, name) and covers_port(rule, port) then
       return true
     end
   end
   return nil, NOT_LISTED
 end
 
----@param name? string one that `allows_name` has passed, and that led to the address
----@param address string
----@param port? integer
+---@param destination sbx.Destination
 ---@return true?, string? why not
-function Policy:allows(name, address, port)
+function Policy:allows(destination)
+  local name, address, port = destination.name, destination.address, destination.port
+  if name and not self:allows_name(name, port) then
+    return nil, NOT_LISTED
+  elseif not address then
+    return true
+  end
   local scope, block_bits = addresses.scope(address)
   local least_bits = scope == "local" and 128 or block_bits
   for _, rule in ipairs(self.rules) do
@@ -137,7 +154,7 @@ function Policy:allows(name, address, port)
     else
       fits = scope == "public" and covers_name(rule, name)
     end
-    if fits and (rule.port or port) == (port or rule.port) then
+    if fits and covers_port(rule, port) then
       return true
     end
   end

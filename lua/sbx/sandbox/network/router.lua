@@ -36,11 +36,10 @@ function Router:address_of(name)
   if name == network.name or name == "sandbox" then
     return OWN_ADDRESS
   elseif not network.neighbourhood.members[name] then
-    local allowed, why = nil, "it is no host's name"
-    if Policy.is_name(name) then
-      allowed, why = network.policy:allows_name(name)
-    end
-    if not allowed then
+    local allowed, why = network.policy:allows_name(name)
+    if not Policy.is_name(name) then
+      return nil, "it is no host's name"
+    elseif not allowed then
       return nil, why
     elseif not self.positions[name] and #self.names >= MOST_NAMES then
       return nil, ("the sandbox has asked for over %d names"):format(MOST_NAMES)

@@ -39,12 +39,14 @@ describe("an allow-list", function()
   end)
 
   it("serves pip", function()
-    local script = "pip install -q --retries 0 --target . six==1.16.0 && python3 -c 'import six; print(six.__version__)'"
+    local script = [[pip install -q --retries 0 --target . six==1.16.0 &&
+      python3 -c 'import six; print(six.__version__)']]
     assert.equal("1.16.0\n", run_once_allowed(script))
   end)
 
   it("serves npm", function()
-    local script = "npm install -s --fetch-retries 0 is-number@7.0.0 && node -p 'require(\"is-number\")(7)'"
+    local script =
+      "npm install -s --fetch-retries 0 is-number@7.0.0 && node -p 'require(\"is-number\")(7)'"
     assert.equal("true\n", run_once_allowed(script))
   end)
 
@@ -58,7 +60,10 @@ describe("an allow-list", function()
       { cwd = folder.path }
     )
     local url = ("http://host.docker.internal:%d/project"):format(server:await "port (%d+)")
-    local command = ("git clone -q %s/.git clone && cat clone/file && curl -sS %s/file"):format(url, url)
+    local command = ("git clone -q %s/.git clone && cat clone/file && curl -sS %s/file"):format(
+      url,
+      url
+    )
     assert.is_false(box:exec(command).ok)
     box:set_network { allow = { "127.0.0.1" } }
     assert.equal("content\ncontent\n", box:exec(command).stdout)
