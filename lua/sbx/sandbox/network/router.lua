@@ -36,11 +36,10 @@ function Router:address_of(name)
   if name == network.name or name == "sandbox" then
     return OWN_ADDRESS
   elseif not network.neighbourhood.members[name] then
-    local allowed, why = nil, "it is no host's name"
-    if Policy.is_name(name) then
-      allowed, why = network.policy:allows_name(name)
-    end
-    if not allowed then
+    local allowed, why = network.policy:allows_name(name)
+    if not Policy.is_name(name) then
+      return nil, "it is no host's name"
+    elseif not allowed then
       return nil, why
     elseif not self.positions[name] and #self.names >= MOST_NAMES then
       return nil, ("the sandbox has asked for over %d names"):format(MOST_NAMES)
@@ -128,10 +127,11 @@ end
 function Router.serve(network)
   local tunnel <close> = must(core.router(network.handle))
   local fields = { network = network, tunnel = tunnel, names = {}, positions = {}, connecting = {} }
-  local router, received = setmetatable(fields, Router), ""
-  while true do
-    received = router:take_packets(received .. must(tunnel:read(math.huge) or nil))
-  end
+  local router, rest = setmetatable(fields, Router), ""
+  repeat
+    local chunk = must(tunnel:read(math.huge))
+    rest = router:take_packets(rest .. (chunk or ""))
+  until not chunk
 end
 
 return Router
