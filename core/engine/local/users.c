@@ -49,10 +49,11 @@ const char *users_prepare(const void *local)
     return users_enter(local) ? NULL : "cannot enter a user namespace";
 }
 
-bool users_remove_folder(const struct local *local, const char *path, sbx_error *error)
+static bool run_on_folder(const struct local *local, const char *tool, const char *flags,
+                          const char *path, sbx_error *error)
 {
     const struct program program = {
-        .argv = (const char *[]){"rm", "-rf", "--", path, NULL},
+        .argv = (const char *[]){tool, "-R", flags, "--", path, NULL},
         .env = (const char *[]){"LC_ALL=C", NULL},
         .timeout = SECONDS_TO_REMOVE,
         .prepare = users_prepare,
@@ -64,4 +65,12 @@ bool users_remove_folder(const struct local *local, const char *path, sbx_error 
     loop_unshield(local->engine.loop);
     return ran && (result.code == 0 ||
                    fail(error, SBX_LEFTOVERS, "the folder %s: %s", path, buffer_text(&result.err)));
+}
+
+/* An overlay locks its work folder, which stops a root who lacks CAP_DAC_OVERRIDE. */
+bool users_remove_folder(const struct local *local, const char *path, sbx_error *error)
+{
+    return run_on_folder(local, "rm", "-f", path, error) ||
+           (run_on_folder(local, "chmod", "u+rwx", path, &(sbx_error){0}) &&
+            run_on_folder(local, "rm", "-f", path, error));
 }

@@ -166,7 +166,7 @@ describe("containers", function()
   it("are removed when starting fails after creating", function()
     local options = { image = support.BASE, user = "nobody-here", labels = { test = mark } }
     local failure = support.raised(sbx.sandbox, options)
-    assert.same({ "engine", "infrastructure" }, { failure.code, failure.blame })
+    assert.same({ "unknown_user", "caller" }, { failure.code, failure.blame })
     contains(failure, "nobody-here")
 
     local rule = { match = "^POST .*/attach", status = 500, body = "injected" }
