@@ -11,6 +11,7 @@ __asm__(\".pushsection .rodata\\n.global ${symbol}, ${symbol}_size\\n\"
         \".ascii \\\"${text_AFTER}\\\"\\n1: .byte 0\\n.balign 8\\n\"
         \"${symbol}_size: .dc.a 1b - ${symbol}\\n.popsection\");
 extern const char ${symbol}[];
+extern const __SIZE_TYPE__ ${symbol}_size;
 " PARENT_SCOPE)
 endfunction()
 
@@ -31,8 +32,24 @@ function(embed_guest result)
   set(${result} ${path} PARENT_SCOPE)
 endfunction()
 
+# Compiling the runtime at each start would take longer than all the rest of a short run. Every
+# release of Lua 5.4 loads the same bytecode, but another kind of machine may not.
+function(compile_lua result source file)
+  set(path ${source})
+  if(NOT CMAKE_CROSSCOMPILING)
+    set(path ${PROJECT_BINARY_DIR}/generated/${file}c)
+    get_filename_component(folder ${path} DIRECTORY)
+    file(MAKE_DIRECTORY ${folder})
+    add_custom_command(OUTPUT ${path} DEPENDS compile-lua ${source} COMMENT "" VERBATIM
+      COMMAND compile-lua ${source} @${file} ${path})
+  endif()
+  set(${result} ${path} PARENT_SCOPE)
+endfunction()
+
 # A file that is not Lua, such as a/b.css, becomes the module a.b.css, which returns its text.
 function(embed_lua result)
+  add_executable(compile-lua ${PROJECT_SOURCE_DIR}/cmake/compile_lua.c)
+  target_link_libraries(compile-lua PRIVATE PkgConfig::LUA)
   set(patterns *.lua *.html *.css *.js)
   list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/lua/sbx/)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
@@ -43,13 +60,15 @@ function(embed_lua result)
     string(REPLACE "/" "." module ${module})
     string(MAKE_C_IDENTIFIER ${file} symbol)
     if(file MATCHES "\\.lua$")
+      compile_lua(source ${source} ${file})
       append_embedding(text ${symbol} ${source})
     else()
       append_embedding(text ${symbol} ${source} BEFORE "return [====[" AFTER "]====]")
     endif()
-    string(APPEND rows "    {\"${module}\", \"@${file}\", ${symbol}},\n")
+    string(APPEND rows "    {\"${module}\", \"@${file}\", ${symbol}, &${symbol}_size},\n")
+    list(APPEND embedded ${source})
   endforeach()
   string(APPEND text "\nconst struct lua_module lua_modules[] = {\n${rows}    {0},\n};\n")
-  write_embedding(path lua "${text}" ${sources})
+  write_embedding(path lua "${text}" ${embedded})
   set(${result} ${path} PARENT_SCOPE)
 endfunction()

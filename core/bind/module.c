@@ -78,7 +78,7 @@ int luaopen_sbx_core(lua_State *L)
 static int load_embedded(lua_State *L)
 {
     const struct lua_module *module = lua_touserdata(L, lua_upvalueindex(1));
-    if (luaL_loadbuffer(L, module->source, strlen(module->source), module->chunk_name) != LUA_OK)
+    if (luaL_loadbuffer(L, module->chunk, *module->size, module->chunk_name) != LUA_OK)
         return lua_error(L);
     lua_call(L, 0, 1);
     return 1;
