@@ -18,6 +18,10 @@
 #define FLOOD_PIPE_SIZE MIB
 #define FLOOD_NAP_SECONDS 0.0002
 
+/* So are the single lines of a command whose output nobody reads before its end. */
+#define TRICKLE_SIZE (4 * KIB)
+#define TRICKLE_NAP_SECONDS 0.001
+
 /* A command that waits on the host with next to no time left must not keep the guest awake. */
 #define SHORTEST_WAIT_SECONDS 0.01
 
@@ -200,7 +204,9 @@ static void read_ready_output(struct command *self, int stream)
 {
     const struct capture *capture = &self->captures[stream];
     if (!capture_overflowed(capture)) {
-        read_output(self, stream);
+        bool is_streamed = self->captures[STDOUT_FILENO].cap.head == CAP_NONE;
+        if (read_output(self, stream) < TRICKLE_SIZE && !is_streamed)
+            self->nap_until = now() + TRICKLE_NAP_SECONDS;
         if (capture_overflowed(capture))
             self->skims[stream] = fcntl(self->pipes[stream], F_SETPIPE_SZ, FLOOD_PIPE_SIZE) > 0 &&
                                   capture->cap.tail <= FLOOD_PIPE_SIZE / 2;
