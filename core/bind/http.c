@@ -42,6 +42,27 @@ static const struct handle_kind call_kind = {
         {"head", call_head}, {"read", call_read}, {"read_line", call_read_line}, {0}},
 };
 
+/* The request's table keeps both the list and its strings alive. */
+static const sbx_bytes *field_pieces(lua_State *L, int index, const char *name)
+{
+    if (lua_getfield(L, index, name) == LUA_TNIL) {
+        lua_pop(L, 1);
+        return NULL;
+    }
+    luaL_checktype(L, -1, LUA_TTABLE);
+    size_t count = lua_rawlen(L, -1);
+    sbx_bytes *pieces = lua_newuserdatauv(L, (count + 1) * sizeof *pieces, 0);
+    for (size_t i = 0; i < count; i++) {
+        lua_rawgeti(L, -2, (lua_Integer)i + 1);
+        pieces[i] = check_bytes(L, -1);
+        lua_pop(L, 1);
+    }
+    pieces[count] = (sbx_bytes){0};
+    lua_rawsetp(L, index, pieces);
+    lua_pop(L, 1);
+    return pieces;
+}
+
 static int open_call(lua_State *L)
 {
     sbx_error error;
@@ -50,6 +71,7 @@ static int open_call(lua_State *L)
         .url = field_text(L, 1, "url"),
         .headers = field_list(L, 1, "headers"),
         .body = field_bytes(L, 1, "body"),
+        .body_pieces = field_pieces(L, 1, "pieces"),
         .route = &(struct http_route){.unix_socket = field_text(L, 1, "unix_socket")},
         .follow_redirects = field_flag(L, 1, "follow_redirects"),
         .timeout = field_number(L, 1, "timeout"),

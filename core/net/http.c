@@ -10,6 +10,9 @@
 struct http_call {
     struct transfer transfer;
     struct curl_slist *request_headers;
+    const sbx_bytes *pieces;
+    const sbx_bytes *next_piece;
+    sbx_bytes unsent; /* of the piece before that */
     struct buffer headers;
     struct buffer body;
     size_t searched;
@@ -75,6 +78,47 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
     return call->body.failed ? 0 : size;
 }
 
+static size_t read_pieces(char *into, size_t one, size_t room, void *context)
+{
+    struct http_call *call = context;
+    size_t filled = 0;
+    while (filled < room && (call->unsent.size > 0 || call->next_piece->data)) {
+        if (call->unsent.size == 0)
+            call->unsent = *call->next_piece++;
+        size_t count = smaller(call->unsent.size, room - filled);
+        memcpy(into + filled, call->unsent.data, count);
+        call->unsent = bytes_after(call->unsent, count);
+        filled += count;
+    }
+    return filled;
+}
+
+/* libcurl starts again after a redirect, or if the server had closed a connection that it kept. */
+static int rewind_pieces(void *context, curl_off_t offset, int origin)
+{
+    struct http_call *call = context;
+    if (offset != 0 || origin != SEEK_SET)
+        return CURL_SEEKFUNC_CANTSEEK;
+    call->next_piece = call->pieces;
+    call->unsent.size = 0;
+    return CURL_SEEKFUNC_OK;
+}
+
+static void post_pieces(struct http_call *call, const sbx_bytes *pieces)
+{
+    CURL *curl = call->transfer.curl;
+    size_t size = 0;
+    call->pieces = call->next_piece = pieces;
+    for (; pieces->data; pieces++)
+        size += pieces->size;
+    curl_easy_setopt(curl, CURLOPT_POST, 1L);
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
+    curl_easy_setopt(curl, CURLOPT_READFUNCTION, read_pieces);
+    curl_easy_setopt(curl, CURLOPT_READDATA, call);
+    curl_easy_setopt(curl, CURLOPT_SEEKFUNCTION, rewind_pieces);
+    curl_easy_setopt(curl, CURLOPT_SEEKDATA, call);
+}
+
 static bool set_headers(struct http_call *call, const char *const *headers, sbx_error *error)
 {
     /* Otherwise libcurl asks leave before it sends a large body. */
@@ -98,6 +142,8 @@ static void set_options(struct http_call *call, const struct http_request *reque
     if (request->body_file) {
         curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
         curl_easy_setopt(curl, CURLOPT_READDATA, request->body_file);
+    } else if (request->body_pieces) {
+        post_pieces(call, request->body_pieces);
     } else if (request->body.size > 0 || equal(request->method, "POST")) {
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body.size ? request->body.data : "");

@@ -11,9 +11,10 @@
 struct http_request {
     const char *method;
     const char *url;
-    const char *const *headers; /* "Name: value", up to a NULL */
-    sbx_bytes body;             /* must outlive the call */
-    FILE *body_file;            /* sent instead, in chunks */
+    const char *const *headers;   /* "Name: value", up to a NULL */
+    sbx_bytes body;               /* must outlive the call */
+    const sbx_bytes *body_pieces; /* sent instead, up to one with no data; likewise */
+    FILE *body_file;              /* sent instead, in chunks */
     const struct http_route *route;
     bool follow_redirects;
     bool own_connection; /* made for this call, and closed after it */

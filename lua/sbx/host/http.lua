@@ -43,12 +43,14 @@ local REQUEST = {
 
 ---Returns as soon as the status and the headers are in, and raises if they never come.
 ---@param given sbx.HttpRequest
+---@param pieces? string[] a body that is never joined, and must not change during the call
 ---@return sbx.core.HttpCall call to be closed
 ---@return sbx.HttpResponse
-function http.open(given)
+function http.open(given, pieces)
   local request = validate.fields(given, REQUEST, "sbx.http.request")
   validate.value(request.url, validate.name, "sbx.http.request: url")
-  request.method = request.method or request.body and "POST" or "GET"
+  request.method = request.method or (request.body or pieces) and "POST" or "GET"
+  request.pieces = pieces
   request.timeout = request.timeout or 600
   for position, setting in ipairs(request.headers or {}) do
     request.headers[position] = setting:gsub("=", ": ", 1)

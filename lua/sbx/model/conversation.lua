@@ -183,15 +183,21 @@ function Conversation:request()
   -- Writing to a cache costs extra, which a lone question would never earn back.
   local is_cached = (self.body.tools ~= nil or self.previous ~= nil)
     and self.meter.model.sampling.cache_control == nil
-  local head, parts = self:head(is_cached), table.move(self.history, 1, #self.history, 1, {})
+  local head, marked = self:head(is_cached), {}
   for _, mark in ipairs(is_cached and self.marked or {}) do
-    parts[mark.at] = mark.source
+    marked[mark.at] = mark.source
   end
-  parts[1] = head.source .. parts[1]
-  parts[#parts] = parts[#parts] .. "]}"
+  local history, pieces, size = self.history, { head.source }, #head.source
+  for position = 1, #history do
+    local message = marked[position] or history[position]
+    local after = position < #history and "," or "]}"
+    pieces[2 * position], pieces[2 * position + 1] = message, after
+    size = size + #message + #after
+  end
   return {
     dialect = self.dialect,
-    text = table.concat(parts, ","),
+    pieces = pieces,
+    size = size,
     prompt = self.prompt,
     max_tokens = head.max_tokens,
     previous = self.previous,

@@ -36,7 +36,6 @@ local upstream = require "sbx.model.upstream"
 local Meter = {}
 Meter.__index = Meter
 
-local GARBAGE_WEIGHT, SMALL_HEAP = 8, 4 << 20
 local BYTES_PER_TOKEN = 4
 local MOST_BYTES_PER_TOKEN = 128
 local LONGEST_PAUSE_AFTER_NOTHING = 4
@@ -80,7 +79,7 @@ local function estimate(request, partial, reply)
   for _, call in ipairs(reply.tool_calls) do
     written = written + #call.name + #call.arguments
   end
-  local input = math.ceil(#request.text / BYTES_PER_TOKEN)
+  local input = math.ceil(request.size / BYTES_PER_TOKEN)
   local tokens = reply.tokens or { input = input, output = 0, cached = 0, reasoning = 0 }
   local output = math.ceil(math.max(written, partial.streamed) / BYTES_PER_TOKEN)
   tokens.output = math.max(tokens.output, output)
@@ -171,7 +170,7 @@ end
 ---@param request sbx.ModelRequest
 ---@return integer
 local function bytes_said(request)
-  return math.max(#request.text - request.previous.size - request.previous.thought, 0)
+  return math.max(request.size - request.previous.size - request.previous.thought, 0)
 end
 
 ---The fewest tokens that a request can have if nothing is dropped. When steps are of one size, each
@@ -207,7 +206,7 @@ end
 ---@param request sbx.ModelRequest
 ---@param failure sbx.ModelFailure
 function Meter:blame_context(request, failure)
-  local conversation, mend = #request.text / BYTES_PER_TOKEN, nil
+  local conversation, mend = request.size / BYTES_PER_TOKEN, nil
   if failure.fault == "max_tokens" and (request.max_tokens or 0) > conversation then
     mend = "the room kept for the reply does not fit the window; give a lower --max-tokens"
   elseif self:is_first(request) and not self.is_judge then
@@ -285,8 +284,6 @@ function Meter:call(request)
     self.prompts:add(request.prompt, self.steps + 1)
   end
   self.trajectory:save()
-  -- Each request leaves a history's worth of garbage, and many long trials would double the heap.
-  collectgarbage("step", math.max(GARBAGE_WEIGHT * #request.text - SMALL_HEAP, 0) // 1024 + 1)
   self.under_way[request], self.was_asked = true, true
   local _ <close> = concurrent.defer(function()
     self.under_way[request] = nil

@@ -23,7 +23,8 @@ local FOR_EVER = 1e8 -- `watch` ends the wait
 
 ---@class sbx.ModelRequest
 ---@field dialect sbx.Dialect
----@field text string the body as it is sent
+---@field pieces string[] of the body, since joining a long history costs more than sending it
+---@field size integer of the body
 ---@field prompt sbx.Prompt
 ---@field max_tokens? number
 ---@field previous? sbx.PreviousRequest which this one only adds to
@@ -103,9 +104,9 @@ end
 ---@param clock sbx.Clock
 ---@return sbx.ModelFailure?
 local function exchange(endpoint, request, partial, clock)
-  local outgoing = endpoint:request(request.dialect.route, request.text, request.headers)
+  local outgoing = endpoint:request(request.dialect.route, nil, request.headers)
   outgoing.timeout = FOR_EVER
-  local call <close>, response = http.open(outgoing)
+  local call <close>, response = http.open(outgoing, request.pieces)
   if response.status ~= 200 then
     return judge(endpoint, response, (http.read_body(call, MAX_REFUSAL)), partial)
   end
@@ -142,7 +143,7 @@ end
 function upstream.as_previous(request, reply)
   return {
     input = reply.tokens.input,
-    size = #request.text,
+    size = request.size,
     thought = #json.encode(reply.reasoning),
   }
 end

@@ -15,6 +15,8 @@ local upstream = require "sbx.model.upstream"
 
 local refuse = Connection.refuse
 
+local GARBAGE_WEIGHT, SMALL_HEAP = 8, 4 << 20
+
 ---@class sbx.GatewayAddress
 ---@field url string
 ---@field origin string
@@ -114,7 +116,8 @@ function Gateway:admit(source, dialect)
   body:change_messages(function(message)
     return self.signatures:restore(message)
   end)
-  local request = { dialect = dialect, text = body:encode(), prompt = prompt }
+  local encoded = body:encode()
+  local request = { dialect = dialect, pieces = { encoded }, size = #encoded, prompt = prompt }
   request.max_tokens = fields.max_tokens(dialect, body.fields)
   if last and body.history and body.history.extends then
     request.previous = last.answered
@@ -182,6 +185,8 @@ function Gateway:forward(connection, head, dialect)
       connection:stream(sent, content_type)
     end
   end
+  -- Each request leaves a history's worth of garbage, and many long trials would double the heap.
+  collectgarbage("step", math.max(GARBAGE_WEIGHT * request.size - SMALL_HEAP, 0) // 1024 + 1)
   local reply, failure = self.owner.meter:call(request)
   self.owner.trajectory:save()
   self.refusal = self:refusal_in(request, reply, failure)
