@@ -18,7 +18,6 @@ void tunnel_accept(uint32_t channel, struct fields *request);
 
 void tunnel_connect(uint32_t channel, uint32_t address, uint16_t port);
 
-/* Waits a while for the connection with that key to be delivered. One that none expects is closed.
- */
+/* Waits a while for the connection with that key. One that nobody expects is closed. */
 void tunnel_expect(uint32_t channel, uint64_t key);
 void tunnel_deliver(uint64_t key, int fd);

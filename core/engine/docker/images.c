@@ -2,14 +2,30 @@
 
 #include <stdlib.h>
 
+/* Podman tells of it only in its own API. */
+static bool add_healthcheck(struct docker *docker, const char *name, cJSON *config,
+                            sbx_error *error)
+{
+    scoped_json cJSON *image = NULL;
+    if (!api_call(docker, "GET", NULL, &image, error, "/libpod/images/%s/json", name))
+        return false;
+    cJSON *check = cJSON_DetachItemFromObjectCaseSensitive(image, "Healthcheck");
+    if (!cJSON_AddItemToObject(config, "Healthcheck", check))
+        cJSON_Delete(check);
+    return true;
+}
+
 bool docker_find_image(sbx_engine *engine, const char *name, struct image_facts *facts,
                        sbx_error *error)
 {
     scoped_json cJSON *image = NULL;
-    if (!api_call(docker_of(engine), "GET", NULL, &image, error, "/images/%s/json", name))
+    struct docker *docker = docker_of(engine);
+    if (!api_call(docker, "GET", NULL, &image, error, "/images/%s/json", name))
         return error->code == SBX_NOT_FOUND &&
                fail(error, SBX_NO_IMAGE, "the engine has no image %s", name);
-    const cJSON *config = json_field(image, "Config");
+    cJSON *config = json_field(image, "Config");
+    if (docker->is_podman && facts->config && !add_healthcheck(docker, name, config, error))
+        return false;
     scoped_buffer struct buffer volumes = {0};
     const cJSON *volume;
     cJSON_ArrayForEach (volume, json_field(config, "Volumes"))
