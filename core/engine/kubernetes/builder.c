@@ -23,7 +23,7 @@
     "ours='--authfile=keys/login --registries-conf=registries' repository=$1; shift 2\n"
 
 /*
- * Prints the manifest's digest, the users and the groups, each after a NUL. The tag is only a way
+ * Prints the digest, the config, the users and the groups, each after a NUL. The tag is only a way
  * in: images_publish gives the name. A link in the image must not lead to the host's accounts.
  */
 #define PUSH                                                                                       \
@@ -32,6 +32,7 @@
     "container=$(buildah from --pull-never \"$image\")\n"                                          \
     "root=$(realpath \"$(buildah mount \"$container\")\")\n"                                       \
     "printf '\\0'; cat digest\n"                                                                   \
+    "printf '\\0'; buildah inspect --type image --format '{{.Config}}' \"$image\"\n"               \
     "for file in \"$root/etc/passwd\" \"$root/etc/group\"; do\n"                                   \
     "  printf '\\0'\n"                                                                             \
     "  [ -f \"$file\" ] && [ \"$(realpath \"$file\")\" = \"$file\" ] || continue\n"                \
@@ -94,6 +95,7 @@ static bool publish(struct cluster *cluster, const char *name, const struct dige
 {
     const char *groups = take_last_field(output);
     const char *users = take_last_field(output);
+    scoped_json cJSON *config = cJSON_Parse(take_last_field(output));
     const char *pushed = take_last_field(output);
     scoped_json cJSON *manifest = NULL;
     if (!registry_get_manifest(&cluster->registry, pushed, &manifest, &(struct digest){0}, error))
@@ -104,6 +106,12 @@ static bool publish(struct cluster *cluster, const char *name, const struct dige
     cJSON_AddStringToObject(annotations, LABEL_IMAGE, name);
     cJSON_AddStringToObject(annotations, ANNOTATION_USERS, users);
     cJSON_AddStringToObject(annotations, ANNOTATION_GROUPS, groups);
+    const cJSON *check = json_field(json_field(config, "config"), "Healthcheck");
+    scoped_buffer struct buffer check_text = {0};
+    if (check) {
+        json_print(check, &check_text);
+        cJSON_AddStringToObject(annotations, ANNOTATION_HEALTHCHECK, buffer_text(&check_text));
+    }
     return images_publish(cluster, name, manifest, before, error);
 }
 

@@ -76,7 +76,10 @@ static bool find_with_guest(struct registry *registry, const struct digest *imag
 static bool read_facts(const cJSON *manifest, const cJSON *config, struct image_facts *facts,
                        sbx_error *error)
 {
-    const cJSON *settings = json_field(config, "config");
+    scoped_json cJSON *settings = cJSON_Duplicate(json_field(config, "config"), true);
+    const char *check = json_text(json_field(manifest, "annotations"), ANNOTATION_HEALTHCHECK);
+    if (*check && !json_field(settings, "Healthcheck"))
+        cJSON_AddItemToObject(settings, "Healthcheck", cJSON_Parse(check));
     scoped_buffer struct buffer volumes = {0};
     const cJSON *volume;
     cJSON_ArrayForEach (volume, json_field(settings, "Volumes"))

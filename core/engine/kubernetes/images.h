@@ -12,6 +12,9 @@
 #define ANNOTATION_USERS "sbx.users"
 #define ANNOTATION_GROUPS "sbx.groups"
 
+/* As JSON, since the OCI format has no place for it. */
+#define ANNOTATION_HEALTHCHECK "sbx.healthcheck"
+
 /* Added to those in the cluster's `images`: the reference of the image without the guest. */
 #define ANNOTATION_BASE "sbx.base"
 

@@ -25,7 +25,7 @@ end
 describe("an entry point", function()
   local image = {
     dockerfile = ([[FROM %s
-      ENTRYPOINT ["sh", "-c", "sleep 0.2; echo $0 > /tmp/ran; head -c 3M /dev/zero; touch /tmp/up"]
+      ENTRYPOINT ["sh", "-c", "sleep 0.3; echo $0 > /tmp/ran; head -c 3M /dev/zero; touch /tmp/up"]
       CMD ["default"]
       HEALTHCHECK CMD test -e /tmp/up]]):format(support.BASE.from),
   }
@@ -42,7 +42,7 @@ describe("an entry point", function()
       assert.equal("default\n", ran { entrypoint = true })
       assert.equal("other\n", ran { command = { "other" }, healthcheck = true })
       local box <close> = sbx.sandbox { image = image }
-      assert.equal("", box:exec("sleep 0.3; ls /tmp").stdout)
+      assert.equal("", box:exec("sleep 0.4; ls /tmp").stdout)
     end
   )
 
