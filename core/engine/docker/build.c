@@ -1,7 +1,8 @@
 /* Builds through the API's classic builder, which needs nothing but the engine. */
-#include "engine/docker/images.h"
+#include "engine/docker/build.h"
 
 #include "engine/docker/container.h"
+#include "engine/docker/images.h"
 
 #define SHORT_ID_LENGTH 12
 
@@ -15,6 +16,11 @@ struct trail {
     struct short_id container;
     bool step_is_reused;
 };
+
+bool has_classic_builder(sbx_engine *engine)
+{
+    return equal(engine->name, "docker") && !docker_of(engine)->is_podman;
+}
 
 static bool read_id(const char *line, const char *prefix, struct short_id *id)
 {
@@ -61,7 +67,7 @@ static void tidy_up(struct docker *docker, const struct trail *trail, bool built
     loop_unshield(docker->engine.loop);
 }
 
-static void write_path(const struct build *build, struct buffer *path)
+static void write_path(const struct docker *docker, const struct build *build, struct buffer *path)
 {
     scoped_json cJSON *args = cJSON_CreateObject();
     json_add_settings(args, build->args);
@@ -71,6 +77,11 @@ static void write_path(const struct build *build, struct buffer *path)
     api_query_json(path, "buildargs", args);
     if (build->host_network)
         api_query(path, "networkmode", "host");
+    /* As in BUILDAH_BUILD. */
+    if (docker->is_podman) {
+        api_query(path, "excludes", path_of("[\"%s\"]", build->dockerfile).text);
+        api_query(path, "httpproxy", "0");
+    }
 }
 
 static bool read_log(struct http_call *call, const struct build *build, struct trail *trail,
@@ -92,7 +103,7 @@ bool build_classic(struct docker *docker, const struct build *build, struct buff
                    sbx_error *error)
 {
     scoped_buffer struct buffer path = {0};
-    write_path(build, &path);
+    write_path(docker, build, &path);
     struct http_request request = {
         .method = "POST",
         .url = buffer_text(&path),

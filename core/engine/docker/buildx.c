@@ -85,14 +85,18 @@ bool discard_builder(struct docker *docker, const char *name, sbx_error *error)
     return true;
 }
 
+static struct path beside(const char *file, const char *name)
+{
+    return path_of("%.*s%s", (int)(basename(file) - file), file, name);
+}
+
+/*
+ * The Dockerfile is a file of the host here. Beside it are the folder "context", and perhaps
+ * "lent". An archive would have to hold all three, and BuildKit would let `COPY .` take them.
+ */
 bool build_with_buildx(struct docker *docker, const struct build *build, struct buffer *log_end,
                        sbx_error *error)
 {
-    if (!manage(docker, (const char *[]){"version", NULL}, error))
-        return error->code == SBX_BUILD_FAILED &&
-               fail(error, SBX_UNSUPPORTED,
-                    "the recipe needs BuildKit, and `docker buildx` is not installed; install "
-                    "Docker's buildx plugin, or write the recipe without BuildKit's syntax");
     if (docker->engine.ephemeral && !make_builder(docker, error))
         return false;
 
@@ -107,12 +111,15 @@ bool build_with_buildx(struct docker *docker, const struct build *build, struct 
     if (build->host_network)
         add_word(&argv, "--network=host");
     add_build_args(build, &argv, &env, &names);
-    add_word(&argv, "-");
+    struct path context = beside(build->dockerfile, "context");
+    struct path lent = beside(build->dockerfile, "lent");
+    struct path lending = path_of("--build-context=sbx-lent=%s", lent.text);
+    if (access(lent.text, F_OK) == 0)
+        add_word(&argv, lending.text);
+    add_word(&argv, context.text);
 
-    struct program program = {.argv = finish_words(&argv),
-                              .env = finish_words(&env),
-                              .input = build->context,
-                              .timeout = IMAGE_TIMEOUT};
+    struct program program = {
+        .argv = finish_words(&argv), .env = finish_words(&env), .timeout = IMAGE_TIMEOUT};
     scoped_result struct program_result result = {0};
     bool built = buffer_check(&argv, error) && buffer_check(&names, error) &&
                  buffer_check(&env, error) && run_buildx(docker, program, &result, error);

@@ -12,12 +12,13 @@
 
 /*
  * Makes $image of what buildah_give_build gave. The history would hold the build's arguments, and
- * a password may be among them.
+ * a password may be among them. The proxies are among them too, so buildah must not add the host's.
+ * The context has been filtered already, so any ignore file in it must not count again.
  */
 #define BUILDAH_BUILD(flags)                                                                       \
-    "mkdir context; tar -x -C context\n"                                                           \
+    "mkdir context; tar -x -C context; printf '%s\\n' \"${1#*/}\" > ignored\n"                     \
     "buildah build " flags " --isolation chroot --format docker --omit-history"                    \
-    " --tag \"$image\" \"$@\" context 2>&1\n"
+    " --http-proxy=false --ignorefile ignored --tag \"$image\" \"$@\" context 2>&1\n"
 
 #define scoped_call __attribute__((cleanup(buildah_call_free)))
 

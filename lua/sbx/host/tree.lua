@@ -22,7 +22,7 @@ Tree.__index = Tree
 
 local FILE_MODE = tonumber("644", 8)
 
-local relative_path = validate.rule("a relative path with no '.' or '..' in it", function(path)
+trees.relative_path = validate.rule("a relative path with no '.' or '..' in it", function(path)
   return validate.text(path) and not ("/" .. path .. "/"):find("/%.?%.?/") and path
 end)
 
@@ -63,7 +63,7 @@ end
 ---@param mode? integer the mode it has, or 644 in octal
 ---@return sbx.Tree self
 function Tree:write(path, data, mode)
-  validate.value(path, relative_path, "a path in a tree")
+  validate.value(path, trees.relative_path, "a path in a tree")
   validate.value(data, validate.string, "the content of " .. path)
   mode = mode or self:read(path) and self.entries[path].mode or FILE_MODE
   self.entries[path] = { kind = "file", mode = mode, data = data }
@@ -134,12 +134,27 @@ local function hash_of_lines(by_path)
   return core.sha256(table.concat(lines))
 end
 
+---@type table<sbx.TreeEntry, { content: string, hash: string }>
+local hashed = setmetatable({}, { __mode = "k" })
+
+---A string is compared with itself at no cost, so an unchanged entry is hashed only once.
+---@param entry sbx.TreeEntry
+---@return string
+local function hash_of_content(entry)
+  local content, known = entry.data or entry.target or "", hashed[entry]
+  if not known or known.content ~= content then
+    known = { content = content, hash = core.sha256(content) }
+    hashed[entry] = known
+  end
+  return known.hash
+end
+
 ---SHA-256 over its paths, kinds, contents and executable bits.
 ---@return string
 function Tree:hash()
   local lines = {}
   for path, entry in pairs(self.entries) do
-    lines[path] = hashed_line(path, entry, core.sha256(entry.data or entry.target or ""))
+    lines[path] = hashed_line(path, entry, hash_of_content(entry))
   end
   return hash_of_lines(lines)
 end

@@ -33,7 +33,13 @@ RunImages.__index = RunImages
 ---@field bases table<string, sbx.Base[]> by name
 
 ---These fail again however often they are tried. Any other fault may be the engine's, and pass.
-local LASTING = { bad_install = true, build_failed = true, no_image = true, no_registry = true }
+local LASTING = {
+  bad_install = true,
+  build_failed = true,
+  no_image = true,
+  no_registry = true,
+  unsupported = true,
+}
 
 ---@param setup sbx.Setup
 ---@param prebuilt? sbx.PrebuiltImages

@@ -264,6 +264,11 @@ settings.GROUPS = {
       affects = "grading",
       has_other_sources = true,
     },
+    {
+      "--lend-passwords",
+      "Give a third party's Dockerfile your index and proxy passwords.",
+      of_one_machine = true,
+    },
     { "--ephemeral", "Keep none of the images that this run makes." },
     { "-h --help", "Print this, and stop.", affects = false },
   },

@@ -12,6 +12,7 @@ local engine = {}
 ---@field registry? string HOST[:PORT]/PATH, which holds the images of pods; also SBX_REGISTRY
 ---@field ephemeral? boolean remove at sbx.close() the images that were made
 ---@field allow_unenforced? boolean run where a limit cannot hold; also SBX_ALLOW_UNENFORCED=1
+---@field lend_passwords? boolean to the builds of third parties too; also SBX_LEND_PASSWORDS=1
 ---@field base_images? table<string, string> images to use in place of others
 
 ---@class sbx.Session
@@ -38,6 +39,7 @@ local SETTINGS = {
   registry = validate.name,
   ephemeral = validate.boolean,
   allow_unenforced = validate.boolean,
+  lend_passwords = validate.boolean,
   base_images = engine.image_map,
 }
 

@@ -137,9 +137,9 @@ describe("a build", function()
         dockerfile = dockerfile(),
         context = { "absent.txt" },
       },
-      ["has a .dockerignore, which is not read"] = {
+      ["line 2 of .dockerignore: cannot read the pattern [a"] = {
         dockerfile = dockerfile(),
-        context = sbx.tree { [".dockerignore"] = "secret" },
+        context = sbx.tree { [".dockerignore"] = "secret\n[a" },
       },
       ["is not an image's name"] = { from = "two words" },
     } do
@@ -233,6 +233,23 @@ RUN ["sh", "-c", "echo \"$UV_DEFAULT_INDEX\" | sha256sum >> /seen; cat $PIP_CERT
     end)
   end)
 
+  it("of a third party that fails says how to lend it a password", function()
+    local source = "sbx.image { dockerfile = %q, third_party = true }"
+    local env = { PIP_INDEX_URL = "https://me:hunter2@example.invalid", SBX_LEND_PASSWORDS = "" }
+    local needs_password = source:format(dockerfile "RUN echo $PIP_INDEX_URL | grep -q @")
+    local refused = support.script(needs_password, { env = env })
+    contains(refused.stderr, "not given the password in PIP_INDEX_URL")
+    contains(refused.stderr, "--lend-passwords")
+    lacks(refused.stderr, "hunter2")
+    env.SBX_LEND_PASSWORDS = "1"
+    assert.is_true(support.script(needs_password, { env = env }).ok)
+  end)
+
+  it("names the author's line in the builder's complaint", function()
+    local source = dockerfile "RUN <<END\ntrue\nEND\nRUN true\nCOPY alone"
+    contains(support.raised(sbx.image, { dockerfile = source }), "line 7: COPY requires")
+  end)
+
   describe("that needs BuildKit", function()
     local NEEDS_BUILDKIT = "RUN --mount=type=cache,target=/cache true"
 
@@ -248,6 +265,7 @@ RUN ["sh", "-c", "echo \"$UV_DEFAULT_INDEX\" | sha256sum >> /seen; cat $PIP_CERT
 
     it("says so where buildx is missing", function()
       local result = with_docker_program("exit 1", build_script(NEEDS_BUILDKIT))
+      contains(result.stderr, "RUN --mount in line 3")
       contains(result.stderr, "needs BuildKit, and `docker buildx` is not installed")
     end)
 

@@ -50,6 +50,19 @@ describe("a local image", function()
     assert.same({}, sbx.fs.list(cache.path .. "/sbx-lua/local/work"))
   end)
 
+  it("is refused by name for what buildah would get wrong", function()
+    for source, expected in pairs {
+      ["FROM scratch\nCOPY --link a b"] = "COPY --link in line 2 of the Dockerfile needs BuildKit",
+      ["# syntax=other/frontend\nFROM scratch\nINCLUDE a"] = "# syntax=other/frontend of",
+      ["FROM --platform=linux/s390x scratch"] = "line 1 of the Dockerfile: it is for linux/s390x",
+      ["# escape=`\nFROM scratch\nENV A=C:\\b"] = "line 3 of the Dockerfile: with # escape=`",
+      ["FROM scratch\nCOPY a <<END /\nEND"] = "COPY takes either here-documents or files",
+      ["FROM scratch\nONBUILD RUN <<END\nEND"] = "a here-document in ONBUILD needs BuildKit",
+    } do
+      contains(script(("sbx.image { dockerfile = %q }"):format(source)).stderr, expected)
+    end
+  end)
+
   it("is pulled from a registry, whose refusal and silence are told apart", function()
     local settings = 'version: 0.1\nstorage: { inmemory: {} }\nhttp: { addr: "127.0.0.1:0" }\n'
     local folder <close> = support.folder { ["registry.yml"] = settings, note = "pulled" }

@@ -1,8 +1,8 @@
--- Lends a build the host's way out to the world: its proxies, package indexes and certificates.
+-- Lends builds and sandboxes the host's way out to the world: its proxies, package indexes and certificates.
 -- None of this is part of an image's identity, and no credential stays in the image.
-local dockerfile = require "sbx.sandbox.image.dockerfile"
 local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
+local tables = require "sbx.util.tables"
 local text = require "sbx.util.text"
 local validate = require "sbx.util.validate"
 
@@ -17,7 +17,7 @@ local PROXIES =
 -- Only the proxy variables get that treatment, so a setting with a password in it rides in this
 -- one, which nothing reads in capitals, and each RUN unpacks it.
 local CARRIER = "FTP_PROXY"
-local UNPACK = ('eval "$%s"; unset %s; '):format(CARRIER, CARRIER)
+local UNPACK = ('eval "$%s"; unset %s %s; '):format(CARRIER, CARRIER, CARRIER:lower())
 
 local INDEXES = [[
   PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST
@@ -155,71 +155,84 @@ function network.for_sandbox(certificates_path)
   return variables, usable_in_sandbox(from_environment(PROXIES)), certificates
 end
 
----@param run sbx.Instruction
-local function unpack_credentials(run)
-  local flags, command = dockerfile.split_flags(run)
-  if command:find('^%[%s*"') then
-    local script = (UNPACK .. 'exec "$@"'):gsub('"', '\\"')
-    run.rest = ('%s["/bin/sh", "-c", "%s", "sh", %s'):format(flags, script, command:sub(2))
-  elseif command:find("^<<%S+%s*$") then
-    run.rest = flags .. UNPACK .. "sh -e " .. command
-  else
-    run.rest = flags .. UNPACK .. command
-  end
-end
+---@class sbx.Loan
+---@field args table<string, string>
+---@field prologue? string for each RUN, to unpack the passwords
+---@field host_network boolean whether a setting points at the host's own loopback
+---@field withheld string[] the variables that were lent without their logins
 
----@param instructions sbx.Instruction[]
----@param preamble sbx.Instruction[] goes before the first RUN of each stage
----@param has_credentials boolean
----@return sbx.Instruction[]
-local function prepare_runs(instructions, preamble, has_credentials)
-  local prepared, pending = {}, {}
-  for _, instruction in ipairs(instructions) do
-    if instruction.keyword == "FROM" then
-      pending = preamble
-    elseif instruction.keyword == "RUN" then
-      table.move(pending, 1, #pending, #prepared + 1, prepared)
-      pending = {}
-      if has_credentials then
-        unpack_credentials(instruction)
+---@class sbx.LoanTerms
+---@field with_logins boolean
+---@field copy_certificates? string the instruction that puts them at network.CERTIFICATES
+
+---Adds lines before a stage's first RUN. A variable that the image sets is left as it is.
+---@param file sbx.Dockerfile
+---@param stage sbx.Stage
+---@param names string[]
+---@param terms sbx.LoanTerms
+local function declare(file, stage, names, terms)
+  for _, instruction in ipairs(stage.instructions) do
+    if instruction.keyword == "RUN" then
+      local unset = {}
+      for _, name in ipairs(names) do
+        if not instruction.scope.is_env[name] then
+          table.insert(unset, name)
+        end
       end
+      if terms.copy_certificates then
+        file:insert_before(instruction, terms.copy_certificates)
+      end
+      if unset[1] then
+        file:insert_before(instruction, "ARG " .. table.concat(unset, " "))
+      end
+      return
     end
-    prepared[#prepared + 1] = instruction
   end
-  return prepared
 end
 
----@param instructions sbx.Instruction[]
----@param certificate_source? string what COPY takes the certificates from
----@return sbx.Instruction[] instructions
----@return table<string, string?> args
----@return boolean host_network whether a setting points at the host's own loopback
-function network.lend(instructions, certificate_source)
-  local args, declared, exports, preamble = from_environment(PROXIES), {}, {}, {}
-  local settings = index_settings()
-  if certificate_source then
-    preamble[1] = { keyword = "COPY", rest = certificate_source .. " " .. network.CERTIFICATES }
-    for name in CERTIFICATE_VARIABLES:gmatch("%S+") do
-      settings[name] = network.CERTIFICATES
-    end
+---@param file sbx.Dockerfile
+---@param needed sbx.Stages evaluated
+---@param terms sbx.LoanTerms
+---@return sbx.Loan
+function network.lend(file, needed, terms)
+  local proxies, declared, exports = from_environment(PROXIES), {}, {}
+  local settings = tables.merge(index_settings(), proxies)
+  for name in (terms.copy_certificates and CERTIFICATE_VARIABLES or ""):gmatch("%S+") do
+    settings[name] = network.CERTIFICATES
   end
+  local loan = { args = {}, host_network = false, withheld = {} }
   for _, name in ipairs(text.sorted_keys(settings)) do
-    if settings[name]:find("@") then
-      exports[#exports + 1] = ("export %s='%s';"):format(name, settings[name]:gsub("'", "'\\''"))
-    else
-      declared[#declared + 1], args[name] = name, settings[name]
+    local setting = settings[name]
+    local public = without_logins(setting)
+    if setting ~= public and not terms.with_logins then
+      setting = public
+      table.insert(loan.withheld, name)
     end
+    if proxies[name] then
+      loan.args[name] = setting
+    elseif setting ~= public then
+      table.insert(exports, ("export %s=%s;"):format(name, text.shell_word(setting)))
+    else
+      loan.args[name] = setting
+      table.insert(declared, name)
+    end
+    loan.host_network = loan.host_network or leads_to_loopback(name, setting)
   end
-  args[CARRIER] = exports[1] and table.concat(exports)
-  preamble[#preamble + 1] = declared[1] and { keyword = "ARG", rest = table.concat(declared, " ") }
+  if exports[1] then
+    loan.args[CARRIER], loan.prologue = table.concat(exports), UNPACK
+  end
+  for _, stage in ipairs(needed) do
+    declare(file, stage, declared, terms)
+  end
+  return loan
+end
 
-  local host_network = false
-  for name, value in pairs(args) do
-    local address = name:lower() ~= "no_proxy" and "/" .. value or ""
-    host_network = host_network
-      or (address:find("[/@]localhost[:/]") or address:find("[/@]127%.%d")) ~= nil
+---buildx takes any proxy that it is not given from the user's config.json, password and all.
+---@param args table<string, string>
+function network.name_every_proxy(args)
+  for name in (PROXIES .. " FTP_PROXY ftp_proxy"):gmatch("%S+") do
+    args[name] = args[name] or args[name:upper()] or args[name:lower()] or ""
   end
-  return prepare_runs(instructions, preamble, #exports > 0), args, host_network
 end
 
 return network

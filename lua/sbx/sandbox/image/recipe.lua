@@ -1,6 +1,7 @@
 -- A recipe as a script writes it, checked and read from disk.
+local Dockerfile = require "sbx.sandbox.image.dockerfile"
+local contexts = require "sbx.sandbox.image.context"
 local core = require "sbx.core"
-local dockerfile = require "sbx.sandbox.image.dockerfile"
 local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
 local json = require "sbx.util.json"
@@ -15,6 +16,7 @@ local recipes = {}
 ---@field dockerfile? string a path, or the text itself if it has a line break or starts with FROM
 ---@field context? sbx.Tree|string|table<string|integer, string> all that COPY can see
 ---@field args? table<string, string|number>
+---@field third_party? boolean written by someone other than the script's author
 
 ---@class sbx.LoadedRecipe
 ---@field fingerprint string the same for recipes of the same content
@@ -23,8 +25,9 @@ local recipes = {}
 ---@field title? string
 ---@field source? string
 ---@field file? { path: string, hash: string } the Dockerfile, unless it was given as text
----@field context? sbx.Tree
+---@field context? sbx.Context
 ---@field args? table<string, string>
+---@field third_party? boolean
 ---@field bases_are_held? boolean by the caller, who lets go of them after this image
 
 local RECIPE = {
@@ -36,9 +39,8 @@ local RECIPE = {
     validate.name
   ),
   args = validate.settings,
+  third_party = validate.boolean,
 }
-
-local EXECUTABLE_MODE, PLAIN_MODE = tonumber("755", 8), tonumber("644", 8)
 
 ---@param given any
 ---@param name string
@@ -72,47 +74,43 @@ local function context_paths(given)
   return type(given) == "string" and { ["."] = given } or given --[[@as table]]
 end
 
----Only the executable bit is kept, so that the umask of a checkout changes no image.
----@param given sbx.Tree|string|table<string|integer, string>
----@param folder string
----@return sbx.Tree
-local function load_context(given, folder)
-  local context = trees.new()
-  if trees.is(given) then
-    context = context:overlay(given --[[@as sbx.Tree]])
-  else
-    for key, path in
-      pairs(context_paths(given --[[@as table]]))
-    do
-      validate.value(path, validate.name, "a path in the image's context")
-      local outside = path:find("^/") or path:find("^%.%./")
-      local name = type(key) == "string" and key or outside and path:match("([^/]+)/*$") or path
-      name = name:gsub("^%./(.)", "%1"):gsub("/+$", "")
-      local added, message = trees.add_from_host(context, name, inside(path, folder))
-      if not added then
-        errors.misuse("the image's context: %s", message)
-      end
-    end
-  end
-  if context.entries[".dockerignore"] then
-    errors.misuse "the image's context has a .dockerignore, which is not read; list its files"
-  end
-  for path, entry in pairs(context.entries) do
-    local mode = (entry.kind ~= "file" or entry.mode & 64 ~= 0) and EXECUTABLE_MODE or PLAIN_MODE
-    context.entries[path] =
-      { kind = entry.kind, mode = mode, data = entry.data, target = entry.target }
-  end
-  return context
+---@param dockerfile string its path
+---@return string
+local function ignore_file_of(dockerfile)
+  return dockerfile .. ".dockerignore"
 end
 
----@param settings string[]
----@param source string
+---@param recipe sbx.Recipe
+---@param folder string
+---@param ignore_file? string
+---@return sbx.Context
+local function load_context(recipe, folder, ignore_file)
+  local given, roots = recipe.context or {}, {}
+  local options = { ignore_file = ignore_file, keeps_modes = recipe.third_party }
+  if trees.is(given) then
+    return contexts.load(given --[[@as sbx.Tree]], options)
+  end
+  for key, path in
+    pairs(context_paths(given --[[@as table]]))
+  do
+    validate.value(path, validate.name, "a path in the image's context")
+    local outside = path:find("^/") or path:find("^%.%./")
+    local name = type(key) == "string" and key or outside and path:match("([^/]+)/*$") or path
+    name = name:gsub("^%./(.)", "%1"):gsub("/+$", "")
+    table.insert(roots, { name = name, path = inside(path, folder) })
+  end
+  return contexts.load(roots, options)
+end
+
+---Like Docker, it lets a third party give arguments that its Dockerfile does not declare.
+---@param recipe table as `check` gives it
+---@param file sbx.Dockerfile
 ---@return table<string, string>
-local function load_args(settings, source)
-  local declared, args = dockerfile.arguments(dockerfile.parse(source)), {}
-  for _, setting in ipairs(settings) do
+local function load_args(recipe, file)
+  local declared, args = file:arguments(), {}
+  for _, setting in ipairs(recipe.args or {}) do
     local name, value = setting:match("^(.-)=(.*)")
-    if not declared[name] then
+    if not declared[name] and not recipe.third_party then
       errors.misuse("the Dockerfile has no ARG %s; %s", name, validate.suggest(name, declared))
     end
     args[name] = value
@@ -143,25 +141,30 @@ function recipes.load(given, folder)
     return { from = recipe.from, fingerprint = recipe.from }
   end
 
-  local source, title, file = recipe.dockerfile, "a Dockerfile", nil
+  local source, title = recipe.dockerfile, "a Dockerfile"
+  local path, file
   if is_path(source) then
-    title = inside(source, folder)
-    local saved, message = recipes.read_dockerfile(title)
+    path = inside(source, folder)
+    local saved, message = recipes.read_dockerfile(path)
     source = saved or errors.misuse("cannot read the Dockerfile: %s", message)
-    file = { path = fs.real_path(title) or title, hash = recipes.dockerfile_hash(source) }
-    folder = title:match("^(.*)/") or "."
-    title = title:match("[^/]*$")
+    file = { path = fs.real_path(path) or path, hash = recipes.dockerfile_hash(source) }
+    folder, title = path:match("^(.*)/") or ".", path:match("[^/]*$")
   end
   source = text.clean(source)
-  local context = load_context(recipe.context or {}, folder)
-  local args = load_args(recipe.args or {}, source)
+  local args = load_args(recipe, Dockerfile.parse(source, file and file.path))
+  local context = load_context(recipe, folder, path and ignore_file_of(path))
+  local identity = { core.sha256(source), context.hash, args }
+  if recipe.third_party then
+    table.insert(identity, "third party")
+  end
   return {
-    fingerprint = core.sha256(json.encode { core.sha256(source), context:hash(), args }),
+    fingerprint = core.sha256(json.encode(identity)),
     title = title,
     source = source,
     file = file,
     context = context,
     args = args,
+    third_party = recipe.third_party,
   }
 end
 
@@ -174,6 +177,9 @@ function recipes.paths(recipe, folder)
   if recipe.dockerfile and is_path(recipe.dockerfile) then
     paths[1] = inside(recipe.dockerfile, folder)
     folder = paths[1]:match "^(.*)/" or "."
+    if fs.kind(ignore_file_of(paths[1])) then
+      table.insert(paths, ignore_file_of(paths[1]))
+    end
   end
   for _, path in
     pairs(trees.is(context) and {} or context_paths(context --[[@as table]]))
@@ -193,7 +199,7 @@ function recipes.anchor(given, folder)
   if recipe.dockerfile and is_path(recipe.dockerfile) then
     recipe.dockerfile = inside(recipe.dockerfile, folder)
   elseif recipe.context then
-    recipe.context = load_context(recipe.context, folder)
+    recipe.context = load_context(recipe, folder).read()
   end
   return recipe
 end

@@ -2,12 +2,36 @@ local docker = require "support.docker"
 local sbx = require "sbx"
 local support = require "support"
 
+-- A folder for DOCKER_CONFIG, in which the docker program finds buildx.
+local function settings_with_buildx()
+  local settings = support.folder {
+    ["cli-plugins/.keep"] = "",
+    ["config.json"] = '{"proxies": {"default": {"ftpProxy": "http://me:sesame@proxy.invalid"}}}',
+  }
+  local link = 'ln -s "$(command -v docker-buildx)" cli-plugins/docker-buildx'
+  assert(sbx.host.exec({ "sh", "-c", link }, { cwd = settings.path }).ok)
+  return settings
+end
+
+describe("buildx", function()
+  it("builds other people's Dockerfiles as the other builders do", function()
+    local settings <close>, mark = settings_with_buildx(), sbx.uuid()
+    local env = {
+      DOCKER_CONFIG = settings.path,
+      DOCKER_HOST = "unix://" .. docker.socket(),
+      SBX_TEST_LABEL = mark,
+    }
+    local spec = "tests/sandbox/conformance/building_spec.lua"
+    local result = support.sbx_lua({ "tests/run.lua", spec }, { env = env })
+    docker.remove_images("test=" .. mark)
+    assert(result.ok, result.stdout)
+    support.assert_contains(sbx.fs.read(result.stderr:match "log: (.-)%)"), "load build definition")
+  end)
+end)
+
 describe("a recipe that needs BuildKit", function()
   it("is built by the real buildx, with its arguments and no credential left in it", function()
-    local settings <close> = support.folder { ["cli-plugins/.keep"] = "" }
-    local link = 'ln -s "$(command -v docker-buildx)" cli-plugins/docker-buildx'
-    assert(sbx.host.exec({ "sh", "-c", link }, { cwd = settings.path }).ok)
-
+    local settings <close> = settings_with_buildx()
     local mark = sbx.uuid()
     local dockerfile = ([[
       FROM %s
