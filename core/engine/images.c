@@ -45,11 +45,21 @@ bool explain_failed_pull(const char *message, const char *login_command, sbx_err
     return fail(error, SBX_NO_IMAGE, "%s (check the name, or run `%s`)", message, login_command);
 }
 
+/* A stranger may choose the names, and one such as PATH must not reach the builder itself. */
+static bool is_secret_url(const char *arg)
+{
+    size_t name_length = strcspn(arg, "=");
+    const char *suffix = memrchr(arg, '_', name_length);
+    return suffix && strchr(arg, '@') &&
+           (strncasecmp(suffix, "_proxy=", strlen("_proxy=")) == 0 ||
+            strncasecmp(suffix, "_url=", strlen("_url=")) == 0);
+}
+
 void add_build_args(const struct build *build, struct buffer *argv, struct buffer *env,
                     struct buffer *names)
 {
     for (const char *const *arg = build->args; arg && *arg; arg++) {
-        bool is_secret = strchr(*arg, '@') != NULL;
+        bool is_secret = is_secret_url(*arg);
         buffer_printf(names, "--build-arg=%.*s%c", (int)strcspn(*arg, is_secret ? "=" : ""), *arg,
                       '\0');
         if (is_secret)

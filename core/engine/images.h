@@ -16,7 +16,7 @@ bool copy_fact(char *into, size_t size, const char *fact, sbx_error *error);
 bool explain_failed_pull(const char *message, const char *login_command, sbx_error *error);
 
 /*
- * Adds the build's arguments to a builder's words. One that may hold a password is only named
+ * Adds the build's arguments to a builder's words. A URL that may hold a password is only named
  * there, and goes in the environment, where ps cannot see it. `names` keeps their text.
  */
 void add_build_args(const struct build *build, struct buffer *argv, struct buffer *env,

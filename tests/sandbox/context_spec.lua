@@ -54,21 +54,24 @@ describe("a .dockerignore", function()
     end
   end)
 
-  it("filters a tree as it does a folder, and keeps what is ignored from being looked at", function()
-    local files = {
-      [".dockerignore"] = "huge\nsrc\n!src/keep\n!*.md",
-      ["huge/inner/file"] = "",
-      ["src/keep"] = "",
-      ["src/other/file"] = "",
-    }
-    local folder <close> = support.folder(files)
-    local looked_at = calls_to("status", function()
-      assert.same({ ".dockerignore", "src/keep" }, load(folder.path).context.read():paths())
-    end)
-    support.assert_lacks(looked_at, "huge")
-    support.assert_lacks(looked_at, "other")
-    assert.equal(load(folder.path).fingerprint, load(sbx.fs.tree(folder.path)).fingerprint)
-  end)
+  it(
+    "filters a tree as it does a folder, and keeps what is ignored from being looked at",
+    function()
+      local files = {
+        [".dockerignore"] = "huge\nsrc\n!src/keep\n!*.md",
+        ["huge/inner/file"] = "",
+        ["src/keep"] = "",
+        ["src/other/file"] = "",
+      }
+      local folder <close> = support.folder(files)
+      local looked_at = calls_to("status", function()
+        assert.same({ ".dockerignore", "src/keep" }, load(folder.path).context.read():paths())
+      end)
+      support.assert_lacks(looked_at, "huge")
+      support.assert_lacks(looked_at, "other")
+      assert.equal(load(folder.path).fingerprint, load(sbx.fs.tree(folder.path)).fingerprint)
+    end
+  )
 end)
 
 describe("a context", function()
@@ -139,6 +142,9 @@ describe("a context", function()
     local arrange = "chmod 700 d; ln -s b a/link; mkdir a/empty"
     assert(sbx.host.exec({ "sh", "-ec", arrange }, { cwd = folder.path }).ok)
     local context = { folder.path .. "/a", ["x/y"] = folder.path .. "/d" }
-    assert.equal("318750e6681fd5196d3c97dca121705ff574756400ecb2308563c89577bb8d59", load(context).fingerprint)
+    assert.equal(
+      "318750e6681fd5196d3c97dca121705ff574756400ecb2308563c89577bb8d59",
+      load(context).fingerprint
+    )
   end)
 end)

@@ -43,7 +43,8 @@ COPY --from=second /a /b]]
   end)
 
   it("keeps its own stages, scratch, and what stands in a here-document", function()
-    local source = "# syntax=docker/dockerfile:1\nFROM scratch AS base\nFROM base\nCOPY --from=0 a b\n"
+    local source =
+      "# syntax=docker/dockerfile:1\nFROM scratch AS base\nFROM base\nCOPY --from=0 a b\n"
     for word, ending in pairs {
       ["<<END-OF-FILE"] = "END-OF-FILE",
       ["<<'a.b c'"] = "a.b c",
@@ -74,7 +75,8 @@ COPY --from=second /a /b]]
   end)
 
   it("has no base pulled for a stage that nothing needs", function()
-    local source = "FROM a AS arm\nRUN <<E\nx\nE\nFROM b AS linux\nFROM $TARGETOS\nCOPY --from=1 x y"
+    local source =
+      "FROM a AS arm\nRUN <<E\nx\nE\nFROM b AS linux\nFROM $TARGETOS\nCOPY --from=1 x y"
     local edited, origins = with_images_replaced(source)
     support.assert_lacks(edited, "<a>")
     support.assert_contains(edited, "\nFROM <b> AS linux\nFROM linux\nCOPY --from=1 x y")

@@ -3,9 +3,10 @@ local sbx = require "sbx"
 local support = require "support"
 
 local function lent(env)
-  local source = 'local network = require "sbx.sandbox.image.network"\n'
-    .. 'local variables, proxies, certificates = network.for_sandbox "/ca.pem"\n'
-    .. "print(sbx.json.encode { variables = variables, proxies = proxies, certificates = certificates })"
+  local source = [[
+    local network, loan = require "sbx.sandbox.image.network", {}
+    loan.variables, loan.proxies, loan.certificates = network.for_sandbox "/ca.pem"
+    print(sbx.json.encode(loan))]]
   return sbx.json.decode(support.script(source, { env = env }).stdout)
 end
 

@@ -78,7 +78,7 @@ bool buildah_give_archive(struct buildah_call *call, const char *tar_path, sbx_e
 bool buildah_give_build(struct buildah_call *call, const struct build *build, sbx_error *error)
 {
     call->input = build->context;
-    call->file = path_of("--file=context/%s", build->dockerfile);
+    call->file = path_of("--file=%s", build->dockerfile);
     add_word(&call->words, call->file.text);
     add_build_args(build, &call->words, &call->env, &call->build_args);
     return buffer_check(&call->build_args, error);
@@ -92,7 +92,9 @@ bool buildah_run(struct local *local, struct buildah_call *call, const char *con
         !run_script(local, call, first_words, error))
         return false;
     buffer_keep_last(&call->result.err, COMPLAINTS_KEPT);
-    return call->result.code != 127 || buffer_size(&call->result.err) > 0 ||
+    /* A build also ends with 127 if a RUN does, but not without a word. */
+    bool said_anything = buffer_size(&call->result.out) + buffer_size(&call->result.err) > 0;
+    return call->result.code != 127 || said_anything ||
            fail(error, SBX_NO_ENGINE, "the local engine makes its images with buildah; install it");
 }
 

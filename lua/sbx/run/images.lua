@@ -137,6 +137,7 @@ function RunImages:extend(image, instructions, title, verify)
   local recipe =
     recipes.load({ dockerfile = ("FROM %s\n%s\n"):format(image.name, instructions) }, ".")
   recipe.title, recipe.bases_are_held = ("%s and %s"):format(image.name, title), true
+  recipe.needs_no_logins = true
   local holder = self.holder_of[image] or {}
   holder.layers = holder.layers or {}
   holder.layers[self:slot(recipe)] = true

@@ -17,7 +17,9 @@ end
 -- What the Dockerfile's stage "last" has in /out. Nothing else is kept, so the image is small.
 local function built(steps, recipe)
   recipe = recipe or {}
-  local source = steps:gsub("BASE", support.BASE.from) .. FINAL_STAGE .. "COPY --from=last /out /out"
+  local source = steps:gsub("BASE", support.BASE.from)
+    .. FINAL_STAGE
+    .. "COPY --from=last /out /out"
   recipe.dockerfile, recipe.third_party = source, true
   local box <close> = sbx.sandbox { image = recipe }
   local files = {}
@@ -75,7 +77,8 @@ END
 RUN echo $((1<<2)) "<<END" > shifts; ls -A /tmp >> shifts
 ]=]
     assert.same({
-      ["script.py"] = 'from os import path\n\n# given, two words, "default", $WORD and it\'s \\ done\n',
+      ["script.py"] = "from os import path\n\n"
+        .. '# given, two words, "default", $WORD and it\'s \\ done\n',
       ["pair/one"] = "$WORD \\\n",
       ["pair/two"] = "\t# kept\n",
       a = "given \\\n",
@@ -109,6 +112,13 @@ COPY --from=1 /etc/debian_version /version
       { args = { GIVEN = "given", UNDECLARED = "tolerated" } }
     )
     assert.same({ seen = "a $b|given||for-linux|own|\n" }, files)
+  end)
+
+  it("has an ARG hide an earlier ENV, but only while it is built", function()
+    local source = "FROM %s\nLABEL test=%s\nENV V=env\nARG V=arg\nRUN echo $V > /seen"
+    local dockerfile = source:format(support.BASE.from, LABEL or "building")
+    local box <close> = sbx.sandbox { image = { dockerfile = dockerfile, third_party = true } }
+    assert.equal("arg\nenv\n", box:exec("cat /seen; echo $V").stdout)
   end)
 
   it("may end in the middle of a continued line", function()
@@ -168,6 +178,8 @@ END]]
       local env = {
         PIP_INDEX_URL = "https://me:sesame@index.invalid/simple",
         https_proxy = "http://me:sesame@proxy.invalid:3128",
+        no_proxy = "*",
+        NO_PROXY = "*",
       }
       local result = support.script(source:format(lends, dockerfile, is_third_party), { env = env })
       assert(result.ok, result.stderr)

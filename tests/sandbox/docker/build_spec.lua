@@ -245,6 +245,21 @@ RUN ["sh", "-c", "echo \"$UV_DEFAULT_INDEX\" | sha256sum >> /seen; cat $PIP_CERT
     assert.is_true(support.script(needs_password, { env = env }).ok)
   end)
 
+  it("of a layer over a third party's image shows its ONBUILD steps no password", function()
+    local source = [[
+      local images = require("sbx.run.images").new { suite = {}, script = "suite.lua" }
+      local base = sbx.image { dockerfile = %q, third_party = true }
+      io.write(sbx.sandbox({ image = images:extend(base, "ENV A=1", "a layer") }):read "/seen")]]
+    local env = {
+      https_proxy = "http://me:hunter2@proxy.invalid",
+      PIP_INDEX_URL = "https://me:hunter2@example.invalid",
+    }
+    local result =
+      support.script(source:format(dockerfile "ONBUILD RUN env > /seen"), { env = env })
+    contains(result.stdout, "https_proxy=http://proxy.invalid")
+    lacks(result.stdout, "hunter2")
+  end)
+
   it("names the author's line in the builder's complaint", function()
     local source = dockerfile "RUN <<END\ntrue\nEND\nRUN true\nCOPY alone"
     contains(support.raised(sbx.image, { dockerfile = source }), "line 7: COPY requires")

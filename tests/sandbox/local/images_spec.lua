@@ -56,6 +56,7 @@ describe("a local image", function()
       ["# syntax=other/frontend\nFROM scratch\nINCLUDE a"] = "# syntax=other/frontend of",
       ["FROM --platform=linux/s390x scratch"] = "line 1 of the Dockerfile: it is for linux/s390x",
       ["# escape=`\nFROM scratch\nENV A=C:\\b"] = "line 3 of the Dockerfile: with # escape=`",
+      ["FROM scratch\nENV A=b\\\\\nUSER 1"] = "it ends in two escape characters",
       ["FROM scratch\nCOPY a <<END /\nEND"] = "COPY takes either here-documents or files",
       ["FROM scratch\nONBUILD RUN <<END\nEND"] = "a here-document in ONBUILD needs BuildKit",
     } do
@@ -96,6 +97,16 @@ describe("a local image", function()
 end)
 
 describe("a local build", function()
+  it("mounts its bare context, and is not taken for a missing buildah when it fails", function()
+    local source = [[
+      local dockerfile = "FROM " .. BASE.from .. "\n" .. %q
+      sbx.image { dockerfile = dockerfile, context = sbx.tree { note = "" } }]]
+    local step = "RUN --mount=type=tmpfs,target=/t --mount=target=/c echo saw $(ls -A /c).; absent"
+    local result = support.script(source:format(step), { env = { SBX_ENGINE = "local" } })
+    contains(result.stderr, "the build failed")
+    contains(result.stderr, "\nsaw note.")
+  end)
+
   it(
     "gives its sandbox the image's user, settings and owners, and none of its passwords",
     function()

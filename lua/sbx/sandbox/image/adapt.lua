@@ -7,9 +7,11 @@ local words = require "sbx.sandbox.image.words"
 
 local adapt = {}
 
+local IS_COMMAND = { CMD = true, ENTRYPOINT = true, HEALTHCHECK = true, RUN = true, SHELL = true }
+
 -- Takes a user and a folder, and gives that user as much of the folder as has to be made.
 local MAKE_FOLDER = 'top= old=$1; until [ -e "$old" ]; do top=$old old=$(dirname "$old"); done; '
-  .. 'case $0 in *:*) owner=$0;; *[!0-9]*) owner=$0:;; *) owner=$0:$0;; esac; '
+  .. "case $0 in *:*) owner=$0;; *[!0-9]*) owner=$0:;; *) owner=$0:$0;; esac; "
   .. '[ -z "$top" ] || { mkdir -p "$1" && chown -R "$owner" "$top"; }'
 
 ---Bases are resolved for the engine's own platform, so naming that one only invites a pull.
@@ -57,13 +59,15 @@ local function spell_out_arguments(file, needed, args)
   for _, stage in ipairs(needed) do
     local first = stage.instructions[2]
     for _, name in ipairs(first and text.sorted_keys(first.scope.values) or {}) do
-      if not first.scope.is_env[name] then
+      if not first.scope.env[name] then
         file:insert_before(first, "ARG " .. declaration(name, first.scope.values[name], args))
       end
     end
   end
   for instruction in stages.instructions(needed) do
-    for _, word in ipairs(uses_automatic and instruction.keyword == "ARG" and instruction.words or {}) do
+    for _, word in
+      ipairs(uses_automatic and instruction.keyword == "ARG" and instruction.words or {})
+    do
       file:replace(instruction, word, declaration(word.text, needed.globals[word.text], args))
     end
   end
@@ -123,7 +127,8 @@ local function postpone_volumes(file, needed)
     file:append("VOLUME " .. file:exec_form(volumes))
   end
   for _, path in ipairs(text.sorted_keys(inherited)) do
-    local warning = "Warning: %s is a volume of a base image, and only BuildKit keeps what RUN writes there."
+    local warning =
+      "Warning: %s is a volume of a base image, and only BuildKit keeps what RUN writes there."
     log.line(warning, text.line(path, 200))
   end
 end
@@ -140,21 +145,55 @@ local function make_as_user(file, workdir)
   end
 end
 
----buildah takes `# escape` for the ends of lines, and goes on reading words with backslashes.
+---With BuildKit alone, an ARG hides an earlier ENV of its name until the build ends.
 ---@param file sbx.Dockerfile
 ---@param needed sbx.Stages
-local function refuse_escapes(file, needed)
-  local is_command = { RUN = true, CMD = true, ENTRYPOINT = true, HEALTHCHECK = true, SHELL = true }
-  for instruction in stages.instructions(needed) do
-    if not is_command[instruction.keyword] and instruction.rest:find "[\\`]" then
-      file:refuse(instruction, "with # escape=`, buildah would misread its \\ or `")
+local function let_arguments_hide(file, needed)
+  local function set(name, value)
+    return ("ENV %s=%s"):format(name, words.quote(value))
+  end
+  for _, stage in ipairs(needed) do
+    for position, instruction in ipairs(stage.instructions) do
+      local before, after = instruction.scope, (stage.instructions[position + 1] or stage).scope
+      for _, name in ipairs(instruction.keyword == "ARG" and text.sorted_keys(after.env) or {}) do
+        if after.values[name] ~= before.values[name] then
+          file:insert_before(instruction, set(name, after.values[name]))
+        end
+      end
+    end
+  end
+  local last = needed[#needed].scope
+  for _, name in ipairs(text.sorted_keys(last.env)) do
+    if last.values[name] ~= last.env[name] then
+      file:append(set(name, last.env[name]))
+    end
+  end
+end
+
+---@param file sbx.Dockerfile
+---@param instruction sbx.Instruction
+local function guard_from_buildah(file, instruction)
+  -- It takes `# escape` for the ends of lines, and goes on reading words with backslashes.
+  if
+    file.escape == "`"
+    and not IS_COMMAND[instruction.keyword]
+    and instruction.rest:find "[\\`]"
+  then
+    file:refuse(instruction, "with # escape=`, buildah would misread its \\ or `")
+  elseif instruction.rest:sub(-1) == file.escape then
+    file:refuse(instruction, "it ends in two escape characters, where buildah would read on")
+  end
+  -- It gives a mount with no type that of the one before.
+  for _, flag in ipairs(instruction.flags) do
+    if flag.name == "mount" and not ("," .. flag.value):find ",type=" then
+      file:replace(instruction, flag, (flag.text:gsub("=", "=type=bind,", 1)))
     end
   end
 end
 
 ---@class sbx.Adaptation
 ---@field args table<string, string> the recipe's
----@field is_third_party? boolean a script's own recipes rely on their engine's way with folders
+---@field is_third_party? boolean a script's own recipes may rely on the ways of their builder
 ---@field prologue? string shell commands that must come before each RUN's own
 ---@field image_of fun(files: sbx.Tree): string since `COPY .` would take them from the context
 
@@ -163,18 +202,19 @@ end
 ---@param needed sbx.Stages evaluated
 ---@param how sbx.Adaptation
 function adapt.to(builder, file, needed, how)
-  if builder.name == "buildah" and file.escape ~= "\\" then
-    refuse_escapes(file, needed)
-  end
   if builder.name ~= "buildkit" then
     spell_out_arguments(file, needed, how.args)
     if how.is_third_party then
+      let_arguments_hide(file, needed)
       postpone_volumes(file, needed)
     end
   end
   for instruction in stages.instructions(needed) do
     local keyword = instruction.keyword
     local has_unknown_heredoc = instruction.heredocs[1] and not builder.has_heredocs
+    if builder.name == "buildah" then
+      guard_from_buildah(file, instruction)
+    end
     if keyword == "FROM" then
       settle_platform(file, instruction, needed.globals, builder)
     elseif keyword == "RUN" and instruction.words[1] and (has_unknown_heredoc or how.prologue) then

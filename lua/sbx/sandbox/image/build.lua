@@ -125,7 +125,7 @@ end
 ---@param recipe sbx.LoadedRecipe
 ---@return boolean
 local function may_have_logins(recipe)
-  return not recipe.third_party
+  return not (recipe.third_party or recipe.needs_no_logins)
     or engine.session().settings.lend_passwords
     or os.getenv "SBX_LEND_PASSWORDS" == "1"
 end
@@ -165,7 +165,7 @@ function build.image(handle, name, resolved)
   if code == "build_failed" then
     local cause = renumbered(assert(message), origins)
     message = ("the build failed: %s\nThe whole log is in %s"):format(cause, log_path(name))
-    if loan.withheld[1] then
+    if recipe.third_party and loan.withheld[1] then
       message = message .. WITHHELD:format(table.concat(loan.withheld, ", "))
     end
   end

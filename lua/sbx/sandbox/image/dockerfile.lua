@@ -26,9 +26,11 @@ local words = require "sbx.sandbox.image.words"
 ---@field rest string the same as one text
 ---@field argv? string[] if that is a JSON array
 ---@field heredocs sbx.Heredoc[]
----@field scope? sbx.Scope what holds just before it, once its stage has been evaluated
----@field package pieces { at: integer, offset: integer }[] where its lines are, in `text` and source
+---@field scope sbx.Scope what holds just before it, once its stage has been evaluated
+---@field package pieces { at: integer, offset: integer }[] its lines, in `text` and the source
 ---@field package ends integer the offset of its last character, or its last here-document's
+
+---@alias sbx.Edit { from: integer, to: integer, text: string, order: integer }
 
 ---@class sbx.Dockerfile
 ---@field title string
@@ -36,7 +38,8 @@ local words = require "sbx.sandbox.image.words"
 ---@field escape string
 ---@field syntax? string the front end that it asks for
 ---@field instructions sbx.Instruction[]
----@field private edits { from: integer, to: integer, text: string, order: integer }[]
+---@field private edits sbx.Edit[]
+---@field private edit_of table<sbx.Word, sbx.Edit>
 local Dockerfile = {}
 Dockerfile.__index = Dockerfile
 
@@ -91,8 +94,10 @@ end
 ---@param from integer
 ---@param to integer
 ---@param replacement string
+---@return sbx.Edit
 function Dockerfile:edit(from, to, replacement)
   table.insert(self.edits, { from = from, to = to, text = replacement, order = #self.edits })
+  return self.edits[#self.edits]
 end
 
 ---@private
@@ -225,7 +230,7 @@ end
 ---@param title? string for messages
 ---@return sbx.Dockerfile
 function Dockerfile.parse(source, title)
-  local file = { source = source, escape = "\\", instructions = {}, edits = {} }
+  local file = { source = source, escape = "\\", instructions = {}, edits = {}, edit_of = {} }
   file.title = title or "the Dockerfile"
   local self = setmetatable(file, Dockerfile)
   if source:find("\0", 1, true) then
@@ -284,7 +289,9 @@ end
 ---@param replacement string
 function Dockerfile:replace(instruction, word, replacement)
   if replacement ~= word.text then
-    self:edit(offset_of(instruction, word.from), offset_of(instruction, word.to), replacement)
+    self.edit_of[word] = self.edit_of[word]
+      or self:edit(offset_of(instruction, word.from), offset_of(instruction, word.to), "")
+    self.edit_of[word].text, word.text = replacement, replacement
   end
 end
 

@@ -108,7 +108,12 @@ function Ignore.parse(source, title)
     local glob = line:find "^#" and "" or clean(written):match "^%s*(.-)%s*$"
     local patterns = patterns_of(glob)
     if not patterns or mark .. written == "!" then
-      errors.misuse("line %d of %s: cannot read the pattern %s", number, title, text.line(line, 200))
+      errors.misuse(
+        "line %d of %s: cannot read the pattern %s",
+        number,
+        title,
+        text.line(line, 200)
+      )
     elseif glob ~= "" then
       table.insert(rules, {
         patterns = patterns,
@@ -169,7 +174,11 @@ function Ignore:may_keep_inside(folder)
   local start, depth = folder .. "/", select(2, folder:gsub("/", "")) + 1
   for _, rule in ipairs(self.rules) do
     local shared = math.min(#start, #rule.stem)
-    if rule.is_exception and rule.depth >= depth and start:sub(1, shared) == rule.stem:sub(1, shared) then
+    if
+      rule.is_exception
+      and rule.depth >= depth
+      and start:sub(1, shared) == rule.stem:sub(1, shared)
+    then
       return true
     end
   end

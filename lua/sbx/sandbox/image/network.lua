@@ -1,4 +1,4 @@
--- Lends builds and sandboxes the host's way out to the world: its proxies, package indexes and certificates.
+-- Lends builds and sandboxes the host's proxies, package indexes and certificates.
 -- None of this is part of an image's identity, and no credential stays in the image.
 local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
@@ -175,7 +175,7 @@ local function declare(file, stage, names, terms)
     if instruction.keyword == "RUN" then
       local unset = {}
       for _, name in ipairs(names) do
-        if not instruction.scope.is_env[name] then
+        if not instruction.scope.env[name] then
           table.insert(unset, name)
         end
       end

@@ -28,6 +28,7 @@ local recipes = {}
 ---@field context? sbx.Context
 ---@field args? table<string, string>
 ---@field third_party? boolean
+---@field needs_no_logins? boolean so its base's ONBUILD steps see none
 ---@field bases_are_held? boolean by the caller, who lets go of them after this image
 
 local RECIPE = {

@@ -22,11 +22,11 @@ local stages = {}
 ---@field instructions sbx.Instruction[] FROM first
 ---@field references sbx.Reference[] FROM's first
 ---@field is_needed? boolean by the last one
----@field scope? sbx.Scope at its end
+---@field scope sbx.Scope at its end, once it has been evaluated
 
 ---@class sbx.Scope
 ---@field values table<string, string> of ARG and ENV alike
----@field is_env table<string, true>
+---@field env table<string, string> of ENV alone
 ---@field shell? string[] unless it is the default
 ---@field user? string
 ---@field volumes table<string, "inherited"|"declared">
@@ -180,7 +180,7 @@ end
 ---@return sbx.Stages
 function stages.resolve(file, args, resolve)
   local all, globals = divide(file, args)
-  local needed = { globals = globals }
+  local needed = { globals = globals } ---@type sbx.Stages
   all[#all].is_needed = true
   for position = #all, 1, -1 do
     if all[position].is_needed then
@@ -203,7 +203,11 @@ function stages.resolve(file, args, resolve)
         reference.image = resolve(name)
         name = reference.image.name
       end
-      file:replace(reference.instruction, reference.word, reference.before .. name .. reference.after)
+      file:replace(
+        reference.instruction,
+        reference.word,
+        reference.before .. name .. reference.after
+      )
     end
   end
   return needed
@@ -229,11 +233,12 @@ local function first_scope(base)
     return base.stage.scope
   end
   local config = base.image and json.decode(base.image.handle:config())
-  local scope = { values = { PATH = DEFAULT_PATH }, is_env = { PATH = true }, volumes = {} }
+  local scope = { env = { PATH = DEFAULT_PATH }, volumes = {} }
   for _, setting in ipairs(json.get("table", config, "Env") or {}) do
     local name, value = setting:match "^([^=]*)=?(.*)"
-    scope.values[name], scope.is_env[name] = value, true
+    scope.env[name] = value
   end
+  scope.values = scope.env
   for path in pairs(json.get("table", config, "Volumes") or {}) do
     scope.volumes[path] = "inherited"
   end
@@ -248,7 +253,7 @@ end
 ---@param globals table<string, string>
 ---@return sbx.Scope after it
 local function next_scope(file, instruction, args, globals)
-  local before, keyword = assert(instruction.scope), instruction.keyword
+  local before, keyword = instruction.scope, instruction.keyword
   -- A word that cannot be expanded is for the builder to refuse.
   local function expand(word, visible)
     return word and words.expand(word, file.escape, visible)
@@ -267,19 +272,20 @@ local function next_scope(file, instruction, args, globals)
   elseif keyword ~= "ARG" and keyword ~= "ENV" then
     return before
   end
-  local values, is_env = tables.merge(before.values), tables.merge(before.is_env)
+  local values, env = tables.merge(before.values), tables.merge(before.env)
   for _, word in ipairs(instruction.words) do
     local name, value = assignment(word)
     if keyword == "ARG" then
       values[name] = args[name] or expand(value, values) or globals[name] or values[name]
-    elseif value then
-      values[name], is_env[name] = expand(value, before.values), true
     else
-      values[name], is_env[name] = expand(instruction.rest:match "%s+(.*)", before.values), true
-      break
+      values[name] = expand(value or instruction.rest:match "%s+(.*)", before.values)
+      env[name] = values[name]
+      if not value then
+        break
+      end
     end
   end
-  return tables.merge(before, { values = values, is_env = is_env })
+  return tables.merge(before, { values = values, env = env })
 end
 
 ---Gives each instruction and each stage its scope.

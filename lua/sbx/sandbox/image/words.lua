@@ -4,7 +4,7 @@ local errors = require "sbx.util.errors"
 local words = {}
 
 ---@class sbx.Word
----@field text string as it is written
+---@field text string as it is written, or has been replaced
 ---@field from integer where it starts in what was split
 ---@field to integer
 
@@ -92,13 +92,14 @@ local OPERATORS = {
   end,
 }
 
-local read_until ---@type fun(reader: sbx.WordReader, stop?: string, keeps_escapes?: boolean): string
+---@type fun(reader: sbx.WordReader, stop?: string, keeps_escapes?: boolean): string
+local read_until
 
 ---@param reader sbx.WordReader after the name in ${NAME…}
 ---@param name string
 ---@return string?
 local function read_operation(reader, name)
-  local value = reader.values[name]
+  local value = reader.values[name] ---@type string?
   local operator = take(reader, ":?[-+?]") or take(reader, "##?") or take(reader, "%%%%?")
   if not operator then
     local slashes = take(reader, "//?") or refuse("${%s… is no expansion that Docker has", name)
