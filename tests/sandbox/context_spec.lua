@@ -54,6 +54,12 @@ describe("a .dockerignore", function()
     end
   end)
 
+  it("is refused if it was saved in a way that would have it ignore nothing", function()
+    for saved, expected in pairs { ["a\rb\r"] = "CR alone", ["\xFF\xFEa\0"] = "as UTF-8" } do
+      support.assert_contains(support.raised(Ignore.parse, saved, ".dockerignore"), expected)
+    end
+  end)
+
   it(
     "filters a tree as it does a folder, and keeps what is ignored from being looked at",
     function()

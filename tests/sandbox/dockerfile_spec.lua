@@ -90,6 +90,7 @@ COPY --from=second /a /b]]
       ["ARG BASE\nFROM $BASE"] = "line 2 of the Dockerfile: $BASE names no image",
       ["FROM ${BASE:?required}"] = "BASE: required",
       ["FROM a:${V"] = "${V… is no expansion",
+      ["FROM a\rRUN b\r"] = "end in CR alone",
       ["FROM a b"] = "FROM takes an image",
       ["FROM a AS own\nCOPY --from=own x y"] = "the stage own must come before",
       ["# escape=x\nFROM a"] = "the escape character must be",

@@ -114,6 +114,13 @@ COPY --from=1 /etc/debian_version /version
     assert.same({ seen = "a $b|given||for-linux|own|\n" }, files)
   end)
 
+  it("runs a here-document with the SHELL of its base", function()
+    local source = 'FROM %s\nLABEL test=%s\nSHELL ["/bin/bash", "-c"]'
+    local base = sbx.image { dockerfile = source:format(support.BASE.from, LABEL or "building") }
+    local steps = "FROM %s AS last\nRUN <<END\nmkdir /out\n# a comment\necho $BASH > /out/seen\nEND"
+    assert.same({ seen = "/bin/bash\n" }, built(steps:format(base.name)))
+  end)
+
   it("has an ARG hide an earlier ENV, but only while it is built", function()
     local source = "FROM %s\nLABEL test=%s\nENV V=env\nARG V=arg\nRUN echo $V > /seen"
     local dockerfile = source:format(support.BASE.from, LABEL or "building")

@@ -65,10 +65,10 @@ local function spell_out_arguments(file, needed, args)
     end
   end
   for instruction in stages.instructions(needed) do
-    for _, word in
-      ipairs(uses_automatic and instruction.keyword == "ARG" and instruction.words or {})
-    do
-      file:replace(instruction, word, declaration(word.text, needed.globals[word.text], args))
+    if uses_automatic and instruction.keyword == "ARG" then
+      for _, word in ipairs(instruction.words) do
+        file:replace(instruction, word, declaration(word.text, needed.globals[word.text], args))
+      end
     end
   end
 end
@@ -97,10 +97,13 @@ end
 ---@param run sbx.Instruction
 ---@param prologue? string
 local function rewrite_run(file, run, prologue)
-  if prologue and not (run.argv or run.heredocs[1] or run.scope.shell) then
+  local command = run.heredocs[1] and heredocs.command(file, run)
+  if command then
+    file:replace_rest(run, (prologue or "") .. command)
+  elseif prologue and not (run.argv or run.heredocs[1] or run.scope.shell) then
     file:replace(run, run.words[1], prologue .. run.words[1].text)
   else
-    local argv = run.argv or heredocs.command(file, run)
+    local argv = run.argv or heredocs.argv(file, run)
     if prologue then
       argv = { "/bin/sh", "-c", prologue .. 'exec "$@"', "sh", table.unpack(argv) }
     end

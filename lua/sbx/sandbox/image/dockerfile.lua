@@ -235,6 +235,8 @@ function Dockerfile.parse(source, title)
   local self = setmetatable(file, Dockerfile)
   if source:find("\0", 1, true) then
     errors.misuse("%s has NUL bytes in it; save it as UTF-8", self.title)
+  elseif source:find "\r%S" and not source:find "\n" then
+    errors.misuse("%s has lines that end in CR alone; save it with LF or CRLF", self.title)
   end
   self:read_directives()
   local lines = { source = source, number = 0, offset = 1, following = 1 }

@@ -100,6 +100,8 @@ end
 function Ignore.parse(source, title)
   if source:find("\0", 1, true) then
     errors.misuse("%s has NUL bytes in it; save it as UTF-8", title)
+  elseif source:find "\r[^\r\n]" then
+    errors.misuse("%s has lines that end in CR alone; save it with LF or CRLF", title)
   end
   local rules, number = {}, 0
   for line in text.clean(source):gmatch "[^\n]*" do

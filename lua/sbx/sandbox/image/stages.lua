@@ -173,6 +173,26 @@ local function leave_out(file, stage)
   end
 end
 
+---@param file sbx.Dockerfile
+---@param stage sbx.Stage
+---@param resolve fun(name: string): sbx.Image
+local function substitute(file, stage, resolve)
+  if stage.name then
+    -- buildah minds its case.
+    file:replace(stage.instructions[1], stage.instructions[1].words[3], stage.name)
+  end
+  for _, reference in ipairs(stage.references) do
+    local name = reference.name
+    if reference.stage then
+      name = name:match "^%d+$" or assert(reference.stage.name)
+    elseif name ~= "scratch" then
+      reference.image = resolve(name)
+      name = reference.image.name
+    end
+    file:replace(reference.instruction, reference.word, reference.before .. name .. reference.after)
+  end
+end
+
 ---Finds the stages that the image needs, and puts what `resolve` gives in place of their bases.
 ---@param file sbx.Dockerfile
 ---@param args table<string, string>
@@ -191,24 +211,7 @@ function stages.resolve(file, args, resolve)
     end
   end
   for _, stage in ipairs(needed) do
-    if stage.name then
-      -- buildah minds its case.
-      file:replace(stage.instructions[1], stage.instructions[1].words[3], stage.name)
-    end
-    for _, reference in ipairs(stage.references) do
-      local name = reference.name
-      if reference.stage then
-        name = name:match "^%d+$" or assert(reference.stage.name)
-      elseif name ~= "scratch" then
-        reference.image = resolve(name)
-        name = reference.image.name
-      end
-      file:replace(
-        reference.instruction,
-        reference.word,
-        reference.before .. name .. reference.after
-      )
-    end
+    substitute(file, stage, resolve)
   end
   return needed
 end
