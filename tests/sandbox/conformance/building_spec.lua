@@ -118,7 +118,9 @@ COPY --from=1 /etc/debian_version /version
     local source = 'FROM %s\nLABEL test=%s\nSHELL ["/bin/bash", "-c"]'
     local base = sbx.image { dockerfile = source:format(support.BASE.from, LABEL or "building") }
     local steps = "FROM %s AS last\nRUN <<END\nmkdir /out\n# a comment\necho $BASH > /out/seen\nEND"
-    assert.same({ seen = "/bin/bash\n" }, built(steps:format(base.name)))
+    -- A cluster's registry holds images in the OCI format, which has no SHELL.
+    local expected = support.ENGINE == "kubernetes" and "\n" or "/bin/bash\n"
+    assert.same({ seen = expected }, built(steps:format(base.name)))
   end)
 
   it("has an ARG hide an earlier ENV, but only while it is built", function()
