@@ -33,7 +33,13 @@ RunImages.__index = RunImages
 ---@field bases table<string, sbx.Base[]> by name
 
 ---These fail again however often they are tried. Any other fault may be the engine's, and pass.
-local LASTING = { bad_install = true, build_failed = true, no_image = true, no_registry = true }
+local LASTING = {
+  bad_install = true,
+  build_failed = true,
+  no_image = true,
+  no_registry = true,
+  unsupported = true,
+}
 
 ---@param setup sbx.Setup
 ---@param prebuilt? sbx.PrebuiltImages
@@ -131,6 +137,7 @@ function RunImages:extend(image, instructions, title, verify)
   local recipe =
     recipes.load({ dockerfile = ("FROM %s\n%s\n"):format(image.name, instructions) }, ".")
   recipe.title, recipe.bases_are_held = ("%s and %s"):format(image.name, title), true
+  recipe.needs_no_logins = true
   local holder = self.holder_of[image] or {}
   holder.layers = holder.layers or {}
   holder.layers[self:slot(recipe)] = true

@@ -50,6 +50,20 @@ describe("a local image", function()
     assert.same({}, sbx.fs.list(cache.path .. "/sbx-lua/local/work"))
   end)
 
+  it("is refused by name for what buildah would get wrong", function()
+    for source, expected in pairs {
+      ["FROM scratch\nCOPY --link a b"] = "COPY --link in line 2 of the Dockerfile needs BuildKit",
+      ["# syntax=other/frontend\nFROM scratch\nINCLUDE a"] = "# syntax=other/frontend of",
+      ["FROM --platform=linux/s390x scratch"] = "line 1 of the Dockerfile: it is for linux/s390x",
+      ["# escape=`\nFROM scratch\nENV A=C:\\b"] = "line 3 of the Dockerfile: with # escape=`",
+      ["FROM scratch\nENV A=b\\\\\nUSER 1"] = "it ends in two escape characters",
+      ["FROM scratch\nCOPY a <<END /\nEND"] = "COPY takes either here-documents or files",
+      ["FROM scratch\nONBUILD RUN <<END\nEND"] = "a here-document in ONBUILD needs BuildKit",
+    } do
+      contains(script(("sbx.image { dockerfile = %q }"):format(source)).stderr, expected)
+    end
+  end)
+
   it("is pulled from a registry, whose refusal and silence are told apart", function()
     local settings = 'version: 0.1\nstorage: { inmemory: {} }\nhttp: { addr: "127.0.0.1:0" }\n'
     local folder <close> = support.folder { ["registry.yml"] = settings, note = "pulled" }
@@ -83,6 +97,16 @@ describe("a local image", function()
 end)
 
 describe("a local build", function()
+  it("mounts its bare context, and is not taken for a missing buildah when it fails", function()
+    local source = [[
+      local dockerfile = "FROM " .. BASE.from .. "\n" .. %q
+      sbx.image { dockerfile = dockerfile, context = sbx.tree { note = "" } }]]
+    local step = "RUN --mount=type=tmpfs,target=/t --mount=target=/c echo saw $(ls -A /c).; absent"
+    local result = support.script(source:format(step), { env = { SBX_ENGINE = "local" } })
+    contains(result.stderr, "the build failed")
+    contains(result.stderr, "\nsaw note.")
+  end)
+
   it(
     "gives its sandbox the image's user, settings and owners, and none of its passwords",
     function()
