@@ -30,7 +30,7 @@ endforeach()
 # The specs of the core and the engines, which always run with the sanitizers. The others test policy.
 set(of_mechanism "^(util|host|sandbox)/|^cli/main$")
 # The specs of policy that look at their sandboxes through the docker program.
-set(needs_docker "^(cli/(clean|doctor)|model/gateway/secrecy|trial/sandboxed_run)$")
+set(needs_docker "^(cli/doctor|model/gateway/secrecy|trial/sandboxed_run)$")
 
 set(checked $<TARGET_FILE:sbx-lua>)
 set(plain ${SBX_PLAIN_BUILD}/sbx-lua)
@@ -101,6 +101,9 @@ foreach(spec ${specs})
   if(name MATCHES "^(util/|host/|cli/main$|sandbox/(dockerfile|conformance/(commands|processes))$)"
       AND NOT name MATCHES "/input_limits$")
     add_spec(${name}/stock-lua ${spec} ${STOCK_LUA} ${checked} docker)
+    if(name MATCHES "^sandbox/conformance/")
+      set_tests_properties(${name}/stock-lua PROPERTIES LABELS slow)
+    endif()
   endif()
 endforeach()
 

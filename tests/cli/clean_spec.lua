@@ -131,7 +131,9 @@ local function only_on_local(site)
   end)
 end
 
-for engine, its_own_cases in pairs { docker = only_on_docker, ["local"] = only_on_local } do
+local OWN_CASES = { docker = only_on_docker, ["local"] = only_on_local }
+
+for _, engine in ipairs(support.ENGINES) do
   describe("clean on the " .. engine .. " engine", function()
     local site, live
 
@@ -186,7 +188,7 @@ for engine, its_own_cases in pairs { docker = only_on_docker, ["local"] = only_o
       )
     end)
 
-    its_own_cases(function()
+    OWN_CASES[engine](function()
       return site
     end, function()
       return live

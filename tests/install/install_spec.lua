@@ -208,7 +208,7 @@ describe("a program that embeds the module", function()
     return result.stdout:match "([^\n]*)\n$", result.stdout .. result.stderr
   end
 
-  for _, engine in ipairs { "docker", "local" } do
+  for _, engine in ipairs(support.ENGINES) do
     it("keeps its signals and children through a run on " .. engine, function()
       local ending, printed = hosted(runs.chore(), { "--engine", engine })
       assert.equal("status 0", ending, printed)

@@ -62,6 +62,9 @@ describe("a detached run", function()
     contains(me:remote(1, { "clobber", id }, "").stderr, "Nothing was deleted")
     assert.equal("Deleted " .. id .. "\n", me:remote(0, { "clobber", id }, " Yes\r\n").stdout)
     assert.same({}, sbx.fs.list(me.service.vault .. "/runs"))
-    assert.same({}, me.service:sandboxes())
+    -- The service destroys a sandbox some time after it is asked to.
+    support.eventually(function()
+      return #me.service:sandboxes() == 0
+    end)
   end)
 end)

@@ -107,9 +107,10 @@ describe("a run without -j", function()
         box:exec "true"
         local together = inside
         while trial.options.data == "all" and not met do
-          met, together = inside == 3, 3
+          met = inside == 3
           sbx.sleep(0.01)
         end
+        if met then together = 3 end
         inside = inside - 1
         return { score = 1, details = { together } }
       end,]]):format(body))

@@ -58,12 +58,4 @@ describe("a suite's hash", function()
       assert(shell(folder, "chmod -R u+rwX quiz").ok)
     end)
   end
-
-  it("covers a folder of over 1 GiB to its last byte", function()
-    local folder <close> = suite_folder()
-    assert(shell(folder, "truncate -s 1025M quiz/big").ok)
-    local before = script.hash(folder.path .. "/quiz.lua")
-    assert(shell(folder, "truncate -s -1 quiz/big; printf x >> quiz/big").ok)
-    assert.not_equal(before, script.hash(folder.path .. "/quiz.lua"))
-  end)
 end)

@@ -9,6 +9,8 @@ support.PLAIN_BUILD = assert(sbx.fs.real_path(os.getenv "SBX_TEST_PLAIN_BUILD" o
 -- Debian's own. The first on the PATH may be a version manager's wrapper, which is slow to start.
 support.PYTHON = "/usr/bin/python3"
 support.ENGINE = os.getenv "SBX_ENGINE" or "docker"
+-- For a case that tries each engine. Docker is left to --full, which runs every spec on it.
+support.ENGINES = support.ENGINE == "local" and { "local" } or { "docker", "local" }
 support.BASE = { from = "debian:bookworm-20250520-slim" }
 support.ALL_BYTES = ("."):rep(256):gsub("().", function(position)
   return string.char(position - 1)

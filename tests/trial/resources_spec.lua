@@ -31,7 +31,7 @@ local SUITE = runs.chore(runs.tasks { "modest", "hungry", "crowded", "dies" } ..
   end,]])
 
 describe("a trial's record", function()
-  for _, engine in ipairs { "docker", "local" } do
+  for _, engine in ipairs(support.ENGINES) do
     it("has what its workspace and its graders used, on the " .. engine .. " engine", function()
       local run <close> = runs.of(SUITE, { "--engine", engine, "-j4" })
       local used, hits = {}, {}

@@ -147,9 +147,13 @@ describe("the guest", function()
   it("keeps a bounded number of descriptors for processes in the background", function()
     local box <close> = sbx.sandbox { image = support.BASE, limits = { pids = 1500 } }
     local oldest = box:exec("sleep 600 & echo $!").stdout:match "%d+"
-    for _ = 1, 1100 do
-      assert.is_true(box:exec("sleep 600 &").ok)
+    local commands = {}
+    for position = 1, 1100 do
+      commands[position] = "sleep 600 &"
     end
+    sbx.parallel(commands, 100, function(command)
+      assert.is_true(box:exec(command).ok)
+    end)
     local SIGPIPE = 13
     assert.equal(SIGPIPE, box:exec(("echo > /proc/%s/fd/1"):format(oldest)).signal)
   end)

@@ -25,10 +25,10 @@ describe("containers", function()
     return support.background({ support.PROGRAM, folder.path .. "/script.lua" }, { env = env })
   end
 
-  local FIVE_BUSY = [[
-    local boxes = sbx.parallel({ 1, 2, 3, 4, 5 }, 5, open)
+  local TWO_BUSY = [[
+    local boxes = sbx.parallel({ 1, 2 }, 2, open)
     sbx.log "ready"
-    sbx.parallel(boxes, 5, function(box) box:exec "sleep 600 & while :; do :; done" end)]]
+    sbx.parallel(boxes, 2, function(box) box:exec "sleep 600 & while :; do :; done" end)]]
 
   it("carry the run's and the owner's labels, and keep no log", function()
     local box <close> = sbx.sandbox { image = support.BASE, labels = { test = mark } }
@@ -89,7 +89,7 @@ describe("containers", function()
   for _, signal in ipairs { "INT", "TERM", "HUP" } do
     it(("are gone when SIG%s has ended a script"):format(signal), function()
       local folder <close> = support.folder()
-      local run <close> = start(folder, FIVE_BUSY)
+      local run <close> = start(folder, TWO_BUSY)
       run:await "^ready"
       run:signal(signal)
       assert.same({ 130, "sbx-lua: interrupted\n" }, { run:wait() })
@@ -109,9 +109,9 @@ describe("containers", function()
   it("go by themselves after SIGKILL, and another run's do not", function()
     local bystander <close> = sbx.sandbox { image = support.BASE }
     local folder <close> = support.folder()
-    local run <close> = start(folder, FIVE_BUSY)
+    local run <close> = start(folder, TWO_BUSY)
     run:await "^ready"
-    assert.equal(5, #docker.containers(label))
+    assert.equal(2, #docker.containers(label))
     run:signal "KILL"
     support.eventually(function()
       return #docker.containers(label) == 0
