@@ -32,8 +32,8 @@ struct image_facts {
 
 struct build {
     const char *name;
-    sbx_bytes context; /* a tar archive */
-    const char *dockerfile;
+    sbx_bytes context;       /* a tar archive; empty for BuildKit */
+    const char *dockerfile;  /* in it; for BuildKit a path, beside the folder "context" */
     const char *const *args; /* "NAME=value", up to a NULL */
     bool needs_buildkit;
     bool host_network;

@@ -45,6 +45,8 @@
 ---@field raw_console fun(): sbx.core.Console?, ...
 ---@field console_size fun(): integer?, integer?
 ---@field kind_of_path fun(path: string): ("file"|"folder"|"special")?, ...
+---@field status fun(path: string): sbx.core.Status?, ... of a link itself
+---@field machine fun(): string as uname -m
 ---@field real_path fun(path: string): string?, ...
 ---@field read_file fun(path: string, max_bytes: integer): string?, ...
 ---@field write_file fun(path: string, bytes: string, how: sbx.core.WriteOptions): true?, ...
@@ -94,6 +96,13 @@ local core = {}
 ---@field size integer
 ---@field target? string
 
+---@class sbx.core.Status
+---@field kind "file"|"folder"|"link"|"special"
+---@field mode integer
+---@field size integer
+---@field target? string
+---@field stamp? string changes when the file does; nil while it is too new to promise that
+
 ---@class sbx.core.Reader
 ---@field sha256? fun(self): string?, ... of the current file, in place of reading it
 ---@field next fun(self): (sbx.core.Entry|false)?, ...
@@ -107,6 +116,7 @@ local core = {}
 ---@class sbx.core.EngineFacts
 ---@field name string
 ---@field version string
+---@field builder "classic"|"buildah" the one that it has without buildx
 ---@field address string
 ---@field storage string a daemon's folder, or ""
 ---@field run string the label on all that it makes

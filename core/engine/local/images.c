@@ -62,10 +62,9 @@ static bool call_buildah(struct local *local, struct buildah_call *call, sbx_err
     return ran && buildah_succeeded(call, SBX_ENGINE, error);
 }
 
-/* The OCI form beside it has no health check. */
 static const cJSON *config_in(const cJSON *record)
 {
-    return json_field(json_field(record, "Docker"), "config");
+    return json_field(json_field(record, "OCIv1"), "config");
 }
 
 static bool load_record(const struct local *local, const char *name, cJSON **record,
@@ -80,8 +79,12 @@ bool local_find_image(sbx_engine *engine, const char *name, struct image_facts *
                       sbx_error *error)
 {
     scoped_json cJSON *record = NULL;
-    return load_record(local_of(engine), name, &record, error) &&
-           facts_from_config(facts, json_text(record, "FromImageID"), config_in(record), error);
+    if (!load_record(local_of(engine), name, &record, error))
+        return false;
+    /* As the image has it, since buildah's own reading can lose the health check. */
+    scoped_json cJSON *original = cJSON_Parse(json_text(record, "Config"));
+    const cJSON *config = original ? json_field(original, "config") : config_in(record);
+    return facts_from_config(facts, json_text(record, "FromImageID"), config, error);
 }
 
 bool local_pull_image(sbx_engine *engine, const char *name, sbx_error *error)

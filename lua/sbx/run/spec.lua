@@ -142,6 +142,7 @@ function Spec:engine_settings()
     registry = self.registry,
     ephemeral = self.ephemeral,
     allow_unenforced = self.allow_unenforced,
+    lend_passwords = self.lend_passwords,
     base_images = self.base_images,
   }
 end

@@ -24,6 +24,7 @@ local COMMAND = {
   settings.BY_KEY.engine,
   settings.BY_KEY.registry,
   settings.BY_KEY.allow_unenforced,
+  settings.BY_KEY.lend_passwords,
 }
 
 ---@param stored sbx.StoredRun
