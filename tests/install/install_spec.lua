@@ -106,7 +106,7 @@ describe("the completion", function()
     ["remote status --hi"] = "--history",
     ["remote status --on d"] = "daytona",
     ["remote run git"] = "git-surgery",
-    ["remote run aider-polyglot --l"] = "--language --limit --list",
+    ["remote run aider-polyglot --l"] = "--language --lend-passwords --limit --list",
     ["new --pi"] = "",
     ["--ver"] = "--version",
     ["patcheval --pi"] = "--pids",
