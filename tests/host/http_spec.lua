@@ -1,3 +1,4 @@
+local http = require "sbx.host.http"
 local sbx = require "sbx"
 local support = require "support"
 
@@ -22,6 +23,12 @@ describe("sbx.http.request", function()
       sbx.http.request { url = url, body = ("x"):rep(3 << 20), headers = { Token = "a=b" } }
     assert.equal(201, response.status)
     assert.same({ size = 3 << 20, token = "a=b" }, sbx.json.decode(response.body))
+  end)
+
+  it("posts a body in pieces, and from its start again after a redirect", function()
+    local pieces = { "", "a", support.ALL_BYTES:rep(1000), "", "z", "" }
+    local call <close> = http.open({ url = url .. "/moved", follow_redirects = true }, pieces)
+    assert.is_true(http.read_body(call, 1 << 20) == table.concat(pieces))
   end)
 
   it("gives any status as a response, and follows a redirect only when asked", function()

@@ -15,7 +15,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        self.answer(201, json.dumps({"size": len(body), "token": self.headers["Token"]}).encode())
+        if self.path == "/moved":
+            self.answer(307, b"", Location="/echo")
+        elif self.path == "/echo":
+            self.answer(200, body)
+        else:
+            facts = {"size": len(body), "token": self.headers["Token"]}
+            self.answer(201, json.dumps(facts).encode())
 
     def do_GET(self):
         if self.path == "/large":

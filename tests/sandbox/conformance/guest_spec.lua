@@ -140,7 +140,7 @@ describe("the guest", function()
 
   it("outlives a command that shields itself from the memory limit", function()
     local box <close> = sbx.sandbox { image = support.BASE, limits = { memory = "32m" } }
-    local script = "echo 0 > /proc/self/oom_score_adj; head -c 100M /dev/zero | tail > /dev/null"
+    local script = "echo 0 > /proc/self/oom_score_adj; tail /dev/zero"
     assert.is_true(box:exec(script).oom_killed)
   end)
 
