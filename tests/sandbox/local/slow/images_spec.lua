@@ -13,7 +13,7 @@ describe("a local image", function()
       { cwd = folder.path }
     )
     local address = registry:await "listening on (127[%d.:]+)"
-    local cache <close> = support.folder()
+    local cache <close> = support.folder { ["config.json"] = "{}" }
     local env = {
       SBX_ENGINE = "local",
       XDG_CACHE_HOME = cache.path,
