@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -63,6 +64,16 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+/* As the user set it, once we have raised ours. */
+static struct rlimit descriptor_limit;
+
+void program_raise_own_descriptor_limit(size_t wanted)
+{
+    if (getrlimit(RLIMIT_NOFILE, &descriptor_limit) == 0 && descriptor_limit.rlim_cur < wanted)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){smaller(wanted, descriptor_limit.rlim_max),
+                                                  descriptor_limit.rlim_max});
+}
+
 /* No signal would come from a host that has died already. */
 static void die_with(pid_t host, int signal_number)
 {
@@ -86,6 +97,8 @@ static _Noreturn void become(const struct program *program, pid_t host, const in
     if (program->fate != FATE_ENDS_BY_ITSELF)
         die_with(host, program->fate == FATE_KILLED ? SIGKILL : SIGTERM);
     place_descriptors(fds, count);
+    if (descriptor_limit.rlim_max > 0)
+        setrlimit(RLIMIT_NOFILE, &descriptor_limit);
     if (!failed)
         execvp(program->argv[0], (char *const *)program->argv);
     dprintf(STDERR_FILENO, "%s: %s\n", failed ? failed : program->argv[0],

@@ -68,6 +68,9 @@ bool program_await(sbx_loop *loop, pid_t pid, double timeout, int *code, sbx_err
 /* Ends it and its process group, and waits for that even if the caller is cancelled. */
 void program_stop(sbx_loop *loop, pid_t pid);
 
+/* The programs that are started afterwards still get the limit as it was. */
+void program_raise_own_descriptor_limit(size_t wanted);
+
 /* A file in memory with that content, to be read from its start, or -1. */
 int file_in_memory(sbx_bytes content);
 

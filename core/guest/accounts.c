@@ -9,39 +9,24 @@
 #include <stdlib.h>
 
 #define MAX_FILE_SIZE (4 * MIB)
-#define MAX_HISTORY_SIZE MIB
 
 #define scoped_stream __attribute__((cleanup(close_stream)))
 
-struct table {
-    const char *path;
-    struct buffer current;
-    struct buffer history; /* every version that was read, one after another */
-};
+static struct buffer users;
+static struct buffer groups;
 
-static struct table users = {"/etc/passwd"};
-static struct table groups = {"/etc/group"};
-static bool history_has_gaps;
-
-static void read_table(struct table *table)
+static void read_table(const char *path, struct buffer *text)
 {
-    scoped_buffer struct buffer previous = table->current;
-    table->current = (struct buffer){0};
     sbx_error counts_as_empty;
-    if (!file_read(table->path, MAX_FILE_SIZE, &table->current, &counts_as_empty))
-        buffer_free(&table->current);
-    const char *text = buffer_text(&table->current);
-    if (equal(text, buffer_text(&previous)))
-        return;
-    history_has_gaps |= buffer_size(&table->history) + strlen(text) > MAX_HISTORY_SIZE;
-    if (!history_has_gaps)
-        buffer_printf(&table->history, "%s\n", text);
+    buffer_clear(text);
+    if (!file_read(path, MAX_FILE_SIZE, text, &counts_as_empty))
+        buffer_free(text);
 }
 
 void accounts_read(void)
 {
-    read_table(&users);
-    read_table(&groups);
+    read_table("/etc/passwd", &users);
+    read_table("/etc/group", &groups);
 }
 
 static FILE *open_stream(const struct buffer *text)
@@ -65,10 +50,10 @@ static bool read_id(const char *word, unsigned *id)
 }
 
 /* A number needs no entry. If it has one, `name` becomes that entry's name. */
-static bool find_user(const struct buffer *text, struct buffer *name, struct account *account)
+static bool find_user(struct buffer *name, struct account *account)
 {
     bool is_number = read_id(buffer_text(name), &account->uid);
-    scoped_stream FILE *stream = open_stream(text);
+    scoped_stream FILE *stream = open_stream(&users);
     for (const struct passwd *entry; stream && (entry = fgetpwent(stream));) {
         if (is_number ? entry->pw_uid != account->uid : !equal(entry->pw_name, buffer_text(name)))
             continue;
@@ -82,11 +67,11 @@ static bool find_user(const struct buffer *text, struct buffer *name, struct acc
     return is_number;
 }
 
-static bool find_group(const struct buffer *text, const char *name, gid_t *gid)
+static bool find_group(const char *name, gid_t *gid)
 {
     if (read_id(name, gid))
         return true;
-    scoped_stream FILE *stream = open_stream(text);
+    scoped_stream FILE *stream = open_stream(&groups);
     for (const struct group *entry; stream && (entry = fgetgrent(stream));) {
         *gid = entry->gr_gid;
         if (equal(entry->gr_name, name))
@@ -95,9 +80,9 @@ static bool find_group(const struct buffer *text, const char *name, gid_t *gid)
     return false;
 }
 
-static void add_memberships(const struct buffer *text, const char *name, struct account *account)
+static void add_memberships(const char *name, struct account *account)
 {
-    scoped_stream FILE *stream = open_stream(text);
+    scoped_stream FILE *stream = open_stream(&groups);
     for (const struct group *entry; stream && (entry = fgetgrent(stream));)
         for (char *const *member = entry->gr_mem; member && *member; member++)
             if (equal(*member, name) && account->group_count < MAX_GROUPS)
@@ -105,30 +90,17 @@ static void add_memberships(const struct buffer *text, const char *name, struct 
 }
 
 /* As in Docker, a group that is named takes the place of all the user's own. */
-static bool find(const struct buffer *user_text, const struct buffer *group_text, const char *user,
-                 struct account *account)
+bool account_find(const char *user, struct account *account)
 {
     *account = (struct account){.home = "/"};
     size_t length = strcspn(user, ":");
     const char *group = user + length + (user[length] == ':');
     scoped_buffer struct buffer name = {0};
     buffer_append(&name, length ? (sbx_bytes){user, length} : bytes_of("0"));
-    if (!find_user(user_text, &name, account) ||
-        (*group && !find_group(group_text, group, &account->gid)))
+    if (!find_user(&name, account) || (*group && !find_group(group, &account->gid)))
         return false;
     account->groups[account->group_count++] = account->gid;
     if (!*group)
-        add_memberships(group_text, buffer_text(&name), account);
+        add_memberships(buffer_text(&name), account);
     return true;
-}
-
-bool account_find(const char *user, struct account *account)
-{
-    return find(&users.current, &groups.current, user, account);
-}
-
-bool account_existed(const char *user)
-{
-    struct account account;
-    return history_has_gaps || find(&users.history, &groups.history, user, &account);
 }

@@ -16,11 +16,8 @@ struct account {
     char home[PATH_MAX];
 };
 
-/* Reads both files. The other functions look only at what this has read. */
+/* Reads both files. account_find looks only at what this has read. */
 void accounts_read(void);
 
 /* `user` is a name or a number, with ":" and a group's name or number if wanted. */
 bool account_find(const char *user, struct account *account);
-
-/* Whether any reading so far may have had that user. */
-bool account_existed(const char *user);

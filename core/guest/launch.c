@@ -14,6 +14,7 @@
 #include <sys/resource.h>
 
 static struct rlimit open_files;
+static struct account accepted; /* of the last run that named a user */
 
 size_t launch_init(void)
 {
@@ -25,15 +26,17 @@ size_t launch_init(void)
 /* Without capabilities the accounts stay as the image had them, so no command sways the answer. */
 bool launch_accepts(const struct run *run, sbx_error *error)
 {
+    if (!*run->user)
+        return true;
     if (privileges_are_kept()) {
+        privileges_raise();
         accounts_read();
-        return !*run->user || account_existed(run->user) ||
+        privileges_lower();
+        return account_find(run->user, &accepted) ||
                fail(error, SBX_NOT_FOUND, "the sandbox has no user '%s'", run->user);
     }
-    struct account account;
-    return !*run->user ||
-           (account_find(run->user, &account) && account.uid == getuid() &&
-            account.gid == getgid()) ||
+    return (account_find(run->user, &accepted) && accepted.uid == getuid() &&
+            accepted.gid == getgid()) ||
            fail(error, SBX_DENIED,
                 "to run a command as '%s', who is not the sandbox's own user, open the sandbox "
                 "with capabilities = \"container\"",
@@ -81,15 +84,17 @@ static void yield_to_guest(void)
 
 static void become_user(const char *user)
 {
-    struct account account;
-    if (!account_find(user, &account)) {
-        dprintf(STDERR_FILENO, "cannot run as %s: the sandbox no longer has that user\n", user);
-        _exit(EXIT_CANNOT_RUN);
-    }
-    if (privileges_are_kept() && !privileges_switch(&account))
+    bool is_another = accepted.uid != getuid();
+    if (privileges_are_kept() && !privileges_switch(&accepted))
         refuse("run as", user, EXIT_CANNOT_RUN);
-    bool has_home = !equal(account.home, "/") && access(account.home, W_OK) == 0;
-    setenv("HOME", has_home ? account.home : GUEST_SPARE_HOME, true);
+    if (!is_another)
+        return;
+    bool has_home = !equal(accepted.home, "/") && access(accepted.home, W_OK) == 0;
+    const char *home = has_home ? accepted.home : GUEST_SPARE_HOME;
+    setenv("HOME", home, true);
+    /* The working folder is often root's home, where many programs would fail for anyone else. */
+    if (access(".", X_OK) != 0)
+        (void)!chdir(home);
 }
 
 static _Noreturn void become(const struct run *run, mark own, rlim_t file_limit, const int ends[3])

@@ -1,11 +1,12 @@
 /* sbx-lua: a Lua state with the module built in, which hands its arguments to sbx.cli. */
 #include "bind/bind.h"
 
+#include "base/program.h"
+
 #include <lualib.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <sys/time.h>
 
 #define EXIT_INTERRUPTED 130
@@ -85,23 +86,14 @@ static void catch_signals(lua_State *L)
     signal(SIGPIPE, SIG_IGN);
 }
 
-/* Each connection through an allow-list takes one, and many trials would use up 1024. */
-static void allow_more_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < DESCRIPTORS_WANTED) {
-        limit.rlim_cur = smaller(limit.rlim_max, DESCRIPTORS_WANTED);
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static int run(lua_State *L)
 {
     char **argv = lua_touserdata(L, 1);
     luaL_openlibs(L);
     preload_modules(L);
     catch_signals(L);
-    allow_more_descriptors();
+    /* Each connection through an allow-list takes one, and many trials would use up 1024. */
+    program_raise_own_descriptor_limit(DESCRIPTORS_WANTED);
 
     lua_getglobal(L, "require");
     lua_pushliteral(L, "sbx.cli");

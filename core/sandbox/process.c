@@ -32,16 +32,17 @@ static struct cap cap_of(size_t max_size, bool keep_head)
     return (struct cap){kept - tail, tail};
 }
 
-/* The guest refuses a user only for what no command can have caused. */
+/* A command that names a user is first accepted or refused. */
 static bool await_acceptance(struct channel *channel, sbx_error *error)
 {
     struct frame frame = {0};
     if (channel_receive(channel, &frame, error))
         return (frame.type == FRAME_STDERR && frame.payload.size == 0) ||
                link_distrust(channel->link, "answered out of turn", error);
-    return frame.type == FRAME_FAILED &&
-           fail(error, error->code == SBX_NOT_FOUND ? SBX_UNKNOWN_USER : SBX_INVALID, "%s",
-                error->message);
+    if (frame.type == FRAME_FAILED)
+        error_set(error, error->code == SBX_NOT_FOUND ? SBX_UNKNOWN_USER : SBX_INVALID, "%s",
+                  error->message);
+    return false;
 }
 
 static struct process *start(sbx_sandbox *sandbox, const sbx_command *command,

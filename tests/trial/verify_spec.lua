@@ -121,9 +121,25 @@ describe("verify", function()
     )
     local no_user <close> = by_command("true", as_deploy)
     assert.same({ a = "fail: unknown_user" }, no_user:outcomes())
+    contains(no_user.stderr, "no user 'deploy'. Such trials fail")
+    local misspelt <close> = runs.of(as_deploy)
+    assert.same({ a = "error: unknown_user" }, misspelt:outcomes())
     local mistaken <close> = runs.of(live "do return { score = 2 } end")
     assert.same({ a = "error: invalid" }, mistaken:outcomes())
     contains(mistaken.stderr, "the verdict from the suite's verify: score must be")
+  end)
+
+  it("is not the only place where a user that the model did not make is its failure", function()
+    local as_deploy =
+      [[trial:sandbox({ capabilities = "container" }):exec("id", { user = "deploy" })]]
+    local solve = 'trial:solve(trial:workspace(), { prompt = "", submit = os.date })'
+    for _, fields in ipairs {
+      "run = function(_, trial) return %s end, grade = function(_, _, trial) %s end,",
+      "run = function(_, trial) %s; %s end, grade = function() return { score = 1 } end,",
+    } do
+      local run <close> = by_command("true", runs.chore(fields:format(solve, as_deploy)))
+      assert.same({ a = "fail: unknown_user" }, run:outcomes())
+    end
   end)
 
   it("goes instead of submit", function()

@@ -64,8 +64,9 @@ static void add_capabilities(cJSON *host, const struct sandbox_settings *setting
     json_add_list(host, "CapAdd", finish_words(&names));
 }
 
-/* Root may write these with no capability, and so make the guest the OOM killer's choice. */
+/* Root may write these with no capability, and so have the guest slowed or killed first. */
 static const char *const guest_switches[] = {
+    "/proc/1/autogroup",
     "/proc/1/oom_adj",
     "/proc/1/oom_score_adj",
     "/proc/1/task/1/oom_adj",

@@ -8,6 +8,11 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+/* glibc has these, and wrappers for their system calls, only from 2.36. */
+#ifndef MOUNT_ATTR_RDONLY
+#include <linux/mount.h>
+#endif
+
 #define INERT (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 #define READ_ONLY (INERT | MOUNT_ATTR_RDONLY)
 
@@ -70,21 +75,21 @@ static bool attach(int detached, const char *target)
         return false;
     scoped_fd int place =
         make_place(target, S_ISDIR(status.st_mode) ? S_IFDIR | 0755 : S_IFREG | 0444);
-    return place >= 0 && move_mount(detached, "", place, "",
-                                    MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+    return place >= 0 && syscall(SYS_move_mount, detached, "", place, "",
+                                 MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
 }
 
 static bool restrict_mount(int fd, uint64_t attributes, unsigned flags)
 {
     struct mount_attr change = {.attr_set = attributes};
-    return mount_setattr(fd, "", AT_EMPTY_PATH | flags, &change, sizeof change) == 0;
+    return syscall(SYS_mount_setattr, fd, "", AT_EMPTY_PATH | flags, &change, sizeof change) == 0;
 }
 
 /* The source is the host's, and what is mounted within it comes along. */
 static bool add_bind(const char *source, const char *target, uint64_t attributes)
 {
-    scoped_fd int copy =
-        open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+    scoped_fd int copy = (int)syscall(SYS_open_tree, AT_FDCWD, source,
+                                      OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
     if (copy < 0)
         return fail_to("mount", source);
     return (restrict_mount(copy, attributes, AT_RECURSIVE) && attach(copy, target)) ||
@@ -141,7 +146,7 @@ static bool add_opening(struct opening opening)
            fail_to("open the folder", opening.folder);
 }
 
-/* The kernel's views */
+/* The kernel's views. The guest's layer covers any link that the image has at /dev or /proc. */
 
 static bool add_devices(const struct sandbox_settings *settings)
 {

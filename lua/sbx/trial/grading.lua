@@ -2,9 +2,33 @@
 local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
 local errors = require "sbx.util.errors"
+local log = require "sbx.util.log"
 local suites = require "sbx.suite"
+local text = require "sbx.util.text"
 
 local grading = {}
+
+---Making a user may be the agent's task, and it can delete one. A misspelt name looks the same, so
+---the run is warned, and with the reference solution it stays the suite's mistake.
+---@param state sbx.TrialState
+---@param failure sbx.Error
+---@return boolean
+function grading.lacks_user_by_agent(state, failure)
+  local setup = state.setup
+  if
+    failure.code ~= "unknown_user"
+    or state.sandboxes.has_refused
+    or setup.agent.uses_reference
+  then
+    return false
+  elseif state.agent_started and not setup.warned[failure.code] then
+    setup.warned[failure.code] = true
+    local warning =
+      "Warning: %s. Such trials fail; if the suite misspells it, `check` will show that."
+    log.line(warning, text.line(failure.message, 300))
+  end
+  return state.agent_started == true
+end
 
 ---Calls the suite's grader, on the clock of grading.
 ---@param state sbx.TrialState
@@ -16,7 +40,13 @@ local function ask_suite(state, name, grader, ...)
   local _ <close> = concurrent.defer(function()
     state.grading_seconds = state.grading_seconds + core.now() - started
   end)
-  return suites.check_verdict(grader(...), name)
+  local graded, outcome = xpcall(grader, errors.traced, ...)
+  if graded then
+    return suites.check_verdict(outcome, name)
+  elseif not grading.lacks_user_by_agent(state, outcome) then
+    error(outcome)
+  end
+  return { score = 0, reason = outcome.code, details = { problem = outcome.message } }
 end
 
 ---@param trial sbx.Trial
@@ -61,16 +91,7 @@ end
 ---@return boolean is_final
 function grading.live_turn(trial, state, number, box, verify)
   local _ <close> = state.sandboxes:log_commands(box)
-  local graded, outcome = xpcall(ask_suite, errors.traced, state, "verify", verify, box)
-  if not graded then
-    local failure = outcome --[[@as sbx.Error]]
-    -- Making a user may be the agent's task, but not in a sandbox that `verify` fails to open.
-    if failure.code ~= "unknown_user" or state.sandboxes.has_refused then
-      error(failure)
-    end
-    outcome = { score = 0, reason = failure.code, details = { problem = failure.message } }
-  end
-  return conclude(trial, state, number, outcome)
+  return conclude(trial, state, number, ask_suite(state, "verify", verify, box))
 end
 
 return grading

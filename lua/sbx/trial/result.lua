@@ -7,6 +7,7 @@ local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
+local grading = require "sbx.trial.grading"
 local json = require "sbx.util.json"
 local scripts = require "sbx.suite.script"
 local suites = require "sbx.suite"
@@ -131,6 +132,9 @@ local function judge(state, play)
   local failure = not finished and verdict or nil ---@type any
   if failure then
     state.files.write("error.txt", ("%s\n%s\n"):format(failure.message, failure.traceback))
+    if grading.lacks_user_by_agent(state, failure) then
+      failure.blame = "model"
+    end
     -- Nothing can be the model's doing before it has had a turn.
     if failure.blame == "model" and state.agent_started then
       fields.outcome, fields.score = "fail", 0

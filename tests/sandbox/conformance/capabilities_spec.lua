@@ -131,18 +131,26 @@ describe("a sandbox with a container's capabilities", function()
     output(box, { "perl", "-MIO::Socket", "-e", listen }, { user = "deploy" })
   end)
 
-  it("raises for a user that it never had, and fails the command if one was removed", function()
-    for _, call in ipairs { box.exec, box.spawn } do
-      assert_unknown_user(support.raised(call, box, "true", { user = "absent" }), "absent")
-    end
+  it("raises for a user that it lacks, or no longer has", function()
     output(box, "useradd brief")
+    output(box, "true", { user = "brief" })
     output(box, "userdel brief")
-    local result = box:exec("true", { user = "brief" })
-    assert.equal(126, result.code)
-    support.assert_contains(result.stderr, "cannot run as brief")
+    for _, call in ipairs { box.exec, box.spawn } do
+      assert_unknown_user(support.raised(call, box, "true", { user = "brief" }), "brief")
+    end
+  end)
+
+  it("starts a user at home if the working folder is closed to them", function()
+    assert.equal("/root", output(box, { "pwd" }))
+    assert.equal("/home/deploy", output(box, { "pwd" }, { user = "deploy" }))
   end)
 
   it("ends every user's processes at a time-out, also after PAM has set their limits", function()
+    output(
+      box,
+      "printf 'deploy - %s\\n' 'nofile 500' 'fsize unlimited' >> /etc/security/limits.conf"
+    )
+    assert.equal("500", output(box, "su - deploy -c 'ulimit -n'"))
     box:spawn({ "sleep", "600" }, { user = "deploy" })
     local process <close> =
       box:spawn("su - deploy -c 'setsid sleep 600 & echo ready; sleep 600'", { timeout = 1 })
@@ -177,6 +185,13 @@ describe("a sandbox with capabilities whose user is not root", function()
     assert.equal("deploy:deploy", output(box, "find written uploaded -printf '%u:%g\n' | uniq"))
     assert.equal("denied", select(3, box:read "/etc/secret"))
     assert.equal("denied", select(3, box:write("/etc/new", "x")))
+  end)
+
+  it("finds users in files that its own cannot read, and keeps its own HOME", function()
+    local box <close> = open { user = "deploy", env = { HOME = "/tmp" } }
+    output(box, "useradd new; chmod 600 /etc/passwd", { user = "root" })
+    assert.equal("1501", output(box, "id -u", { user = "new" }))
+    assert.equal("/tmp", output(box, "echo $HOME", { user = "deploy" }))
   end)
 
   it("names a user that its image lacks", function()

@@ -15,6 +15,13 @@ describe("a local sandbox", function()
     box:close()
   end)
 
+  it("has the user's limit on descriptors, though sbx-lua raises its own", function()
+    local source = [[print(sbx.sandbox({ image = BASE }):exec("ulimit -n").stdout)]]
+    local folder <close> = support.folder { ["script.lua"] = support.with_preamble(source) }
+    local argv = { "prlimit", "--nofile=500:", support.PROGRAM, folder.path .. "/script.lua" }
+    assert.equal("500\n\n", sbx.host.exec(argv, { env = { SBX_ENGINE = "local" } }).stdout)
+  end)
+
   it("shares no namespace with the host, or with another sandbox", function()
     local other <close> = sbx.sandbox { image = support.BASE }
     for _, kind in ipairs { "user", "pid", "mnt", "ipc", "net", "uts", "cgroup" } do

@@ -50,7 +50,7 @@ function addresses.contains(range, address)
     and (whole == 16 or address:byte(whole + 1) >> spare == range.first:byte(whole + 1) >> spare)
 end
 
----@alias sbx.Scope "local"|"private"|"public"
+---@alias sbx.AddressScope "local"|"private"|"public"
 
 ---"local" leads to the host itself or to its own link, where clouds keep their credentials.
 local BLOCKS = {
@@ -59,7 +59,7 @@ local BLOCKS = {
   private = "10.0.0.0/8 100.64.0.0/10 172.16.0.0/12 192.168.0.0/16 fc00::/7 fec0::/10",
 }
 
-local blocks = {} ---@type { scope: sbx.Scope, range: sbx.Range }[]
+local blocks = {} ---@type { scope: sbx.AddressScope, range: sbx.Range }[]
 for _, scope in ipairs { "local", "private" } do
   for written in BLOCKS[scope]:gmatch "%S+" do
     table.insert(blocks, { scope = scope, range = addresses.parse_range(written) })
@@ -67,7 +67,7 @@ for _, scope in ipairs { "local", "private" } do
 end
 
 ---@param address string
----@return sbx.Scope
+---@return sbx.AddressScope
 ---@return integer bits of the block that gives it that scope
 function addresses.scope(address)
   for _, block in ipairs(blocks) do
