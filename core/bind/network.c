@@ -3,9 +3,13 @@
 
 #include "net/connection.h"
 #include "net/resolve.h"
+#include "wire/network.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <stdlib.h>
+
+#define PROXY_LOGIN_REQUIRED 407
 
 struct stream {
     struct connection connection;
@@ -39,6 +43,13 @@ static int finish(lua_State *L)
     return 0;
 }
 
+static int reset(lua_State *L)
+{
+    const struct stream *stream = handle_check(L, 1, &stream_kind);
+    reset_when_closed(stream->connection.fd);
+    return 0;
+}
+
 static void free_stream(void *object)
 {
     struct stream *stream = object;
@@ -50,8 +61,33 @@ static void free_stream(void *object)
 static const struct handle_kind stream_kind = {
     "sbx.stream",
     free_stream,
-    (const luaL_Reg[]){{"read", read_chunk}, {"write", write_bytes}, {"finish", finish}, {0}},
+    (const luaL_Reg[]){
+        {"read", read_chunk},
+        {"write", write_bytes},
+        {"finish", finish},
+        {"reset", reset},
+        {0},
+    },
 };
+
+/* libcurl reports the host's lack of descriptors as it does a server that is down. */
+static int return_network_failure(lua_State *L, sbx_error *error)
+{
+    int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        error_set(error, SBX_SYSTEM, "cannot make a socket: %s", strerror(errno));
+    close_fd(&probe);
+    return return_failure(L, error);
+}
+
+/* A refusal to make the tunnel is about the far end, and so is left out. */
+static bool is_proxy_at_fault(const struct transfer *transfer)
+{
+    long status = 0;
+    curl_easy_getinfo(transfer->curl, CURLINFO_HTTP_CONNECTCODE, &status);
+    return transfer->result == CURLE_COULDNT_RESOLVE_PROXY ||
+           transfer->result == CURLE_COULDNT_CONNECT || status == PROXY_LOGIN_REQUIRED;
+}
 
 /* connect(url, proxy): to that URL's host and port, with TLS for https. "" is no proxy. */
 static int connect_to(lua_State *L)
@@ -62,11 +98,16 @@ static int connect_to(lua_State *L)
     struct http_client *client = bind_http_client(L, &error);
     void **object = handle_push(L, &stream_kind, 0, 0);
     struct stream *stream = client ? allocate(sizeof *stream, &error) : NULL;
-    if (stream && connection_open(&stream->connection, client, url, &route, &error))
+    if (!stream)
+        return return_failure(L, &error);
+    if (connection_open(&stream->connection, client, url, &route, &error)) {
         *object = stream;
-    else if (stream)
-        free_stream(stream);
-    return return_handle(L, *object, &error);
+        return 1;
+    }
+    if (*route.proxy && is_proxy_at_fault(&stream->connection.transfer))
+        error_set(&error, SBX_SYSTEM, "its proxy does not work: %s", error.message);
+    free_stream(stream);
+    return return_network_failure(L, &error);
 }
 
 static int resolve_name(lua_State *L)
@@ -76,7 +117,7 @@ static int resolve_name(lua_State *L)
     struct http_client *client = bind_http_client(L, &error);
     struct buffer *addresses = push_buffer(L);
     if (!client || !resolve(client, host, addresses, &error))
-        return return_failure(L, &error);
+        return return_network_failure(L, &error);
     lua_newtable(L);
     while (buffer_size(addresses) > 0) {
         lua_pushstring(L, buffer_consume(addresses, strlen(buffer_text(addresses)) + 1).data);

@@ -27,6 +27,12 @@ static int finish(lua_State *L)
     return 0;
 }
 
+static int reset(lua_State *L)
+{
+    tunnel_reset(handle_check(L, 1, &tunnel_kind));
+    return 0;
+}
+
 static int resize(lua_State *L)
 {
     tunnel_resize(handle_check(L, 1, &tunnel_kind), (uint16_t)luaL_checkinteger(L, 2),
@@ -46,6 +52,7 @@ static const struct handle_kind tunnel_kind = {
         {"read", read_chunk},
         {"write", write_bytes},
         {"finish", finish},
+        {"reset", reset},
         {"resize", resize},
         {0},
     },

@@ -15,6 +15,7 @@
 
 #define DEVICE "eth0"
 #define DEVICE_MTU 65520
+#define HOSTS "127.0.0.1 localhost\n::1 localhost ip6-localhost\n198.18.0.2 sandbox\n"
 #define DNS_PORT 53
 #define LARGEST_QUESTION 1500
 
@@ -70,13 +71,16 @@ static bool make_device(void)
            ioctl(listener, SIOCADDRT, &route) == 0;
 }
 
-/* Where the root is read-only, the engine's name server will do, since any is answered for. */
-static void name_the_name_server(void)
+/* A mounted file may be the host's, and stays. So does a read-only one: any name server answers. */
+static void replace_setting(const char *path, const char *text)
 {
-    unlink("/etc/resolv.conf");
-    scoped_fd int fd = open("/etc/resolv.conf", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    struct stat root, etc;
+    if (stat("/", &root) != 0 || stat("/etc", &etc) != 0 || root.st_dev != etc.st_dev)
+        return;
+    unlink(path);
+    scoped_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (fd >= 0 && fchmod(fd, 0644) == 0)
-        file_write_all(fd, bytes_of("nameserver " ROUTED_NAME_SERVER "\n"));
+        file_write_all(fd, bytes_of(text));
 }
 
 void router_open(void)
@@ -87,7 +91,9 @@ void router_open(void)
     listener = tunnel_open_listener(INADDR_ANY, &listening_port);
     if (listener < 0 || !make_device())
         give_up("cannot make the sandbox's network device: %s", strerror(errno));
-    name_the_name_server();
+    replace_setting("/etc/resolv.conf", "nameserver " ROUTED_NAME_SERVER "\n");
+    /* A service may bind to its host name, which must then be where its neighbours connect. */
+    replace_setting("/etc/hosts", HOSTS);
 }
 
 /* Packets */

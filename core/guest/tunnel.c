@@ -104,6 +104,11 @@ static bool finish_connecting(struct tunnel *self)
 static void receive(struct job *job, const struct frame *frame)
 {
     struct tunnel *self = (struct tunnel *)job;
+    if (frame->type == FRAME_RESET) {
+        reset_when_closed(self->fd);
+        job->answered = true; /* so that what is unsent does not keep it open */
+        return;
+    }
     buffer_append(&self->unsent, frame->payload);
     flow_consume(&job->flow, FRAME_HEADER_SIZE);
     self->host_is_done |= frame->type == FRAME_DONE;

@@ -157,6 +157,11 @@ void tunnel_finish(struct tunnel *self)
     channel_send(&self->channel, FRAME_DONE, bytes_of(""));
 }
 
+void tunnel_reset(struct tunnel *self)
+{
+    channel_send(&self->channel, FRAME_RESET, bytes_of(""));
+}
+
 void tunnel_free(struct tunnel *self)
 {
     if (!self)

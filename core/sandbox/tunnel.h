@@ -30,5 +30,8 @@ bool tunnel_write(struct tunnel *self, sbx_bytes bytes, double deadline, sbx_err
 /* The peer sees the end of its input, after all that was written. */
 void tunnel_finish(struct tunnel *self);
 
+/* The peer sees its connection reset, once the tunnel is freed. */
+void tunnel_reset(struct tunnel *self);
+
 /* Never blocks. */
 void tunnel_free(struct tunnel *self);

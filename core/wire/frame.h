@@ -40,6 +40,7 @@ enum frame_type {
     FRAME_CREDIT, /* a number of bytes */
     FRAME_SIGNAL, /* a signal's number */
     FRAME_RESIZE, /* rows and columns */
+    FRAME_RESET,  /* the closing that follows is not a connection's orderly end */
     FRAME_CLOSE,
 
     /* Flow-controlled, and so in order. */

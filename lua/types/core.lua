@@ -159,6 +159,7 @@ local core = {}
 ---@field read fun(self, timeout: number): (string|false)?, ...
 ---@field write fun(self, bytes: string, timeout: number): true?, ...
 ---@field finish fun(self)
+---@field reset fun(self) the peer sees an error when it is closed
 
 ---@class sbx.core.Tunnel: sbx.core.Stream
 ---@field resize fun(self, rows: integer, columns: integer) of a terminal

@@ -79,9 +79,26 @@ describe("a trial's reservation", function()
     assert.equal(2, most_at_once(JOBS, { { "workspace", cpus = 3 } }))
   end)
 
-  it("lets one trial through where none fits, or all wait for a grader", function()
+  it("lets one trial through where none fits", function()
     assert.equal(1, most_at_once(JOBS, { { "workspace", memory = 64 * GIB }, { "graders" } }))
-    assert.equal(1, most_at_once(JOBS, { { "workspace" }, { "graders", memory = 15 * GIB } }))
+  end)
+
+  it("holds back later trials for a large grader, which itself never waits", function()
+    local capacity, has_begun = Capacity.new(MACHINE, JOBS), false
+    capacity.has_waited = true
+    local first, _ <close> = capacity:reserve(JOBS[1]), capacity:reserve(JOBS[2])
+    first:add("graders", { cpus = 1, memory = 15 * GIB })
+    sbx.parallel({ "later", "first" }, 2, function(trial)
+      if trial == "later" then
+        local _ <close> = capacity:reserve(JOBS[3])
+        has_begun = true
+      else
+        local _ <close> = first
+        sbx.sleep(0.01)
+        assert.is_false(has_begun)
+      end
+    end)
+    assert.is_true(has_begun)
   end)
 
   it("follows each task's limits", function()
@@ -105,11 +122,11 @@ describe("a run without -j", function()
         %s
         inside = (inside or 0) + 1
         box:exec "true"
-        local together = inside
         while trial.options.data == "all" and not met do
-          met, together = inside == 3, 3
+          met = inside == 3
           sbx.sleep(0.01)
         end
+        local together = met and 3 or inside
         inside = inside - 1
         return { score = 1, details = { together } }
       end,]]):format(body))
@@ -128,6 +145,16 @@ describe("a run without -j", function()
     local run <close> = runs.of(large, { "--attempts=3" })
     assert.same({ 1, 1, 1 }, crowds(run))
     contains(run.stderr, "wait for their turn")
+  end)
+
+  it("does not wait for a trial that is waiting for it at a lock", function()
+    for _, call in ipairs { "workspace", "sandbox" } do
+      local locking = suite(([[key = key or sbx.uuid()
+        sbx.fs.cached(key, function() trial:%s { limits = { memory = "100t" } }:close() end)
+        local box <close> = trial:workspace()]]):format(call))
+      local run <close> = runs.of(locking, { "--attempts=2" }, { timeout = 60 })
+      assert.equal(2, #crowds(run))
+    end
   end)
 
   it("counts their services", function()

@@ -56,8 +56,8 @@ describe("an allow-list", function()
 
   it("leads to the host's own and link-local addresses only if that very one is listed", function()
     local wide = { "a.test", "*", "0.0.0.0/0", "127.0.0.0/8", "169.254.0.0/16", "::/0" }
-    local own =
-      "127.0.0.1 127.9.9.9 0.0.0.0 169.254.1.1 ::1 :: fe80::1 ::ffff:127.0.0.1 ::127.0.0.1"
+    local own = [[127.0.0.1 127.9.9.9 0.0.0.0 169.254.1.1 ::1 :: fe80::1 ::ffff:127.0.0.1
+      ::127.0.0.1 64:ff9b::a9fe:101]]
     for address in own:gmatch "%S+" do
       assert.is_false(reaches(wide, "a.test", address), address)
       assert.is_false(reaches(wide, nil, address), address)

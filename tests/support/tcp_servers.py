@@ -1,13 +1,16 @@
 """Servers on loopback for a sandbox's network to reach: tcp_servers.py echo|proxy
 
-`echo` sends back what it gets, and "end" when its peer has finished. `proxy` is as strict as a
-company's: it wants a login, and makes tunnels only to port 443. It connects nowhere, and answers
-each request, in a tunnel or not, with what it was asked.
+`echo` sends back what it gets, and "end" when its peer has finished, unless it is told to "linger"
+or to "reset". `proxy` is as strict as a company's: it wants a login, and makes tunnels only to port
+443. It connects nowhere, and answers each request, in a tunnel or not, with what it was asked.
 """
 
 import base64
+import socket
 import socketserver
+import struct
 import sys
+import time
 
 LOGIN = b"Proxy-Authorization: Basic " + base64.b64encode(b"ann:p@ss")
 
@@ -15,6 +18,12 @@ LOGIN = b"Proxy-Authorization: Basic " + base64.b64encode(b"ann:p@ss")
 class Echo(socketserver.BaseRequestHandler):
     def handle(self):
         while received := self.request.recv(1 << 16):
+            if received == b"linger\n":
+                time.sleep(60)
+            elif received == b"reset\n":
+                at_once = struct.pack("ii", 1, 0)
+                self.request.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, at_once)
+                return self.request.close()
             self.request.sendall(received)
         self.request.sendall(b"end")
 

@@ -48,6 +48,33 @@ describe("a trial's services", function()
     assert.matches("service cache capabilities:? +container", shown)
   end)
 
+  it("make an error of a failure if one is lost, as does a lost workspace", function()
+    local kill = [[local path = "/sys/fs/cgroup/**/" .. %s.name .. "/cgroup.procs"
+      local script = 'shopt -s globstar; kill -KILL $(cat ' .. path .. ') || docker kill "$0"'
+      assert(sbx.host.exec({ "bash", "-c", script, %s.name }).ok)
+      do return { score = 0 } end]]
+    for _, lost in ipairs { "box.services.db", "box" } do
+      local run <close> = runs.of(with_workspace("services = { db = {} }", kill:format(lost, lost)))
+      assert.same({ a = "error: sandbox_lost" }, run:outcomes())
+    end
+  end)
+
+  it("leave word of an entry point that fails later", function()
+    local service = [[{ command = "until [ -e /tmp/go ]; do sleep 0.01; done; echo oops; exit 3",
+      healthcheck = "true" }]]
+    local wait = [[box.services.db:exec "touch /tmp/go"
+      repeat sbx.sleep(0.01) until sbx.host.exec({ "find", "-name", "entrypoint.log" }).stdout ~= ""
+      do return { score = 0 } end]]
+    local run <close> = runs.of(with_workspace("services = { db = " .. service .. " }", wait))
+    local result = run:result()
+    assert.equal("exit status 3", entry_of(result, "workspace", "db").entrypoint_failure)
+    contains(run:read(result.folder .. "/entrypoint.log"), "service db: exit status 3\noops\n")
+    contains(
+      support.sbx_lua({ "report", run.path }).stdout:gsub("%s+", " "),
+      "entry point had failed"
+    )
+  end)
+
   it("take a recipe from the folder of the suite that names it, and hash it", function()
     local parent = with_workspace(
       'services = { db = { image = { dockerfile = "Db" } } }',
@@ -88,23 +115,25 @@ describe("a trial's allow-list", function()
   it("is recorded with each change, and what it refused is logged once", function()
     local run <close> = runs.of(
       with_workspace(
-        'network = { allow = { "allowed.invalid" } }',
-        [[box:set_network { allow = {} }
+        'network = { allow = { "127.0.0.1" } }',
+        [[box:exec { "bash", "-c", "</dev/tcp/host.docker.internal/1" }
+        box:set_network { allow = {} }
         box:exec "getent hosts one.invalid; getent hosts one.invalid; getent hosts two.invalid"
         do return { score = 0 } end]]
       )
     )
     local workspace = entry_of(run:result(), "workspace")
-    assert.same({ allow = { "allowed.invalid" } }, workspace.network)
+    assert.same({ allow = { "127.0.0.1" } }, workspace.network)
+    assert.same({ "host.docker.internal:1" }, workspace.unreachable)
     assert.same({ { allow = {} } }, workspace.later_networks)
     contains(run:read "results.jsonl", '"allow":[]')
     assert.same({ "one.invalid", "two.invalid" }, workspace.refused)
     assert.matches(
-      "^the workspace: one%.invalid: [^\n]+\nthe workspace: two%.invalid: [^\n]+\n$",
+      "^[^\n]+\nthe workspace: one%.invalid: [^\n]+\nthe workspace: two%.invalid: [^\n]+\n$",
       run:read(run:result().folder .. "/network.log")
     )
     local shown = support.sbx_lua({ "report", run.path, "--task=a" }).stdout:gsub("%s+", " ")
-    contains(shown, "allows allowed.invalid; then off")
+    contains(shown, "allows 127.0.0.1; then off")
     contains(shown, "a sandbox was refused a host")
   end)
 

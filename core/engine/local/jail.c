@@ -99,6 +99,11 @@ struct instance *jail_start(sbx_engine *engine, const struct image_facts *image,
     static const struct image_facts no_image;
     struct local *local = local_of(engine);
     scoped_unpacked struct unpacked unpacked = {0};
+    if (settings->routed && access(TUN_DEVICE, R_OK | W_OK) != 0) {
+        error_set(error, SBX_UNSUPPORTED, "an allow-list or a service needs " TUN_DEVICE ": %s",
+                  strerror(errno));
+        return NULL;
+    }
     if (image && !local_unpack_image(local, image->name, &unpacked, error))
         return NULL;
     if (!image)

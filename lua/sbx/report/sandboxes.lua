@@ -70,6 +70,10 @@ local function add_facts_of_entry(slot, entry, add)
   if json.get("table", entry, "refused") then
     add(title .. " was refused", show_list(entry.refused))
   end
+  if json.get("table", entry, "unreachable") then
+    add(title .. " could not reach", show_list(entry.unreachable))
+  end
+  add(title .. " entry point", json.get("string", entry, "entrypoint_failure"))
 end
 
 ---@param slot sbx.Slot
@@ -104,6 +108,18 @@ local WARNINGS = {
     "in %s that did not pass a sandbox was refused a host; see network.log",
     function(slot, entry)
       return slot.result.outcome ~= "pass" and json.get("table", entry, "refused")
+    end,
+  },
+  {
+    "in %s that did not pass the host could not reach an allowed server; see network.log",
+    function(slot, entry)
+      return slot.result.outcome ~= "pass" and json.get("table", entry, "unreachable")
+    end,
+  },
+  {
+    "in %s that did not pass an entry point had failed; see entrypoint.log",
+    function(slot, entry)
+      return slot.result.outcome ~= "pass" and json.get("string", entry, "entrypoint_failure")
     end,
   },
 }

@@ -29,7 +29,6 @@ Capacity.__index = Capacity
 ---@field package limits sbx.Limits
 ---@field package open table<table, sbx.Role> the sizes of its sandboxes, each with its services
 ---@field package held sbx.Size
----@field package is_waiting? boolean
 ---@field package mutex sbx.Mutex
 local Reservation = {}
 Reservation.__index = Reservation
@@ -125,64 +124,52 @@ function Capacity.new(machine, jobs, given)
   return setmetatable(self, Capacity)
 end
 
----If every other trial waits too, none would ever make room, so then any size will do.
+---Only a trial that has a sandbox open is sure to make room: any other may be waiting for this one,
+---at a lock of the suite's. Among none such, any size will do.
 ---@param reservation sbx.Reservation
 ---@param wanted sbx.Size
+---@param has_begun boolean
 ---@return boolean
-local function may_have(reservation, wanted)
+local function may_have(reservation, wanted, has_begun)
   local capacity = reservation.capacity
-  local cpus, memory, others_run = wanted.cpus, wanted.memory, false
+  local cpus, memory, room_will_come = wanted.cpus, wanted.memory, false
   for other in pairs(capacity.reservations) do
     if other ~= reservation then
       cpus, memory = cpus + other.held.cpus, memory + other.held.memory
-      others_run = others_run or not other.is_waiting
+      room_will_come = room_will_come
+        or next(other.open) ~= nil
+        or not has_begun and other.held ~= NOTHING
     end
   end
   local fits = cpus <= capacity.size.cpus + ROUNDING and memory <= capacity.size.memory
-  return capacity.queue[1] == reservation and (fits or not others_run)
+  return capacity.queue[1] == reservation and (fits or not room_will_come)
 end
 
----Takes a place in the queue, for a `<close>` variable. Meanwhile it holds only what it has open,
----and if that is anything it goes before the trials that have yet to begin.
+---Holds nothing until it may have that much. A trial that has begun goes first.
 ---@param reservation sbx.Reservation
----@return table
-local function join_queue(reservation)
+---@param wanted sbx.Size
+---@param has_begun boolean
+local function await_room(reservation, wanted, has_begun)
   local capacity = reservation.capacity
-  local queue, position = capacity.queue, #capacity.queue + 1
-  reservation.held, reservation.is_waiting = size_of_trial(reservation.open, NOTHING), true
-  while next(reservation.open) and position > 1 and not next(queue[position - 1].open) do
-    position = position - 1
-  end
-  table.insert(queue, position, reservation)
+  local queue = capacity.queue
+  reservation.held = NOTHING
+  table.insert(queue, has_begun and 1 or #queue + 1, reservation)
   capacity.changed:signal()
-  return concurrent.defer(function()
+  local _ <close> = concurrent.defer(function()
     for index, waiting in ipairs(queue) do
       if waiting == reservation then
         table.remove(queue, index)
       end
     end
-    reservation.is_waiting = false
     capacity.changed:signal()
   end)
-end
-
----Returns once the reservation holds that much.
----@param reservation sbx.Reservation
----@param wanted sbx.Size
-local function resize(reservation, wanted)
-  local capacity, held = reservation.capacity, reservation.held
-  if wanted.cpus > held.cpus or wanted.memory > held.memory then
-    local _ <close> = join_queue(reservation)
-    while not may_have(reservation, wanted) do
-      if not capacity.has_waited then
-        capacity.has_waited = true
-        log.line "Some trials need more of the engine than others leave, and wait for their turn."
-      end
-      errors.must(capacity.changed:wait())
+  while not may_have(reservation, wanted, has_begun) do
+    if not capacity.has_waited then
+      capacity.has_waited = true
+      log.line "Some trials need more of the engine than others leave, and wait for their turn."
     end
+    errors.must(capacity.changed:wait())
   end
-  reservation.held = wanted
-  capacity.changed:signal()
 end
 
 ---Waits until there is room for a trial with the job's limits. For a `<close>` variable.
@@ -194,20 +181,26 @@ function Capacity:reserve(job)
     Reservation
   )
   self.reservations[reservation] = true
-  resize(reservation, size_of_trial({}, job.limits --[[@as sbx.Size]]))
+  local wanted = size_of_trial({}, job.limits --[[@as sbx.Size]])
+  await_room(reservation, wanted, false)
+  reservation.held = wanted
   return reservation
 end
 
----Waits until there is room for one more sandbox.
+---A first workspace waits for room. Any other sandbox only holds back the trials to come, since two
+---that waited with sandboxes open could wait for each other.
 ---@param role "workspace"|"graders"
 ---@param size sbx.Size its own table, which `remove` takes later
 function Reservation:add(role, size)
   local _ <close> = self.mutex:hold()
-  resize(
-    self,
+  local wanted =
     size_of_trial(tables.merge(self.open, { [size] = role }), self.limits --[[@as sbx.Size]])
-  )
-  self.open[size] = role
+  local grows = wanted.cpus > self.held.cpus or wanted.memory > self.held.memory
+  if grows and role == "workspace" and not next(self.open) then
+    await_room(self, wanted, true)
+  end
+  self.held, self.open[size] = wanted, role
+  self.capacity.changed:signal()
 end
 
 ---@param size sbx.Size of a sandbox that has closed

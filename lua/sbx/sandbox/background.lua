@@ -1,10 +1,11 @@
 -- The tasks that serve a sandbox for as long as it is open. They run whenever the script waits.
 local core = require "sbx.core"
 local errors = require "sbx.util.errors"
+local text = require "sbx.util.text"
 
 ---@class sbx.Background
 ---@field private handle sbx.core.Background
----@field private failure? sbx.Error
+---@field failure? sbx.Error
 local Background = {}
 Background.__index = Background
 
@@ -24,7 +25,9 @@ function Background:start(task, afterwards)
   errors.must(self.handle:start(function()
     local ok, failure = xpcall(task, errors.traced)
     if not ok and not ORDINARY_ENDINGS[failure.code] then
-      self.failure = self.failure or failure
+      local message = "the host could not serve the sandbox: "
+        .. text.without_passwords(failure.message)
+      self.failure = self.failure or errors.new("system", "infrastructure", message)
     end
     if afterwards then
       afterwards()
@@ -35,8 +38,7 @@ end
 ---Raises if the host has failed the sandbox, whose commands' results then mean nothing.
 function Background:check()
   if self.failure then
-    local message = "the host could not serve the sandbox: " .. self.failure.message
-    error(errors.new("system", "infrastructure", message))
+    error(self.failure)
   end
 end
 

@@ -26,7 +26,9 @@ local sandbox = {}
 ---@class sbx.SandboxWatcher
 ---@field on_exec? fun(argv: string[], result: sbx.Result)
 ---@field on_network? fun(network: sbx.NetworkOption) at the opening, and at each change
----@field on_refusal? fun(target: string, why: string) once for each host, or host and port
+---@field on_refusal? sbx.RefusalListener
+---@field on_entrypoint_failure? fun(ending: string, output: string)
+---@field on_unserved? fun(failure: sbx.Error) at its closing, if the host had failed it
 ---@field on_close? fun()
 ---@field monitor? sbx.UsageMonitor is read now and then, and before the sandbox is closed
 ---@field on_leftover? fun(message: string) hears of a failed removal, in place of an error
@@ -126,9 +128,15 @@ end
 local function start_program(opening)
   local box = assert(opening.box)
   local title = box.is_service and "the service " .. opening.checked.name or "the sandbox"
-  startup.run(opening.plan, box.handle, function(argv, options)
-    return box:request(argv, options, title)
-  end, box.background, title)
+  startup.run(opening.plan, {
+    title = title,
+    handle = box.handle,
+    background = box.background,
+    on_failure = box.watcher.on_entrypoint_failure,
+    request = function(argv, options)
+      return box:request(argv, options, title)
+    end,
+  })
 end
 
 ---@param openings sbx.Opening[] the main sandbox's first
@@ -395,6 +403,9 @@ function Sandbox:remove()
   end
   self.running, self.closed = {}, true
   local closed, message, code, blame = self.handle:close()
+  if watcher.on_unserved and self.background and self.background.failure then
+    watcher.on_unserved(self.background.failure)
+  end
   if watcher.on_close then
     watcher.on_close()
   end

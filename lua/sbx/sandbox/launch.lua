@@ -4,6 +4,7 @@ local engine = require "sbx.sandbox.engine"
 local errors = require "sbx.util.errors"
 local json = require "sbx.util.json"
 local lent = require "sbx.sandbox.image.network"
+local log = require "sbx.util.log"
 local tables = require "sbx.util.tables"
 local validate = require "sbx.util.validate"
 
@@ -29,6 +30,27 @@ function launch.network_kind(checked, has_neighbours)
     error(errors.new("unsupported", "caller", message))
   end
   return "proxy"
+end
+
+local has_warned = false
+
+---Settings that cannot be read do not keep a sandbox from starting, since it may not need them.
+---@param kind sbx.NetworkKind
+---@return table<string, string> variables
+---@return string? certificates
+local function loan_for(kind)
+  local loan, problem = errors.returning(errors.of_usage, function()
+    local variables, proxies, certificates = lent.for_sandbox(CERTIFICATES)
+    variables = tables.merge(variables, kind == "engine" and proxies or nil)
+    return { variables = variables, certificates = certificates }
+  end)
+  if loan then
+    return loan.variables, loan.certificates
+  elseif not has_warned then
+    has_warned = true
+    log.line("Warning: sandboxes are lent none of the host's network settings. %s", problem)
+  end
+  return {}
 end
 
 ---As in a build, the image's own variables come before those that are lent.
@@ -59,8 +81,7 @@ function launch.start(checked, image, kind)
   if kind == "none" then
     return errors.must(core.sandbox(image.handle, request))
   end
-  local variables, proxies, certificates = lent.for_sandbox(CERTIFICATES)
-  variables = tables.merge(variables, kind == "engine" and proxies or nil)
+  local variables, certificates = loan_for(kind)
   request.env = with_lent(variables, image, request.env or {})
   local handle = errors.must(core.sandbox(image.handle, request))
   if certificates then

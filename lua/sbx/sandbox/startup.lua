@@ -139,10 +139,23 @@ end
 
 ---@param result sbx.Result
 ---@return string
-local function account_of(result)
-  local output = text.printable((result.stdout .. result.stderr):sub(-OUTPUT_QUOTED))
-  return (("%s\n%s"):format(command.describe_ending(result), output):gsub("%s+$", ""))
+local function output_of(result)
+  return (text.printable((result.stdout .. result.stderr):sub(-OUTPUT_QUOTED)):gsub("%s+$", ""))
 end
+
+---@param result sbx.Result
+---@return string
+local function account_of(result)
+  return (("%s\n%s"):format(command.describe_ending(result), output_of(result)):gsub("\n$", ""))
+end
+
+---The sandbox that is starting.
+---@class sbx.Starting
+---@field title string such as "the service db"
+---@field handle sbx.core.Sandbox
+---@field background sbx.Background
+---@field request fun(argv: string[], options: sbx.ExecOptions): table
+---@field on_failure? fun(ending: string, output: string) of its entry point, at any time
 
 ---@class sbx.EntryPoint
 ---@field process? sbx.core.Process while it runs
@@ -150,17 +163,19 @@ end
 ---@field result? sbx.Result
 
 ---Its output is read all along, or it would stall once the pipe is full.
----@param handle sbx.core.Sandbox
----@param request table
----@param background sbx.Background
+---@param box sbx.Starting
+---@param argv string[]
 ---@return sbx.EntryPoint
-local function start(handle, request, background)
-  local entry = {}
-  background:start(function()
-    local process <close> = must(handle:spawn(request))
+local function start(box, argv)
+  local entry, request = {}, box.request(argv, { max_output = 2 * OUTPUT_QUOTED })
+  box.background:start(function()
+    local process <close> = must(box.handle:spawn(request))
     entry.process = process
     process:close_stdin()
     entry.result = must(process:wait(math.huge))
+    if box.on_failure and not entry.result.ok then
+      box.on_failure(command.describe_ending(entry.result), output_of(entry.result))
+    end
   end, function()
     entry.process, entry.has_ended = nil, true
   end)
@@ -179,21 +194,17 @@ local function last_words(entry)
   while entry.process do
     concurrent.sleep(FIRST_INTERVAL)
   end
-  local output = entry.result and account_of(entry.result):match "\n(.*)"
-  return output and "\nIts entry point printed:\n" .. output or ""
+  local output = entry.result and output_of(entry.result) or ""
+  return output ~= "" and "\nIts entry point printed:\n" .. output or ""
 end
 
 ---@param plan sbx.Startup
----@param handle sbx.core.Sandbox
----@param request_for fun(argv: string[], options: sbx.ExecOptions): table
----@param background sbx.Background
----@param title string such as "the service db"
-function startup.run(plan, handle, request_for, background, title)
+---@param box sbx.Starting
+function startup.run(plan, box)
   local function give_up(format, ...)
-    error(errors.new("unhealthy", "caller", title .. format:format(...)))
+    error(errors.new("unhealthy", "caller", box.title .. format:format(...)))
   end
-  local options = { max_output = 2 * OUTPUT_QUOTED }
-  local entry = plan.argv and start(handle, request_for(plan.argv, options), background) or {}
+  local entry = plan.argv and start(box, plan.argv) or {}
   local function check_entry_point()
     if entry.result and not entry.result.ok then
       give_up("'s entry point failed as it started: %s", account_of(entry.result))
@@ -210,8 +221,8 @@ function startup.run(plan, handle, request_for, background, title)
   local deadline = core.attentive_now() + health.timeout
   while true do
     local left = math.max(deadline - core.attentive_now(), LONGEST_INTERVAL)
-    options.timeout = math.min(left, health.try_timeout)
-    local result = must(handle:exec(request_for(health.argv, options)))
+    local options = { timeout = math.min(left, health.try_timeout), max_output = 2 * OUTPUT_QUOTED }
+    local result = must(box.handle:exec(box.request(health.argv, options)))
     if result.ok then
       return
     end

@@ -106,18 +106,6 @@ local function verdict_of(state, play)
   return verdict
 end
 
----On a full disk writes fail well within the sandbox's limit, which is none of the model's doing.
----@param state sbx.TrialState
----@return sbx.Error?
-local function starvation(state)
-  for _, monitor in ipairs(state.sandboxes.monitors) do
-    if monitor.starved then
-      local message = "the engine's disk was full, so the trial's score would mean nothing"
-      return errors.new("disk_full", "infrastructure", message)
-    end
-  end
-end
-
 ---Plays a trial to its end, and gives the fields of its result that grading decides.
 ---@param state sbx.TrialState
 ---@param play fun(trial: sbx.Trial): sbx.Verdict
@@ -145,8 +133,9 @@ local function judge(state, play)
     fields.reason, fields.details =
       state.cut_off or verdict.reason or json.null, verdict.details or {}
   end
-  if fields.outcome == "fail" and starvation(state) then
-    fields.outcome, fields.score, failure = "error", json.null, starvation(state)
+  local fault = fields.outcome == "fail" and state.sandboxes:fault_of_host(state.graded == "live")
+  if fault then
+    fields.outcome, fields.score, failure = "error", json.null, fault
   end
   if failure then
     fields.reason = failure.code

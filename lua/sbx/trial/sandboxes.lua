@@ -25,6 +25,8 @@ local validate = require "sbx.util.validate"
 ---@field network sbx.NetworkOption at its opening
 ---@field later_networks? sbx.NetworkOption[]
 ---@field refused? string[] hosts
+---@field unreachable? string[] hosts that were allowed
+---@field entrypoint_failure? string how it ended
 
 ---@class sbx.TrialWatcher: sbx.SandboxWatcher
 ---@field network? sbx.NetworkOption the one that holds now
@@ -33,6 +35,7 @@ local validate = require "sbx.util.validate"
 ---@field monitors sbx.UsageMonitor[]
 ---@field dockerfiles table<sbx.Purpose, table<string, string>> hashes by real path
 ---@field kept_folder? string the host's folder that the agent worked in
+---@field private unserved? sbx.Error
 ---@field has_refused boolean a sandbox could not be had as the suite described it
 ---@field private setup sbx.TrialSetup
 ---@field private job sbx.Job
@@ -192,7 +195,8 @@ end
 ---@param record sbx.SandboxRecord
 ---@param target string
 ---@param why string
-function Sandboxes:note_refusal(record, target, why)
+---@param field "refused"|"unreachable"
+function Sandboxes:note_refusal(record, target, why, field)
   self.refusals = self.refusals + 1
   if self.refusals > REFUSALS_LOGGED then
     if self.refusals == REFUSALS_LOGGED + 1 then
@@ -202,9 +206,9 @@ function Sandboxes:note_refusal(record, target, why)
   end
   local title = title_of(record.role, record.service)
   self.files.append("network.log", text.printable(("%s: %s: %s\n"):format(title, target, why)))
-  record.refused = record.refused or {}
-  if #record.refused < REFUSALS_RECORDED then
-    table.insert(record.refused, target)
+  record[field] = record[field] or {}
+  if #record[field] < REFUSALS_RECORDED then
+    table.insert(record[field], target)
   end
 end
 
@@ -244,8 +248,16 @@ function Sandboxes:watch(role, options, service)
     end
     watcher.network = network
   end
-  function watcher.on_refusal(target, why)
-    self:note_refusal(record, target, why)
+  function watcher.on_refusal(target, why, was_allowed)
+    self:note_refusal(record, target, why, was_allowed and "unreachable" or "refused")
+  end
+  function watcher.on_entrypoint_failure(ending, output)
+    record.entrypoint_failure = ending
+    local entry = ("%s: %s\n%s\n"):format(title_of(role, service), ending, output)
+    self.files.append("entrypoint.log", entry)
+  end
+  function watcher.on_unserved(failure)
+    self.unserved = failure
   end
   function watcher.for_service(name)
     return self:watch(role, options.services[name], name)
@@ -341,6 +353,25 @@ function Sandboxes:describe()
     end
   end
   return distinct[1] and distinct
+end
+
+---Why a failed trial's score would mean nothing, once its sandboxes are closed. The loss of a
+---service or a live workspace may have shown only as a refused connection. On a full disk, writes
+---fail well within the sandbox's limit.
+---@param is_live boolean
+---@return sbx.Error?
+function Sandboxes:fault_of_host(is_live)
+  for position, monitor in ipairs(self.monitors) do
+    local record = self.records[position]
+    if monitor.starved then
+      local message = "the engine's disk was full, so the trial's score would mean nothing"
+      return errors.new("disk_full", "infrastructure", message)
+    elseif monitor.loss and (is_live or record.service) then
+      local message = ("%s: %s"):format(title_of(record.role, record.service), monitor.loss)
+      return errors.new("sandbox_lost", "infrastructure", message)
+    end
+  end
+  return self.unserved
 end
 
 function Sandboxes:close()

@@ -15,6 +15,7 @@ local core = require "sbx.core"
 
 ---@class sbx.UsageMonitor
 ---@field starved? boolean at any reading
+---@field loss? string why the sandbox died, unless that was at its memory limit
 ---@field package role sbx.Role
 ---@field package used sbx.Consumption
 ---@field private memory_limit integer
@@ -43,11 +44,13 @@ end
 ---Never raises: a sandbox that cannot answer keeps its last reading.
 ---@param handle sbx.core.Sandbox
 function UsageMonitor:read(handle)
-  local used, _, code = handle:measure()
+  local used, message, code = handle:measure()
   self.used, self.read_at = used or self.used, core.now()
   self.starved = self.starved or used and used.starved
   if code == "out_of_memory" then
     self.used.peak_memory, self.used.hit_memory_limit = self.memory_limit, true
+  elseif code == "sandbox_lost" then
+    self.loss = message
   end
 end
 

@@ -106,6 +106,16 @@ describe("a sandbox with an allow-list", function()
     assert.is_true(result.ok, result.stderr)
   end)
 
+  it("makes room among connections that only it has closed", function()
+    local script = 'for _ in {1..260}; do dial "$@"; echo linger >&3; done; answers "$@"'
+    assert.is_true(box:exec(bash(script, HOST, echo), { timeout = 120 }).ok)
+  end)
+
+  it("does not pass a reset off as the end of the data", function()
+    local result = box:exec(bash('dial "$@"; echo reset >&3; cat <&3', HOST, echo))
+    support.assert_contains(result.stderr, "Connection reset by peer")
+  end)
+
   it("carries nothing more on a connection that a new list forbids", function()
     local script =
       'dial "$@"; while read -r line; do echo "$line" >&3; head -n 1 <&3; done; echo over'
@@ -163,6 +173,21 @@ describe("a sandbox with an allow-list", function()
     support.assert_lacks(output, "other")
   end)
 
+  it("does not let a dead proxy, or a wrong login, pass for a command's failure", function()
+    local source =
+      [[sbx.sandbox({ image = BASE, network = { allow = { "*.localhost", "127.0.0.1" } } })
+      :exec { "bash", "-c", %q }]]
+    for port, url in pairs {
+      [80] = "http://127.0.0.1:1",
+      [443] = "http://ann:no@127.0.0.1:" .. proxy,
+    } do
+      local env = { http_proxy = url, https_proxy = url, no_proxy = "10.0.0.0/8" }
+      local result =
+        support.script(source:format(DIAL .. "dial a.localhost " .. port), { env = env })
+      support.assert_contains(result.stderr, "could not serve the sandbox: its proxy does not work")
+    end
+  end)
+
   it("is lent the host's certificates and indexes, but no password", function()
     local certificate = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
     local folder <close> = support.folder { ["ca.pem"] = certificate .. "a private key" }
@@ -179,6 +204,9 @@ describe("a sandbox with an allow-list", function()
       )
     end
     assert.equal(" own\n", in_script("false", script, env))
+    if support.ENGINE ~= "kubernetes" then -- whose own requests need the file
+      assert.equal(" own\n", in_script("true", script, { SSL_CERT_FILE = "/absent" }))
+    end
   end)
 
   it("ends cleanly with a script that leaves it open in the middle of a connection", function()

@@ -133,11 +133,24 @@ describe("services", function()
     support.assert_contains(select(2, greeting(box, "shy", 80)), "Connection refused")
   end)
 
-  it("are out of another sandbox's reach, even at the same address", function()
-    local address = box:exec("getent hosts web").stdout:match "%S+"
-    local other <close> = sbx.sandbox { image = support.BASE, network = { allow = {} } }
-    assert.is_nil(greeting(other, "web", 80))
-    assert.is_nil(greeting(other, address, 80))
+  it("are out of another sandbox's reach, even by the same name or address", function()
+    local services = { web = greeter("sandbox:80", "other") }
+    services.web.healthcheck = { "bash", "-c", "</dev/tcp/sandbox/80" }
+    local other <close> = sbx.sandbox { image = support.BASE, services = services }
+    assert.equal("other\n", greeting(other, "web", 80))
+    assert.equal("web\n", greeting(box, "web", 80))
+    assert.is_nil(greeting(other, "db.internal", 65535))
+    assert.is_nil(greeting(other, box:exec("getent hosts db.internal").stdout:match "%S+", 65535))
+  end)
+
+  it("leave a mounted resolv.conf of the host's as it is", function()
+    local folder <close> = support.folder { ["resolv.conf"] = "nameserver 192.0.2.1\n" }
+    local file = folder.path .. "/resolv.conf"
+    local mounts = { { source = file, target = "/etc/resolv.conf", writable = true } }
+    local other <close> =
+      sbx.sandbox { image = support.BASE, mounts = mounts, network = { allow = { "a.test" } } }
+    assert.is_true(other:exec("getent hosts a.test").ok)
+    assert.equal("nameserver 192.0.2.1\n", sbx.fs.read(file))
   end)
 
   it("pause and resume with the main sandbox", function()

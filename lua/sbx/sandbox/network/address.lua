@@ -8,6 +8,7 @@ local addresses = {}
 ---@field bits integer
 
 local IPV4 = ("\0"):rep(10) .. "\255\255"
+local NAT64 = "\0\100\255\155" .. ("\0"):rep(8) -- 64:ff9b::/96, which leads to IPv4 addresses
 
 ---@param written string
 ---@return string? address
@@ -55,7 +56,7 @@ end
 ---"local" leads to the host itself or to its own link, where clouds keep their credentials.
 local BLOCKS = {
   ["local"] = "0.0.0.0/8 127.0.0.0/8 169.254.0.0/16 224.0.0.0/3 ::/96 fe80::/10 ff00::/8"
-    .. " 100.100.100.200 168.63.129.16 fd00:ec2::254",
+    .. " 100.100.100.200 192.0.0.192 168.63.129.16 fd00:ec2::254",
   private = "10.0.0.0/8 100.64.0.0/10 172.16.0.0/12 192.168.0.0/16 fc00::/7 fec0::/10",
 }
 
@@ -70,6 +71,9 @@ end
 ---@return sbx.AddressScope
 ---@return integer bits of the block that gives it that scope
 function addresses.scope(address)
+  if address:sub(1, #NAT64) == NAT64 then
+    address = IPV4 .. address:sub(-4)
+  end
   for _, block in ipairs(blocks) do
     if addresses.contains(block.range, address) then
       return block.scope, block.range.bits

@@ -9,6 +9,9 @@ local text = require "sbx.util.text"
 
 local must = errors.must
 
+---Hears once of each host, or host and port. One that was allowed could not be reached.
+---@alias sbx.RefusalListener fun(target: string, why: string, was_allowed: boolean?)
+
 ---A sandbox and its services.
 ---@class sbx.Neighbourhood
 ---@field members table<string, sbx.core.Sandbox> by name
@@ -20,7 +23,7 @@ local must = errors.must
 ---@field handle sbx.core.Sandbox
 ---@field neighbourhood sbx.Neighbourhood
 ---@field policy sbx.Policy
----@field private on_refusal? fun(target: string, why: string)
+---@field private on_refusal? sbx.RefusalListener
 ---@field private told table<string, true>
 ---@field private told_count integer
 local Network = {}
@@ -32,7 +35,7 @@ local MOST_TOLD = 1000
 ---@param name string
 ---@param neighbourhood sbx.Neighbourhood
 ---@param policy sbx.Policy
----@param on_refusal? fun(target: string, why: string)
+---@param on_refusal? sbx.RefusalListener
 ---@return sbx.Network
 function Network.new(name, neighbourhood, policy, on_refusal)
   return setmetatable({
@@ -48,11 +51,12 @@ end
 
 ---@param target string
 ---@param why string
-function Network:note_refusal(target, why)
+---@param was_allowed? boolean
+function Network:note_refusal(target, why, was_allowed)
   target = text.line(target, 260)
   if self.on_refusal and not self.told[target] and self.told_count < MOST_TOLD then
     self.told[target], self.told_count = true, self.told_count + 1
-    self.on_refusal(target, text.line(text.without_passwords(why), 200))
+    self.on_refusal(target, text.line(text.without_passwords(why), 200), was_allowed)
   end
 end
 
@@ -104,7 +108,11 @@ end
 ---@return sbx.core.Stream
 local function dial(destination, proxy)
   if proxy and proxy.origin then
-    return must(core.connect(proxy.origin, ""))
+    local stream, message, code = core.connect(proxy.origin, "")
+    if code == "network" then
+      message, code = "its proxy does not work: " .. message, "system"
+    end
+    return must(stream, message, code)
   end
   local host = proxy and destination.name or addresses.show(assert(destination.address))
   return must(
@@ -113,43 +121,36 @@ local function dial(destination, proxy)
 end
 
 ---@private
----@param destination sbx.Destination
----@return fun(): boolean? is_allowed which judges anew only when the policy has changed
-function Network:permit(destination)
-  local judged_by, allowed
-  return function()
-    if judged_by ~= self.policy then
-      judged_by, allowed = self.policy, self.policy:allows(destination)
-    end
-    return allowed
-  end
-end
-
----@private
 ---@param host string
 ---@param port integer
----@return sbx.Link
+---@return sbx.Link? link
+---@return string? why there is none
+---@return boolean? was_allowed
 function Network:connect_outside(host, port)
-  if not addresses.parse(host) then
-    local allowed, why = self.policy:allows_name(host, port)
-    must(allowed, why, "network")
+  if not addresses.parse(host) and not self.policy:allows_name(host, port) then
+    return nil, Policy.NOT_LISTED, false
   end
   local proxy = host ~= Policy.HOST and host_proxy.find(host, port) or nil
-  local allowed, stream, why
-  for _, destination in ipairs(look_up(host, port, proxy)) do
-    allowed, why = self.policy:allows(destination)
-    if allowed then
-      stream, why = errors.returning(of_connecting, function()
+  local destinations, failure = errors.returning(of_connecting, function()
+    return look_up(host, port, proxy)
+  end)
+  local refusal, stream
+  for _, destination in ipairs(destinations or {}) do
+    local allowed, why = self.policy:allows(destination)
+    if not allowed then
+      refusal = why
+    elseif not (proxy and failure) then -- A proxy chooses the address, so one try is enough.
+      stream, failure = errors.returning(of_connecting, function()
         return dial(destination, proxy)
       end)
     end
     if stream then
-      return Link.new(stream, host, port, proxy, self:permit(destination))
-    elseif allowed and proxy then
-      break -- The proxy chooses the address, so a second try would be the same.
+      local plain_proxy = proxy and proxy.origin and proxy
+      local far_end = { host = host, port = port, proxy = plain_proxy, destination = destination }
+      return Link.new(self, stream, far_end), nil
     end
   end
-  return must(nil, why, "network")
+  return nil, failure or refusal, failure ~= nil
 end
 
 ---@param host string a name in lower case, or an address
@@ -160,13 +161,11 @@ function Network:connect(host, port)
   local neighbour = self.neighbourhood.members[host]
   if neighbour then
     local stream, why = core.connect_inside(neighbour, port)
-    return stream and Link.new(stream, host, port), why
+    return stream and Link.new(self, stream, { host = host, port = port }), why
   end
-  local link, why = errors.returning(of_connecting, function()
-    return self:connect_outside(host, port)
-  end)
+  local link, why, was_allowed = self:connect_outside(host, port)
   if why then
-    self:note_refusal(("%s:%d"):format(host, port), why)
+    self:note_refusal(("%s:%d"):format(host, port), why, was_allowed)
   end
   return link, why
 end

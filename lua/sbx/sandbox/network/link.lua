@@ -1,31 +1,44 @@
 -- A connection that the host has made for a program in a sandbox, and the carrying of its bytes.
 local concurrent = require "sbx.util.concurrent"
+local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local http = require "sbx.sandbox.network.http"
+local tables = require "sbx.util.tables"
 
 local must = errors.must
 
 ---@class sbx.Link
 ---@field private stream sbx.core.Stream
----@field private authority string the host, and the port unless it is 80
+---@field private host string
+---@field private port integer
 ---@field private proxy? sbx.HostProxy that the stream leads to, if it takes only plain requests
----@field private is_allowed? fun(): boolean? by the policy as it now stands
+---@field private network sbx.Network
+---@field private destination? sbx.Destination nil for a neighbour, which is always allowed
+---@field private allowed_by? sbx.Policy
+---@field private moved_at number when it last carried anything
 local Link = {}
 Link.__index = Link
 
+---A connection that one side has closed may never be closed by the other. After this much silence
+---it gives way, if others are waiting.
+local SECONDS_HALF_OPEN = 1
+
+---@param network sbx.Network
 ---@param stream sbx.core.Stream
----@param host string
----@param port integer
----@param proxy? sbx.HostProxy
----@param is_allowed? fun(): boolean? nil for a neighbour, which always is
+---@param far_end table its `host`, `port`, `proxy` and `destination`
 ---@return sbx.Link
-function Link.new(stream, host, port, proxy, is_allowed)
-  return setmetatable({
-    stream = stream,
-    authority = port == 80 and host or ("%s:%d"):format(host, port),
-    proxy = proxy and proxy.origin and proxy,
-    is_allowed = is_allowed,
-  }, Link)
+function Link.new(network, stream, far_end)
+  local link = tables.merge(far_end, { network = network, stream = stream, moved_at = core.now() })
+  return setmetatable(link, Link)
+end
+
+---@private
+function Link:check_allowed()
+  local policy = self.network.policy
+  if self.destination and self.allowed_by ~= policy then
+    local allowed, why = policy:allows(self.destination)
+    self.allowed_by = must(allowed, why, "network") and policy
+  end
 end
 
 ---A side that no longer reads may still have an answer on its way, so that ends one direction only.
@@ -37,17 +50,44 @@ end
 function Link:pump(from, to, first, most)
   local chunk = first ---@type string|false
   while chunk do
-    if self.is_allowed and not self.is_allowed() then
-      must(nil, "the allow-list has changed", "network")
-    elseif #chunk >= most then
+    self:check_allowed()
+    if #chunk >= most then
       to:write(chunk:sub(1, most --[[@as integer]]), math.huge)
       return
     elseif not to:write(chunk, math.huge) then
       return
     end
+    self.moved_at = core.now()
     most, chunk = most - #chunk, must(from:read(math.huge))
   end
   to:finish()
+end
+
+---Runs the two directions until both have ended. Any other ending resets both sides.
+---@private
+---@param program sbx.core.Stream
+---@param outward fun()
+---@param inward fun()
+function Link:carry(program, outward, inward)
+  local ended = 0
+  local _ <close> = concurrent.defer(function()
+    if ended < 2 then
+      program:reset()
+      self.stream:reset()
+    end
+  end)
+  local function direction(run)
+    return function()
+      run()
+      ended = ended + 1
+      while
+        ended < 2 and (self.network:has_room() or core.now() - self.moved_at < SECONDS_HALF_OPEN)
+      do
+        concurrent.sleep(SECONDS_HALF_OPEN)
+      end
+    end
+  end
+  concurrent.race { direction(outward), direction(inward) }
 end
 
 ---Sends on one request, and carries its response back.
@@ -57,18 +97,15 @@ function Link:forward(program, request)
   if not request.target:find "^/" then
     return http.refuse(program, "400 Bad Request", "The request's target is not a path.")
   end
-  local head = http.head(request, self.authority, self.proxy)
-  concurrent.race {
-    function()
-      self:pump(program, self.stream, head .. request.rest, #head + (request.length or 0))
-      repeat
-      until not must(program:read(math.huge))
-      concurrent.sleep "10m" -- It may have closed only its own half.
-    end,
-    function()
-      self:pump(self.stream, program, "", math.huge)
-    end,
-  }
+  local authority = self.port == 80 and self.host or ("%s:%d"):format(self.host, self.port)
+  local head = http.head(request, authority, self.proxy)
+  self:carry(program, function()
+    self:pump(program, self.stream, head .. request.rest, #head + (request.length or 0))
+    repeat
+    until not must(program:read(math.huge))
+  end, function()
+    self:pump(self.stream, program, "", math.huge)
+  end)
 end
 
 ---Carries bytes both ways until both sides are done.
@@ -79,14 +116,11 @@ function Link:relay(program, received)
     local request = http.read_request(program, received)
     return request and self:forward(program, request)
   end
-  concurrent.together {
-    function()
-      self:pump(program, self.stream, received or "", math.huge)
-    end,
-    function()
-      self:pump(self.stream, program, "", math.huge)
-    end,
-  }
+  self:carry(program, function()
+    self:pump(program, self.stream, received or "", math.huge)
+  end, function()
+    self:pump(self.stream, program, "", math.huge)
+  end)
 end
 
 function Link:__close()

@@ -30,9 +30,10 @@ Policy.__index = Policy
 Policy.HOST = "host.docker.internal"
 Policy.LOOPBACK = assert(addresses.parse "127.0.0.1")
 
+Policy.NOT_LISTED = "it is not on the allow-list"
+
 local MOST_RULES = 10000
 local FORMS = "a host name, *.suffix, an address, a range or *, with a :port if wanted"
-local NOT_LISTED = "it is not on the allow-list"
 
 ---Whether DNS can carry it, and no resolver would take it for an address.
 ---@param name string in lower case
@@ -131,7 +132,7 @@ function Policy:allows_name(name, port)
       return true
     end
   end
-  return nil, NOT_LISTED
+  return nil, Policy.NOT_LISTED
 end
 
 ---@param destination sbx.Destination
@@ -139,7 +140,7 @@ end
 function Policy:allows(destination)
   local name, address, port = destination.name, destination.address, destination.port
   if name and not self:allows_name(name, port) then
-    return nil, NOT_LISTED
+    return nil, Policy.NOT_LISTED
   elseif not address then
     return true
   end
@@ -164,7 +165,7 @@ function Policy:allows(destination)
   elseif scope == "private" and name then
     return nil, ("%s is private, so it takes the exact name or a private range"):format(shown)
   end
-  return nil, NOT_LISTED
+  return nil, Policy.NOT_LISTED
 end
 
 return Policy

@@ -72,12 +72,17 @@ end
 ---@param host string
 ---@param port integer
 function Router:carry(packet, host, port)
+  local is_admitted = false
+  local _ <close> = concurrent.defer(function()
+    if not is_admitted then
+      self.tunnel:write(packet, math.huge)
+    end
+  end)
   local link <close> = self.network:connect(host, port)
   if link then
+    is_admitted = true
     local program <close> = must(core.admit(self.network.handle, packet))
     link:relay(program)
-  else
-    must(self.tunnel:write(packet, math.huge))
   end
 end
 
@@ -88,11 +93,11 @@ end
 ---@param port integer
 function Router:start_connection(packet, address, port)
   local identity = packet:sub(17, 28) -- its destination, ports and sequence number
+  local host = self.names[address - BEFORE_NAMES]
+    or ("%d.%d.%d.%d"):format((">I4"):pack(address):byte(1, 4))
   if self.connecting[identity] or not self.network:has_room() then
     return
   end
-  local host = self.names[address - BEFORE_NAMES]
-    or ("%d.%d.%d.%d"):format((">I4"):pack(address):byte(1, 4))
   self.connecting[identity] = true
   self.network:start_connection(function()
     local _ <close> = concurrent.defer(function()
@@ -122,12 +127,21 @@ function Router:take_packets(received)
   return received:sub(at)
 end
 
+---Its connections use its tunnel, which must outlast them.
+function Router:__close()
+  concurrent.shielded(function()
+    while next(self.connecting) do
+      concurrent.sleep(0.002)
+    end
+  end)
+end
+
 ---Runs until the sandbox ends.
 ---@param network sbx.Network
 function Router.serve(network)
   local tunnel <close> = must(core.router(network.handle))
   local fields = { network = network, tunnel = tunnel, names = {}, positions = {}, connecting = {} }
-  local router, rest = setmetatable(fields, Router), ""
+  local router <close>, rest = setmetatable(fields, Router), ""
   repeat
     local chunk = must(tunnel:read(math.huge))
     rest = router:take_packets(rest .. (chunk or ""))

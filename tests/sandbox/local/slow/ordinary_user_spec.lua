@@ -4,7 +4,8 @@ local support = require "support"
 
 sbx.configure { engine = "local" }
 
--- Root lends the user to a mount namespace, and leaves the machine's own accounts alone.
+-- Root lends the user to a mount namespace, with a TUN device that is open to all, as udev
+-- makes it. The machine's own accounts and devices are left alone.
 local AS_RESEARCHER = [[
   mkdir build home
   cp -r "$ROOT/tests" .
@@ -15,6 +16,8 @@ local AS_RESEARCHER = [[
   mount --bind ids /etc/subuid
   mount --bind ids /etc/subgid
   chown -R 54321:54321 .
+  mount -t tmpfs -o mode=755 devices /dev/net
+  mknod --mode 666 /dev/net/tun c 10 200
   exec setpriv --reuid 54321 --regid 54321 --clear-groups \
     env -u XDG_CACHE_HOME -u XDG_RUNTIME_DIR -u SBX_TEST_PROGRAM -u SBX_TEST_PLAIN_BUILD \
     HOME="$PWD/home" USER=researcher SBX_ALLOW_UNENFORCED=1 \
@@ -32,6 +35,8 @@ local SPECS = {
   "--filter-out=the memory limit",
   "tests/sandbox/conformance/capabilities_spec.lua",
   "tests/sandbox/conformance/guest_spec.lua",
+  "tests/sandbox/conformance/network_spec.lua",
+  "tests/sandbox/conformance/services_spec.lua",
   "tests/sandbox/conformance/slow/programs_spec.lua",
 }
 
