@@ -201,6 +201,39 @@ END]]
     assert.equal(private, seen(true, true))
     assert.equal(private, seen(false, false))
   end)
+
+  local function build_with_passwords(steps)
+    local source = [[
+      sbx.configure { ephemeral = not os.getenv "SBX_TEST_LABEL" }
+      io.write(sbx.sandbox({ image = { dockerfile = %q } }):exec("cat /seen; env").stdout)]]
+    local dockerfile = ("FROM %s\nLABEL test=%s\n%s"):format(
+      support.BASE.from,
+      LABEL or "building",
+      steps
+    )
+    local env = {
+      PIP_INDEX_URL = "https://me:sesame@index.invalid",
+      https_proxy = "http://me:sesame@proxy.invalid",
+      no_proxy = "*",
+      NO_PROXY = "*",
+    }
+    return support.script(source:format(dockerfile), { env = env })
+  end
+
+  it("lets neither ARG nor ENV keep it, and leaves the image's own index alone", function()
+    local result = build_with_passwords [[
+ARG https_proxy
+ENV https_proxy=$https_proxy PIP_INDEX_URL=https://own.invalid
+RUN echo $https_proxy $PIP_INDEX_URL | tr a-z A-Z > /seen]]
+    contains(result.stdout, "HTTP://ME:SESAME@PROXY.INVALID HTTPS://OWN.INVALID\n")
+    contains(result.stdout, "https_proxy=http://proxy.invalid\n")
+    support.assert_lacks(result.stdout, "sesame")
+  end)
+
+  it("is refused if it would record the variable that carries it", function()
+    local result = build_with_passwords "ARG FTP_PROXY\nRUN true"
+    contains(result.stderr, "line 3 of the Dockerfile: FTP_PROXY carries your passwords")
+  end)
 end)
 
 describe("a context", function()

@@ -190,6 +190,30 @@ local function declare(file, stage, names, terms)
   end
 end
 
+---The names that it uses outside RUN, from where a value can reach the image or its history.
+---@param file sbx.Dockerfile
+---@return table<string, sbx.Instruction>
+local function recorded_names(file)
+  local names = {}
+  for _, instruction in ipairs(file.instructions) do
+    for name in (instruction.keyword == "RUN" and "" or instruction.rest):gmatch "[%w_]+" do
+      names[name] = names[name] or instruction
+    end
+  end
+  return names
+end
+
+---A command that gives a variable its login, unless the image has set it to something else.
+---@param name string
+---@param public string
+---@param setting string
+---@return string
+local function restoring_login(name, public, setting)
+  local command = "case ${%s-%s} in %s) export %s=%s; esac;"
+  public = text.shell_word(public)
+  return command:format(name, public, public, name, text.shell_word(setting))
+end
+
 ---@param file sbx.Dockerfile
 ---@param needed sbx.Stages evaluated
 ---@param terms sbx.LoanTerms
@@ -201,6 +225,7 @@ function network.lend(file, needed, terms)
     settings[name] = network.CERTIFICATES
   end
   local loan = { args = {}, host_network = false, withheld = {} }
+  local recorded = recorded_names(file)
   for _, name in ipairs(text.sorted_keys(settings)) do
     local setting = settings[name]
     local public = without_logins(setting)
@@ -208,17 +233,21 @@ function network.lend(file, needed, terms)
       setting = public
       table.insert(loan.withheld, name)
     end
-    if proxies[name] then
+    if setting ~= public and (recorded[name] or not proxies[name]) then
+      loan.args[name] = recorded[name] and public
+      table.insert(exports, restoring_login(name, public, setting))
+    elseif proxies[name] then
       loan.args[name] = setting
-    elseif setting ~= public then
-      table.insert(exports, ("export %s=%s;"):format(name, text.shell_word(setting)))
     else
       loan.args[name] = setting
       table.insert(declared, name)
     end
     loan.host_network = loan.host_network or leads_to_loopback(name, setting)
   end
-  if exports[1] then
+  if exports[1] and recorded[CARRIER] then
+    local problem = "%s carries your passwords to each RUN, and would put them in the image here"
+    file:refuse(recorded[CARRIER], problem, CARRIER)
+  elseif exports[1] then
     loan.args[CARRIER], loan.prologue = table.concat(exports), UNPACK
   end
   for _, stage in ipairs(needed) do
