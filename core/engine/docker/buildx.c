@@ -106,8 +106,11 @@ bool build_with_buildx(struct docker *docker, const struct build *build, struct 
     scoped_buffer struct buffer names = {0};
     add_words(&argv, (const char *[]){"build", "--load", "--progress=plain", "--tag", build->name,
                                       "--file", build->dockerfile, NULL});
+    /* A builder that the user has selected may not see the engine's images. */
     if (docker->engine.ephemeral)
         add_words(&argv, (const char *[]){"--builder", builder.text, NULL});
+    else if (docker->endpoint.route.unix_socket && !docker->is_podman)
+        add_word(&argv, "--builder=default");
     if (build->host_network)
         add_word(&argv, "--network=host");
     add_build_args(build, &argv, &env, &names);

@@ -47,6 +47,10 @@ describe("a recipe that needs BuildKit", function()
       DOCKER_HOST = "unix://" .. docker.socket(),
       PIP_INDEX_URL = "https://me:hunter2@example.invalid",
     }
+    -- A builder that the user has selected would not see the engine's images.
+    local select = { "docker", "buildx", "create", "--use", "--driver=remote" }
+    table.insert(select, ("unix://%s/absent.sock"):format(settings.path))
+    assert(sbx.host.exec(select, { env = env }).ok)
     local result = support.script(source:format(dockerfile), { env = env })
     assert(result.ok, result.stderr)
     local history = docker.run("history", "--no-trunc", result.stdout:match "%S+")
