@@ -16,7 +16,7 @@
  * The context has been filtered already, so any ignore file in it must not count again.
  */
 #define BUILDAH_BUILD(flags)                                                                       \
-    "mkdir context; tar -x -C context\n"                                                           \
+    "(umask 022; mkdir context; tar -x -C context)\n"                                              \
     "mv \"context/${1#--file=}\" .; echo \"${1#--file=}\" > ignored\n"                             \
     "buildah build " flags " --isolation chroot --format docker --omit-history"                    \
     " --http-proxy=false --ignorefile ignored --tag \"$image\" \"$@\" context 2>&1\n"

@@ -272,6 +272,19 @@ describe("a context", function()
     contains(ignore_file, rules)
   end)
 
+  it("has folders that the user's umask does not close", function()
+    local source = [[
+      sbx.configure { ephemeral = not os.getenv "SBX_TEST_LABEL" }
+      local image = { dockerfile = %q, context = sbx.tree { ["a/b"] = "" } }
+      io.write(sbx.sandbox({ image = image }):export("/out").entries.a.mode)]]
+    local folder <close> =
+      support.folder { ["build.lua"] = support.with_preamble(source:format(COPY_ALL)) }
+    local command = 'umask 077; exec "$0" "$1"'
+    local result =
+      sbx.host.exec { "sh", "-c", command, support.PROGRAM, folder.path .. "/build.lua" }
+    assert.equal(octal "755", tonumber(result.stdout), result.stderr)
+  end)
+
   it("is filtered by the ignore file of its Dockerfile's name alone, if there is one", function()
     local folder <close> = support.folder {
       ["app.Dockerfile"] = COPY_ALL,
