@@ -45,9 +45,14 @@ bool explain_failed_pull(const char *message, const char *login_command, sbx_err
     return fail(error, SBX_NO_IMAGE, "%s (check the name, or run `%s`)", message, login_command);
 }
 
-/* A stranger may choose the names, and one such as PATH must not reach the builder itself. */
+/*
+ * A stranger may choose the names, and one such as PATH must not reach the builder itself.
+ * FTP_PROXY carries the indexes' passwords, which may be tokens with no @ after them.
+ */
 static bool is_secret_url(const char *arg)
 {
+    if (starts_with(arg, "FTP_PROXY="))
+        return true;
     size_t name_length = strcspn(arg, "=");
     const char *suffix = memrchr(arg, '_', name_length);
     return suffix && strchr(arg, '@') &&

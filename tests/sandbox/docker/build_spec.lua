@@ -269,12 +269,13 @@ RUN ["sh", "-c", "echo \"$UV_DEFAULT_INDEX\" | sha256sum >> /seen; cat $PIP_CERT
     local NEEDS_BUILDKIT = "RUN --mount=type=cache,target=/cache true"
 
     -- A docker program that notes its arguments, and then runs `script`.
-    local function with_docker_program(script, source)
+    local function with_docker_program(script, source, env)
       local noting = '#!/bin/sh\necho "$*" >> "$0.log"\n' .. script
       local folder <close> = support.folder()
       sbx.tree():write("docker", noting, tonumber("755", 8)):save(folder.path)
-      local result =
-        support.script(source, { env = { PATH = folder.path .. ":" .. os.getenv "PATH" } })
+      env = env or {}
+      env.PATH = folder.path .. ":" .. os.getenv "PATH"
+      local result = support.script(source, { env = env })
       return result, sbx.fs.read(folder.path .. "/docker.log")
     end
 
@@ -282,6 +283,15 @@ RUN ["sh", "-c", "echo \"$UV_DEFAULT_INDEX\" | sha256sum >> /seen; cat $PIP_CERT
       local result = with_docker_program("exit 1", build_script(NEEDS_BUILDKIT))
       contains(result.stderr, "RUN --mount in line 3")
       contains(result.stderr, "needs BuildKit, and `docker buildx` is not installed")
+    end)
+
+    it("keeps an index's token out of the builder's arguments, which ps shows", function()
+      local env = { CONDA_CHANNEL_ALIAS = "https://example.invalid/t/hunter2" }
+      local script = 'echo "environment: $FTP_PROXY" >> "$0.log"'
+      local _, calls = with_docker_program(script, build_script(NEEDS_BUILDKIT), env)
+      local arguments, environment = calls:match "( build [^\n]*)\n(.*)"
+      lacks(arguments, "hunter2")
+      contains(environment, "hunter2")
     end)
 
     it("uses a private builder when ephemeral, and removes it though the build fails", function()
