@@ -17,11 +17,27 @@ local builders = {}
 local NEWER_FLAGS = {
   RUN = { mount = true, network = false, security = false, device = false },
   COPY = { chmod = true, link = false, parents = false, exclude = false },
-  ADD = { chmod = true, link = false, checksum = false, exclude = false, unpack = false },
+  ADD = {
+    chmod = true,
+    link = false,
+    checksum = false,
+    exclude = false,
+    unpack = false,
+    ["keep-git-dir"] = false,
+  },
 }
-NEWER_FLAGS.ADD["keep-git-dir"] = false
 
 local FIRST_DOCKER_WITH_HEREDOCS = 23
+
+---Older builders would download its web page as a file.
+---@param instruction sbx.Instruction
+---@return boolean
+local function adds_repository(instruction)
+  local source = instruction.rest:match '^[%s["]*([^%s"#]*)'
+  return instruction.keyword == "ADD"
+    and (source:find "^https?://.*%.git$" or source:find "^git[@:]" or source:find "^ssh://")
+      ~= nil
+end
 
 ---The first thing in a Dockerfile that the engine's own builder may lack, and we cannot supply.
 ---@param file sbx.Dockerfile
@@ -33,6 +49,9 @@ local function lacking_feature(file, needed, own)
     return "# syntax=" .. text.line(file.syntax, 200)
   end
   for instruction in stages.instructions(needed) do
+    if adds_repository(instruction) then
+      return ("ADD of a Git repository in line %d"):format(instruction.line)
+    end
     for _, flag in ipairs(instruction.flags) do
       local is_in_buildah = (NEWER_FLAGS[instruction.keyword] or {})[flag.name]
       if is_in_buildah == false or is_in_buildah and own == "classic" then
