@@ -61,8 +61,16 @@ describe("a local image", function()
       ["FROM scratch\nCOPY a <<END /\nEND"] = "COPY takes either here-documents or files",
       ["FROM scratch\nONBUILD RUN <<END\nEND"] = "a here-document in ONBUILD needs BuildKit",
     } do
-      contains(script(("sbx.image { dockerfile = %q }"):format(source)).stderr, expected)
+      local call = "sbx.image { dockerfile = %q, third_party = true }"
+      contains(script(call:format(source)).stderr, expected)
     end
+  end)
+
+  it("of the script's own is left to buildah, which may know a newer flag", function()
+    local result = script [[sbx.image { dockerfile = "FROM scratch\nCOPY --link absent /" }]]
+    contains(result.stderr, "the build failed")
+    contains(result.stderr, "COPY --link in line 2 of the Dockerfile needs BuildKit")
+    assert.is_true(script([[sbx.image { dockerfile = "# syntax=a/b\nFROM scratch\nENV A=1" }]]).ok)
   end)
 
   it("is pulled from a registry, whose refusal and silence are told apart", function()

@@ -165,6 +165,9 @@ function build.image(handle, name, resolved)
   if code == "build_failed" then
     local cause = renumbered(assert(message), origins)
     message = ("the build failed: %s\nThe whole log is in %s"):format(cause, log_path(name))
+    if builder.advice then
+      message = ("%s\n%s."):format(message, builder.advice)
+    end
     if recipe.third_party and loan.withheld[1] then
       message = message .. WITHHELD:format(table.concat(loan.withheld, ", "))
     end

@@ -11,6 +11,7 @@ local builders = {}
 ---@field name "buildkit"|"classic"|"buildah"
 ---@field has_heredocs? boolean
 ---@field has_named_contexts? boolean
+---@field advice? string for when it fails
 ---@field is_private? boolean so it cannot see the engine's images
 
 ---For each flag that came with BuildKit, whether every buildah has it too.
@@ -107,15 +108,20 @@ function builders.choose(file, needed, is_third_party)
     and host.exec({ "docker", "buildx", "version" }).ok
   then
     return buildkit(file, session)
-  elseif lacking then
-    local mend = "which only the docker engine has; use --engine docker"
-    if session.facts.name == "docker" then
-      mend = "and `docker buildx` is not installed; install Docker's buildx plugin"
-    end
-    local message = ("%s of %s needs BuildKit, %s"):format(lacking, file.title, mend)
-    error(errors.new("unsupported", "infrastructure", message))
+  elseif not lacking then
+    return { name = own }
   end
-  return { name = own }
+  local need = ("%s of %s needs BuildKit, "):format(lacking, file.title)
+  if session.facts.name == "docker" then
+    need = need .. "and `docker buildx` is not installed; install Docker's buildx plugin"
+  else
+    need = need .. "which only the docker engine has; use --engine docker"
+  end
+  if is_third_party or session.facts.name == "docker" then
+    error(errors.new("unsupported", "infrastructure", need))
+  end
+  -- The script's author may have a buildah that is recent enough.
+  return { name = own, advice = need }
 end
 
 return builders
