@@ -260,6 +260,19 @@ RUN ["sh", "-c", "echo \"$UV_DEFAULT_INDEX\" | sha256sum >> /seen; cat $PIP_CERT
     lacks(result.stdout, "hunter2")
   end)
 
+  it("of the script's own is lent no password if a third party's image is under it", function()
+    local source = [[
+      local image = sbx.image { dockerfile = %q, third_party = true }
+      for _, step in ipairs { "ENV A=1", "RUN env > /seen" } do
+        image = sbx.image { dockerfile = ("FROM %%s\n%%s"):format(image.name, step) }
+      end
+      io.write(sbx.sandbox({ image = image }):read "/seen")]]
+    local env = { PIP_INDEX_URL = "https://me:hunter2@example.invalid" }
+    local result = support.script(source:format(dockerfile()), { env = env })
+    contains(result.stdout, "PIP_INDEX_URL=https://example.invalid")
+    lacks(result.stdout, "hunter2")
+  end)
+
   it("names the author's line in the builder's complaint", function()
     local source = dockerfile "RUN <<END\ntrue\nEND\nRUN true\nCOPY alone"
     contains(support.raised(sbx.image, { dockerfile = source }), "line 7: COPY requires")

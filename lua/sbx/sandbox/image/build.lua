@@ -122,16 +122,17 @@ local function renumbered(message, origins)
   return message
 end
 
----@param recipe sbx.LoadedRecipe
+---@param resolved sbx.ResolvedRecipe
 ---@return boolean
-local function may_have_logins(recipe)
-  return not (recipe.third_party or recipe.needs_no_logins)
+local function may_have_logins(resolved)
+  return not (resolved.has_third_party or resolved.recipe.needs_no_logins)
     or engine.session().settings.lend_passwords
     or os.getenv "SBX_LEND_PASSWORDS" == "1"
 end
 
-local WITHHELD = "\nThe Dockerfile is a third party's, so it was not given the password in %s. "
-  .. "If it needs that and you trust it, pass --lend-passwords or set SBX_LEND_PASSWORDS=1."
+local WITHHELD = "\nThe Dockerfile or its base is a third party's, so it was not given the "
+  .. "password in %s. If it needs that and you trust it, "
+  .. "pass --lend-passwords or set SBX_LEND_PASSWORDS=1."
 
 ---@param handle sbx.core.Engine
 ---@param name string
@@ -144,7 +145,7 @@ function build.image(handle, name, resolved)
 
   local request = { name = name, context = recipe.context.read(), builder = builder.name }
   local copy = bring_certificates(builder, request)
-  local terms = { with_logins = may_have_logins(recipe), copy_certificates = copy }
+  local terms = { with_logins = may_have_logins(resolved), copy_certificates = copy }
   local loan = network.lend(file, needed, terms)
   if builder.name == "buildkit" and not terms.with_logins then
     network.name_every_proxy(loan.args)
@@ -168,7 +169,7 @@ function build.image(handle, name, resolved)
     if builder.advice then
       message = ("%s\n%s."):format(message, builder.advice)
     end
-    if recipe.third_party and loan.withheld[1] then
+    if resolved.has_third_party and loan.withheld[1] then
       message = message .. WITHHELD:format(table.concat(loan.withheld, ", "))
     end
   end

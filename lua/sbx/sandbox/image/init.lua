@@ -20,6 +20,7 @@ local images = {}
 ---@field bases sbx.Base[]
 ---@field identity string[]
 ---@field dockerfiles table<string, string>
+---@field has_third_party? boolean in the recipe or under it, whose programs its RUN would start
 
 ---@param recipe sbx.LoadedRecipe
 ---@return sbx.ResolvedRecipe
@@ -27,9 +28,11 @@ local function resolve(recipe)
   local bases, identity = {}, { recipe.fingerprint }
   local files = recipe.file and { [recipe.file.path] = recipe.file.hash } or {}
   local file = Dockerfile.parse(recipe.source, recipe.file and recipe.file.path)
+  local has_third_party = recipe.third_party
   local needed = stages.resolve(file, recipe.args, function(requested)
     local image, resolved = base.resolve(requested)
     image.underlies = image.underlies or not recipe.bases_are_held
+    has_third_party = has_third_party or image.has_third_party
     bases[#bases + 1], identity[#identity + 1] = resolved, image.id
     table.move(image.bases, 1, #image.bases, #bases + 1, bases)
     for path, hash in pairs(image.dockerfiles) do
@@ -44,6 +47,7 @@ local function resolve(recipe)
     bases = bases,
     identity = identity,
     dockerfiles = files,
+    has_third_party = has_third_party,
   }
 end
 
@@ -56,6 +60,7 @@ local function obtain_built(recipe)
     build.image(handle, name, resolved)
   end))
   image.bases, image.dockerfiles = resolved.bases, resolved.dockerfiles
+  image.has_third_party = resolved.has_third_party
   return image
 end
 

@@ -18,6 +18,7 @@ local store = {}
 ---@field bases sbx.Base[]
 ---@field handle sbx.core.Image private to the runtime, as are the next
 ---@field dockerfiles table<string, string> hashes by real path, with those of its bases
+---@field has_third_party? boolean whose recipe made it, or one of its bases
 ---@field underlies? boolean other images may yet be built on it
 store.Image = { __name = "sbx.Image" }
 
