@@ -26,7 +26,7 @@ local words = require "sbx.sandbox.image.words"
 ---@field rest string the same as one text
 ---@field argv? string[] if that is a JSON array
 ---@field heredocs sbx.Heredoc[]
----@field scope sbx.Scope what holds just before it, once its stage has been evaluated
+---@field scope sbx.BuildScope what holds just before it, once its stage has been evaluated
 ---@field package pieces { at: integer, offset: integer }[] its lines, in `text` and the source
 ---@field package ends integer the offset of its last character, or its last here-document's
 

@@ -22,9 +22,9 @@ local stages = {}
 ---@field instructions sbx.Instruction[] FROM first
 ---@field references sbx.Reference[] FROM's first
 ---@field is_needed? boolean by the last one
----@field scope sbx.Scope at its end, once it has been evaluated
+---@field scope sbx.BuildScope at its end, once it has been evaluated
 
----@class sbx.Scope
+---@class sbx.BuildScope
 ---@field values table<string, string> of ARG and ENV alike
 ---@field env table<string, string> of ENV alone
 ---@field shell? string[] unless it is the default
@@ -230,7 +230,7 @@ function stages.instructions(needed)
 end
 
 ---@param base sbx.Reference
----@return sbx.Scope
+---@return sbx.BuildScope
 local function first_scope(base)
   if base.stage then
     return base.stage.scope
@@ -254,7 +254,7 @@ end
 ---@param instruction sbx.Instruction
 ---@param args table<string, string>
 ---@param globals table<string, string>
----@return sbx.Scope after it
+---@return sbx.BuildScope after it
 local function next_scope(file, instruction, args, globals)
   local before, keyword = instruction.scope, instruction.keyword
   -- A word that cannot be expanded is for the builder to refuse.
