@@ -53,7 +53,7 @@ describe("a local image", function()
   it("is refused by name for what buildah would get wrong", function()
     for source, expected in pairs {
       ["FROM scratch\nCOPY --link a b"] = "COPY --link in line 2 of the Dockerfile needs BuildKit",
-      ["FROM scratch\nADD https://example.invalid/a.git#v1 /a"] = "ADD of a Git repository in line 2",
+      ["FROM scratch\nADD https://a.invalid/a.git#v1 /"] = "ADD of a Git repository in line 2",
       ["# syntax=other/frontend\nFROM scratch\nINCLUDE a"] = "# syntax=other/frontend of",
       ["FROM --platform=linux/s390x scratch"] = "line 1 of the Dockerfile: it is for linux/s390x",
       ["# escape=`\nFROM scratch\nENV A=C:\\b"] = "line 3 of the Dockerfile: with # escape=`",
