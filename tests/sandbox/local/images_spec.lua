@@ -50,6 +50,15 @@ describe("a local image", function()
     assert.same({}, sbx.fs.list(cache.path .. "/sbx-lua/local/work"))
   end)
 
+  it("has the name that the first release gave it, unless that lost its platform", function()
+    local function name_with(argument)
+      local source = 'print(sbx.image({ dockerfile = "FROM scratch\\nARG %s" }).name)'
+      return assert(script(source:format(argument)).stdout:match ":(%x+)")
+    end
+    assert.equal("2c169477ea7cb919349fc7cc6413d044", name_with "A")
+    assert.not_equal("5906fcc7bb23d51718704cf8f2f99628", name_with "TARGETARCH")
+  end)
+
   it("is refused by name for what buildah would get wrong", function()
     for source, expected in pairs {
       ["FROM scratch\nCOPY --link a b"] = "COPY --link in line 2 of the Dockerfile needs BuildKit",

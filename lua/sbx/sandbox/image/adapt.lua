@@ -52,10 +52,7 @@ end
 ---@param needed sbx.Stages
 ---@param args table<string, string>
 local function spell_out_arguments(file, needed, args)
-  local uses_automatic = false
-  for name in pairs(stages.AUTOMATIC) do
-    uses_automatic = uses_automatic or file.source:find(name, 1, true) ~= nil
-  end
+  local uses_automatic = stages.uses_automatic(file)
   for _, stage in ipairs(needed) do
     local first = stage.instructions[2]
     for _, name in ipairs(first and text.sorted_keys(first.scope.values) or {}) do

@@ -28,6 +28,10 @@ local function resolve(recipe)
   local bases, identity = {}, { recipe.fingerprint }
   local files = recipe.file and { [recipe.file.path] = recipe.file.hash } or {}
   local file = Dockerfile.parse(recipe.source, recipe.file and recipe.file.path)
+  if stages.uses_automatic(file) then
+    -- An image that the first release left in the cache may have been built without them.
+    table.insert(identity, stages.AUTOMATIC.TARGETPLATFORM)
+  end
   local has_third_party = recipe.third_party
   local needed = stages.resolve(file, recipe.args, function(requested)
     local image, resolved = base.resolve(requested)

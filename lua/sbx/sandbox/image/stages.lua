@@ -50,6 +50,17 @@ for _, side in ipairs { "BUILD", "TARGET" } do
   stages.AUTOMATIC[side .. "VARIANT"] = ""
 end
 
+---@param file sbx.Dockerfile
+---@return boolean
+function stages.uses_automatic(file)
+  for name in pairs(stages.AUTOMATIC) do
+    if file.source:find(name, 1, true) then
+      return true
+    end
+  end
+  return false
+end
+
 ---@param word sbx.Word NAME or NAME=VALUE
 ---@return string name
 ---@return string? value as it is written
