@@ -201,6 +201,39 @@ END]]
     assert.equal(private, seen(true, true))
     assert.equal(private, seen(false, false))
   end)
+
+  local function build_with_passwords(steps)
+    local source = [[
+      sbx.configure { ephemeral = not os.getenv "SBX_TEST_LABEL" }
+      io.write(sbx.sandbox({ image = { dockerfile = %q } }):exec("cat /seen; env").stdout)]]
+    local dockerfile = ("FROM %s\nLABEL test=%s\n%s"):format(
+      support.BASE.from,
+      LABEL or "building",
+      steps
+    )
+    local env = {
+      PIP_INDEX_URL = "https://me:sesame@index.invalid",
+      https_proxy = "http://me:sesame@proxy.invalid",
+      no_proxy = "*",
+      NO_PROXY = "*",
+    }
+    return support.script(source:format(dockerfile), { env = env })
+  end
+
+  it("lets neither ARG nor ENV keep it, and leaves the image's own index alone", function()
+    local result = build_with_passwords [[
+ARG https_proxy
+ENV https_proxy=$https_proxy PIP_INDEX_URL=https://own.invalid
+RUN echo $https_proxy $PIP_INDEX_URL | tr a-z A-Z > /seen]]
+    contains(result.stdout, "HTTP://ME:SESAME@PROXY.INVALID HTTPS://OWN.INVALID\n")
+    contains(result.stdout, "https_proxy=http://proxy.invalid\n")
+    support.assert_lacks(result.stdout, "sesame")
+  end)
+
+  it("is refused if it would record the variable that carries it", function()
+    local result = build_with_passwords "ARG FTP_PROXY\nRUN true"
+    contains(result.stderr, "line 3 of the Dockerfile: FTP_PROXY carries your passwords")
+  end)
 end)
 
 describe("a context", function()
@@ -237,6 +270,19 @@ describe("a context", function()
       link = "/etc/passwd",
     }, found)
     contains(ignore_file, rules)
+  end)
+
+  it("has folders that the user's umask does not close", function()
+    local source = [[
+      sbx.configure { ephemeral = not os.getenv "SBX_TEST_LABEL" }
+      local image = { dockerfile = %q, context = sbx.tree { ["a/b"] = "" } }
+      io.write(sbx.sandbox({ image = image }):export("/out").entries.a.mode)]]
+    local folder <close> =
+      support.folder { ["build.lua"] = support.with_preamble(source:format(COPY_ALL)) }
+    local command = 'umask 077; exec "$0" "$1"'
+    local result =
+      sbx.host.exec { "sh", "-c", command, support.PROGRAM, folder.path .. "/build.lua" }
+    assert.equal(octal "755", tonumber(result.stdout), result.stderr)
   end)
 
   it("is filtered by the ignore file of its Dockerfile's name alone, if there is one", function()
