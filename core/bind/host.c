@@ -15,6 +15,7 @@
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/statvfs.h>
+#include <sys/utsname.h>
 
 static int return_errno(lua_State *L, const char *path)
 {
@@ -287,7 +288,59 @@ static int new_uuid(lua_State *L)
     return 1;
 }
 
+/* What recipes ask of the host */
+
+static int machine(lua_State *L)
+{
+    struct utsname host = {0};
+    uname(&host);
+    lua_pushstring(L, host.machine);
+    return 1;
+}
+
+/* A file's times move in ticks, so a second change within one tick would leave them as they are. */
+static bool is_past_its_tick(struct timespec change)
+{
+    double tick = change.tv_nsec ? 0.05 : 2;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return difftime(now.tv_sec, change.tv_sec) + (double)(now.tv_nsec - change.tv_nsec) / 1e9 >
+           tick;
+}
+
+static int file_status(lua_State *L)
+{
+    const char *path = check_text(L, 1);
+    struct stat status;
+    char target[PATH_MAX];
+    ssize_t length = 0;
+    if (lstat(path, &status) != 0 ||
+        (S_ISLNK(status.st_mode) && (length = readlink(path, target, sizeof target)) < 0)) {
+        sbx_error error;
+        error_set_errno(&error, "%s", path);
+        return return_failure(L, &error);
+    }
+    lua_createtable(L, 0, 6);
+    set_bytes(L, "kind",
+              bytes_of(S_ISREG(status.st_mode)   ? "file"
+                       : S_ISDIR(status.st_mode) ? "folder"
+                       : S_ISLNK(status.st_mode) ? "link"
+                                                 : "special"));
+    set_integer(L, "mode", status.st_mode & 0777);
+    set_integer(L, "size", (uint64_t)status.st_size);
+    if (length > 0)
+        set_bytes(L, "target", (sbx_bytes){target, (size_t)length});
+    const int64_t stamp[] = {(int64_t)status.st_dev, (int64_t)status.st_ino, status.st_mode,
+                             status.st_size,         status.st_mtim.tv_sec,  status.st_mtim.tv_nsec,
+                             status.st_ctim.tv_sec,  status.st_ctim.tv_nsec};
+    if (is_past_its_tick(status.st_ctim))
+        set_bytes(L, "stamp", (sbx_bytes){(const char *)stamp, sizeof stamp});
+    return 1;
+}
+
 const luaL_Reg host_functions[] = {
+    {"machine", machine},
+    {"status", file_status},
     {"kind_of_path", kind_of_path},
     {"real_path", real_path},
     {"read_file", read_file},
