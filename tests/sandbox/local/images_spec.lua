@@ -49,9 +49,19 @@ describe("a local image", function()
     assert.same({}, sbx.fs.list(cache.path .. "/sbx-lua/local/work"))
   end)
 
+  it("has the name that the first release gave it, unless that lost its platform", function()
+    local function name_with(argument)
+      local source = 'print(sbx.image({ dockerfile = "FROM scratch\\nARG %s" }).name)'
+      return assert(script(source:format(argument)).stdout:match ":(%x+)")
+    end
+    assert.equal("2c169477ea7cb919349fc7cc6413d044", name_with "A")
+    assert.not_equal("5906fcc7bb23d51718704cf8f2f99628", name_with "TARGETARCH")
+  end)
+
   it("is refused by name for what buildah would get wrong", function()
     for source, expected in pairs {
       ["FROM scratch\nCOPY --link a b"] = "COPY --link in line 2 of the Dockerfile needs BuildKit",
+      ["FROM scratch\nADD https://a.invalid/a.git#v1 /"] = "ADD of a Git repository in line 2",
       ["# syntax=other/frontend\nFROM scratch\nINCLUDE a"] = "# syntax=other/frontend of",
       ["FROM --platform=linux/s390x scratch"] = "line 1 of the Dockerfile: it is for linux/s390x",
       ["# escape=`\nFROM scratch\nENV A=C:\\b"] = "line 3 of the Dockerfile: with # escape=`",
@@ -59,7 +69,15 @@ describe("a local image", function()
       ["FROM scratch\nCOPY a <<END /\nEND"] = "COPY takes either here-documents or files",
       ["FROM scratch\nONBUILD RUN <<END\nEND"] = "a here-document in ONBUILD needs BuildKit",
     } do
-      contains(script(("sbx.image { dockerfile = %q }"):format(source)).stderr, expected)
+      local call = "sbx.image { dockerfile = %q, third_party = true }"
+      contains(script(call:format(source)).stderr, expected)
     end
+  end)
+
+  it("of the script's own is left to buildah, which may know a newer flag", function()
+    local result = script [[sbx.image { dockerfile = "FROM scratch\nCOPY --link absent /" }]]
+    contains(result.stderr, "the build failed")
+    contains(result.stderr, "COPY --link in line 2 of the Dockerfile needs BuildKit")
+    assert.is_true(script([[sbx.image { dockerfile = "# syntax=a/b\nFROM scratch\nENV A=1" }]]).ok)
   end)
 end)

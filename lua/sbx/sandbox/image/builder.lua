@@ -11,17 +11,34 @@ local builders = {}
 ---@field name "buildkit"|"classic"|"buildah"
 ---@field has_heredocs? boolean
 ---@field has_named_contexts? boolean
+---@field advice? string for when it fails
 ---@field is_private? boolean so it cannot see the engine's images
 
 ---For each flag that came with BuildKit, whether every buildah has it too.
 local NEWER_FLAGS = {
   RUN = { mount = true, network = false, security = false, device = false },
   COPY = { chmod = true, link = false, parents = false, exclude = false },
-  ADD = { chmod = true, link = false, checksum = false, exclude = false, unpack = false },
+  ADD = {
+    chmod = true,
+    link = false,
+    checksum = false,
+    exclude = false,
+    unpack = false,
+    ["keep-git-dir"] = false,
+  },
 }
-NEWER_FLAGS.ADD["keep-git-dir"] = false
 
 local FIRST_DOCKER_WITH_HEREDOCS = 23
+
+---Older builders would download its web page as a file.
+---@param instruction sbx.Instruction
+---@return boolean
+local function adds_repository(instruction)
+  local source = instruction.rest:match '^[%s["]*([^%s"#]*)'
+  return instruction.keyword == "ADD"
+    and (source:find "^https?://.*%.git$" or source:find "^git[@:]" or source:find "^ssh://")
+      ~= nil
+end
 
 ---The first thing in a Dockerfile that the engine's own builder may lack, and we cannot supply.
 ---@param file sbx.Dockerfile
@@ -33,6 +50,9 @@ local function lacking_feature(file, needed, own)
     return "# syntax=" .. text.line(file.syntax, 200)
   end
   for instruction in stages.instructions(needed) do
+    if adds_repository(instruction) then
+      return ("ADD of a Git repository in line %d"):format(instruction.line)
+    end
     for _, flag in ipairs(instruction.flags) do
       local is_in_buildah = (NEWER_FLAGS[instruction.keyword] or {})[flag.name]
       if is_in_buildah == false or is_in_buildah and own == "classic" then
@@ -88,15 +108,20 @@ function builders.choose(file, needed, is_third_party)
     and host.exec({ "docker", "buildx", "version" }).ok
   then
     return buildkit(file, session)
-  elseif lacking then
-    local mend = "which only the docker engine has; use --engine docker"
-    if session.facts.name == "docker" then
-      mend = "and `docker buildx` is not installed; install Docker's buildx plugin"
-    end
-    local message = ("%s of %s needs BuildKit, %s"):format(lacking, file.title, mend)
-    error(errors.new("unsupported", "infrastructure", message))
+  elseif not lacking then
+    return { name = own }
   end
-  return { name = own }
+  local need = ("%s of %s needs BuildKit, "):format(lacking, file.title)
+  if session.facts.name == "docker" then
+    need = need .. "and `docker buildx` is not installed; install Docker's buildx plugin"
+  else
+    need = need .. "which only the docker engine has; use --engine docker"
+  end
+  if is_third_party or session.facts.name == "docker" then
+    error(errors.new("unsupported", "infrastructure", need))
+  end
+  -- The script's author may have a buildah that is recent enough.
+  return { name = own, advice = need }
 end
 
 return builders

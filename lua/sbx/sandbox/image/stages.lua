@@ -22,9 +22,9 @@ local stages = {}
 ---@field instructions sbx.Instruction[] FROM first
 ---@field references sbx.Reference[] FROM's first
 ---@field is_needed? boolean by the last one
----@field scope sbx.Scope at its end, once it has been evaluated
+---@field scope sbx.BuildScope at its end, once it has been evaluated
 
----@class sbx.Scope
+---@class sbx.BuildScope
 ---@field values table<string, string> of ARG and ENV alike
 ---@field env table<string, string> of ENV alone
 ---@field shell? string[] unless it is the default
@@ -48,6 +48,17 @@ for _, side in ipairs { "BUILD", "TARGET" } do
   stages.AUTOMATIC[side .. "OS"] = "linux"
   stages.AUTOMATIC[side .. "ARCH"] = ARCHITECTURE
   stages.AUTOMATIC[side .. "VARIANT"] = ""
+end
+
+---@param file sbx.Dockerfile
+---@return boolean
+function stages.uses_automatic(file)
+  for name in pairs(stages.AUTOMATIC) do
+    if file.source:find(name, 1, true) then
+      return true
+    end
+  end
+  return false
 end
 
 ---@param word sbx.Word NAME or NAME=VALUE
@@ -230,7 +241,7 @@ function stages.instructions(needed)
 end
 
 ---@param base sbx.Reference
----@return sbx.Scope
+---@return sbx.BuildScope
 local function first_scope(base)
   if base.stage then
     return base.stage.scope
@@ -254,7 +265,7 @@ end
 ---@param instruction sbx.Instruction
 ---@param args table<string, string>
 ---@param globals table<string, string>
----@return sbx.Scope after it
+---@return sbx.BuildScope after it
 local function next_scope(file, instruction, args, globals)
   local before, keyword = instruction.scope, instruction.keyword
   -- A word that cannot be expanded is for the builder to refuse.
