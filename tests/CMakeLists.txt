@@ -78,8 +78,8 @@ foreach(spec ${specs})
       add_spec(${name}/${engine} ${spec} ${checked} ${checked} ${engine})
     endforeach()
     add_podman_spec(${name}/podman ${spec})
-    # The slow ones need capabilities, which a pod refuses.
-    if(NOT name MATCHES "/slow/")
+    # These need capabilities, which a pod refuses.
+    if(NOT name MATCHES "/slow/(package_managers|programs)$")
       add_cluster_spec(${name}/kubernetes ${spec})
     endif()
   elseif(name MATCHES "^remote/kubernetes/slow/")

@@ -21,11 +21,16 @@ describe("buildx", function()
       DOCKER_HOST = "unix://" .. docker.socket(),
       SBX_TEST_LABEL = mark,
     }
-    local spec = "tests/sandbox/conformance/building_spec.lua"
-    local result = support.sbx_lua({ "tests/run.lua", spec }, { env = env })
-    docker.remove_images("test=" .. mark)
-    assert(result.ok, result.stdout)
-    support.assert_contains(sbx.fs.read(result.stderr:match "log: (.-)%)"), "load build definition")
+    for _, name in ipairs { "building", "slow/dockerfiles" } do
+      local spec = ("tests/sandbox/conformance/%s_spec.lua"):format(name)
+      local result = support.sbx_lua({ "tests/run.lua", spec }, { env = env })
+      docker.remove_images("test=" .. mark)
+      assert(result.ok, result.stdout)
+      support.assert_contains(
+        sbx.fs.read(result.stderr:match "log: (.-)%)"),
+        "load build definition"
+      )
+    end
   end)
 end)
 
