@@ -9,7 +9,6 @@ local validate = require "sbx.util.validate"
 
 local access = {}
 
-local SHORTEST_SECRET = 8
 local PROBE = "/.sbx/mounted"
 local SURVEY = "id -u && stat -c %u:%g " .. PROBE .. ' && echo "$HOME" && pwd'
 
@@ -89,24 +88,6 @@ function access.forwarded(granted)
     values[name] = os.getenv(name)
   end
   return values
-end
-
----@param granted? sbx.Access
----@return fun(said: string): string hide takes the forwarded values out of a text
-function access.hider(granted)
-  local secrets = {}
-  for _, value in pairs(access.forwarded(granted)) do
-    -- Output is hidden a line at a time.
-    for line in value:gmatch("[^\r\n]+") do
-      secrets[#secrets + 1] = #line >= SHORTEST_SECRET and line:gsub("%p", "\\?%%%0") or nil
-    end
-  end
-  return function(said)
-    for _, secret in ipairs(secrets) do
-      said = said:gsub(secret, "[hidden]")
-    end
-    return said
-  end
 end
 
 ---Runs a command in a sandbox like the workspace, which has a folder of the host at PROBE.

@@ -1,4 +1,5 @@
 -- An agent's declaration, checked as a whole before anything runs.
+local abilities = require "sbx.agent.abilities"
 local errors = require "sbx.util.errors"
 local program = require "sbx.agent.program"
 local recipes = require "sbx.sandbox.image.recipe"
@@ -29,6 +30,7 @@ local declaration = {}
 ---@field install? sbx.Install
 ---@field access? sbx.Access
 ---@field apis? sbx.Api[] those that its program speaks; any by default
+---@field supports? sbx.Ability[] what it takes from a suite beside the prompt
 ---@field gateway? boolean false if only the host calls the model, and nothing in the sandbox
 ---@field needs_model? boolean by default, only one with an `install` does
 ---@field options? table<string, sbx.Option>
@@ -61,6 +63,7 @@ local AGENT = {
   install = validate.table,
   access = validate.table,
   apis = validate.list(validate.one_of { "chat", "responses", "messages" }),
+  supports = validate.list(validate.one_of(abilities.ALL)),
   gateway = validate.boolean,
   needs_model = validate.boolean,
   options = validate.table,

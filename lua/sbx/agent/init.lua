@@ -1,4 +1,5 @@
 -- The agents that --agent can name.
+local abilities = require "sbx.agent.abilities"
 local core = require "sbx.core"
 local declaration = require "sbx.agent.declaration"
 local errors = require "sbx.util.errors"
@@ -14,6 +15,11 @@ local agents = {}
 ---@field reference? string|fun(): string? the known answer, or what puts it in the workspace
 ---@field submit? fun(): sbx.Submission?, string?, string?
 ---@field verify? fun(box: sbx.Sandbox): sbx.Verdict grades the live sandbox, in place of `submit`
+---@field user? string|integer whom the agent works as
+---@field time? number|string the most that it may take of the trial's time
+---@field fresh? boolean the agent remembers nothing of earlier assignments
+---@field skills? string a folder in the sandbox, of NAME/SKILL.md
+---@field mcp_servers? sbx.McpServer[]
 
 ---What run.json says of the agent.
 ---@class sbx.AgentSettings
@@ -33,6 +39,7 @@ local agents = {}
 ---@field needs_model? boolean
 ---@field gateway? boolean whether its sandbox gets one
 ---@field apis? sbx.Api[]
+---@field supports? sbx.Ability[]
 ---@field script? string the file that it came from
 ---@field version? string
 ---@field install? sbx.Install
@@ -72,6 +79,12 @@ BUILT_IN.noop = {
     return ""
   end,
 }
+
+---@param agent sbx.Agent
+---@return sbx.AgentFacts
+function agents.facts(agent)
+  return { name = agent.name, supports = abilities.of(agent) }
+end
 
 ---@return table<string, string> known by name, with the path of each that is a file
 function agents.list()

@@ -28,6 +28,8 @@ local validate = require "sbx.util.validate"
 ---@field number integer
 ---@field prompt string the task, or the feedback on the last turn
 ---@field task_prompt string
+---@field skills? string a folder in the sandbox, of NAME/SKILL.md
+---@field mcp_servers sbx.McpServer[]
 ---@field task string
 ---@field attempt integer
 ---@field state table for the agent's own use, through an assignment and its repairs
@@ -53,15 +55,20 @@ Turn.__index = Turn
 local MAX_STDERR = 1 << 20
 
 ---@param context sbx.AgentContext
----@param prompt string
+---@param assignment sbx.Assignment
 ---@param box? sbx.Sandbox
 ---@return sbx.Turn
-function Turn.new(context, prompt, box)
+function Turn.new(context, assignment, box)
+  if assignment.fresh then
+    context.state, context.talk = {}, nil
+  end
   local settings, model = context.settings, context.meter and context.meter.model
   local facts = model and discovery.facts(model) or {} ---@type sbx.ModelFacts
   return setmetatable({
-    prompt = prompt,
-    task_prompt = prompt,
+    prompt = assignment.prompt,
+    task_prompt = assignment.prompt,
+    skills = assignment.skills,
+    mcp_servers = assignment.mcp_servers or {},
     task = context.task,
     attempt = context.attempt,
     options = settings.options or {},

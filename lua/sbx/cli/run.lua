@@ -71,16 +71,18 @@ end
 ---Does what --show-config or --list asks, or else hands the run to `start`.
 ---@param spec sbx.Spec
 ---@param suite sbx.Suite
+---@param agent sbx.Agent
 ---@param load fun(): sbx.Setup
 ---@param start sbx.Start
 ---@return integer status
-local function carry_out(spec, suite, load, start)
+local function carry_out(spec, suite, agent, load, start)
   if spec.show_config then
     show_limits(spec, suite)
     return 0
   end
   local setup = not spec.list and load()
   local tasks, data = plan.tasks(spec, suite)
+  plan.announce_skips(plan.skips(suite, spec.options, agent, tasks))
   if not setup then
     for _, task in ipairs(tasks) do
       print(text.printable(task.id))
@@ -135,7 +137,7 @@ function command.run(suite, call, other)
     return 0
   end
   local spec = Spec.new(given, config_file.load(), call.script, suite, agent)
-  return carry_out(spec, suite, function()
+  return carry_out(spec, suite, agent, function()
     return setups.new(spec, suite, agent)
   end, other and function(setup, tasks, data)
     return other.run(setup, tasks, data, call, own)
@@ -158,7 +160,7 @@ function command.resume(suite, call, stored)
   local given = resume.merge(stored, suite, agent, anew)
   local spec =
     resume.with_limits(stored, Spec.new(given, config_file.load(), call.script, suite, agent))
-  return carry_out(spec, suite, function()
+  return carry_out(spec, suite, agent, function()
     return setups.new(spec, suite, agent, stored.record.agent.hash)
   end, run_here(call, stored))
 end

@@ -10,6 +10,7 @@ local json = require "sbx.util.json"
 local layout = require "sbx.remote.layout"
 local log = require "sbx.util.log"
 local record = require "sbx.results.record"
+local plan = require "sbx.run.plan"
 local text = require "sbx.util.text"
 local worker = require "sbx.remote.worker"
 
@@ -93,11 +94,14 @@ function launch.prebuild_images(setup, tasks)
     return nil
   end
   local images, prebuilt = RunImages.new(setup), { names = {}, bases = {} }
+  local skips = plan.skips(setup.suite, setup.options, setup.agent, tasks)
   for _, task in ipairs(tasks) do
-    local built = images:get(task)
-    prebuilt.names[task.id], prebuilt.bases[built.name] = built.name, json.array(built.bases)
-    if setup.agent.install then
-      install.over(setup.agent, built, images)
+    if not skips[task.id] then
+      local built = images:get(task)
+      prebuilt.names[task.id], prebuilt.bases[built.name] = built.name, json.array(built.bases)
+      if setup.agent.install then
+        install.over(setup.agent, built, images)
+      end
     end
   end
   return prebuilt

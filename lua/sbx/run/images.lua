@@ -158,7 +158,9 @@ end
 ---@param jobs sbx.Job[]
 function RunImages:expect(jobs)
   for _, job in ipairs(jobs) do
-    if not self.slot_of[job.task] then
+    if job.skip then
+      self.slot_of[job.task] = { mutex = concurrent.mutex() }
+    elseif not self.slot_of[job.task] then
       local loaded, recipe = pcall(self.recipe_of, self, job.task)
       self.slot_of[job.task] = loaded and self:slot(recipe) or { mutex = concurrent.mutex() }
     end

@@ -8,6 +8,7 @@ local engine = require "sbx.sandbox.engine"
 local errors = require "sbx.util.errors"
 local log = require "sbx.util.log"
 local models = require "sbx.run.models"
+local outputs = require "sbx.results.outputs"
 local plan = require "sbx.run.plan"
 local record = require "sbx.results.record"
 local resume = require "sbx.run.resume"
@@ -75,6 +76,7 @@ local function close(setup, writer, ending, on_end, failure)
   local saved, unsaved = xpcall(function()
     writer:write_summary(summary, status)
     writer:write_json("run.json", ending.record)
+    outputs.save(setup.suite, writer.path)
   end, errors.traced)
   if on_end then
     on_end(ending)

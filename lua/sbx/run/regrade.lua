@@ -16,6 +16,7 @@ local json = require "sbx.util.json"
 local limits = require "sbx.sandbox.limits"
 local log = require "sbx.util.log"
 local models = require "sbx.run.models"
+local outputs = require "sbx.results.outputs"
 local plan = require "sbx.run.plan"
 local record = require "sbx.results.record"
 local results = require "sbx.trial.result"
@@ -384,6 +385,7 @@ function Regrading:commit()
   run_json.regrades = json.get("table", run_json, "regrades") or {}
   table.insert(run_json.regrades, entry)
   self.staging:commit(table.concat(lines), run_json, summary)
+  outputs.save(self.setup.suite, self.run.path)
   return summary
 end
 

@@ -16,6 +16,7 @@ local startup = require "sbx.sandbox.startup"
 local text = require "sbx.util.text"
 local transfer = require "sbx.host.transfer"
 local trees = require "sbx.host.tree"
+local user_files = require "sbx.sandbox.user_files"
 local validate = require "sbx.util.validate"
 
 local must = errors.must
@@ -43,6 +44,7 @@ local sandbox = {}
 ---@field package network? sbx.Network if the host serves it
 ---@field package proxy_settings? string[]
 ---@field package is_service boolean
+---@field package acting_user? string in place of its own, for commands and what is written
 ---@field private running table<sbx.Process, true>
 ---@field private closed? boolean
 local Sandbox = { __name = "sbx.Sandbox" }
@@ -59,6 +61,7 @@ sandbox.check = sandbox_options.check
 ---@field kind sbx.NetworkKind
 ---@field plan sbx.Startup
 ---@field box? sbx.Sandbox
+---@field is_up? boolean
 
 ---@param checked sbx.CheckedOptions
 ---@param has_neighbours boolean
@@ -112,7 +115,9 @@ local function serve_networks(openings, background)
   local neighbourhood = { members = {}, background = background, connections = 0 }
   for _, opening in ipairs(openings) do
     local box, checked = assert(opening.box), opening.checked
-    neighbourhood.members[checked.name] = box.handle
+    for _, name in ipairs { checked.name, table.unpack(checked.given.aliases or {}) } do
+      neighbourhood.members[name] = box.handle
+    end
     box.network = Network.new(checked.name, neighbourhood, checked.policy, box.watcher.on_refusal)
     if opening.kind == "proxy" then
       box.proxy_settings = pod_proxy.start(box.network)
@@ -139,6 +144,25 @@ local function start_program(opening)
   })
 end
 
+---Starts each program once those that it depends on are healthy.
+---@param openings sbx.Opening[]
+local function start_programs(openings)
+  local by_name, changed = {}, core.condition()
+  for _, opening in ipairs(openings) do
+    by_name[opening.checked.name] = opening
+  end
+  for_all(openings, function(opening)
+    for _, name in ipairs(opening.checked.depends_on) do
+      while not by_name[name].is_up do
+        must(changed:wait())
+      end
+    end
+    start_program(opening)
+    opening.is_up = true
+    changed:signal()
+  end)
+end
+
 ---@param openings sbx.Opening[] the main sandbox's first
 local function bring_up(openings)
   local main, services = openings[1], { table.unpack(openings, 2) }
@@ -153,8 +177,7 @@ local function bring_up(openings)
   if is_served then
     serve_networks(openings, assert(background))
   end
-  for_all(services, start_program)
-  start_program(main)
+  start_programs(openings)
 end
 
 ---@param options sbx.SandboxOptions
@@ -197,6 +220,18 @@ function sandbox.is(value)
   return getmetatable(value) == Sandbox
 end
 
+---Makes a user the default for its commands, and the owner of what is written, for a `<close>`
+---variable.
+---@param box sbx.Sandbox
+---@param user string|integer
+---@return table
+function sandbox.act_as(box, user)
+  box.acting_user = tostring(user)
+  return concurrent.defer(function()
+    box.acting_user = nil
+  end)
+end
+
 ---Has the guest listen on the sandbox's loopback.
 ---@param box sbx.Sandbox
 ---@return integer port
@@ -223,6 +258,7 @@ end
 ---@return table request as the core takes it
 function Sandbox:request(argv, options, call)
   local request, first = command.request(argv, options, call), self.proxy_settings
+  request.user = request.user or self.acting_user
   if first then
     local own = request.env or {}
     request.env = table.move(own, 1, #own, #first + 1, { table.unpack(first) })
@@ -276,6 +312,9 @@ end
 function Sandbox:write(path, bytes)
   validate.value(path, validate.text, "box:write: the path")
   validate.value(bytes, validate.string, "box:write: the content")
+  if self.acting_user then
+    return user_files.write(self, path, { kind = "file", data = bytes })
+  end
   return errors.returning(errors.of_content, function()
     return must(self.handle:write(path, bytes))
   end)
@@ -302,6 +341,9 @@ function Sandbox:upload(source, path, selection)
     errors.misuse("box:upload: a selection is for a folder of the host; use tree:filter")
   end
   selection = transfer.selection(selection, "box:upload")
+  if self.acting_user then
+    return user_files.upload(self, source, path, selection)
+  end
   return errors.returning(of_content_or_path, function()
     local folder <close> = from_host and must(core.read_folder(source --[[@as string]], selection))
     local writer <close> = must(self.handle:write_tree(path))

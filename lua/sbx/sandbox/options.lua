@@ -21,6 +21,8 @@ local options = {}
 ---@field capabilities? "none"|"container"
 ---@field network? sbx.NetworkOption
 ---@field services? table<string, sbx.SandboxOptions> by host name
+---@field aliases? string[] more host names, among its services or its neighbours
+---@field depends_on? string[] of a service: those that must be healthy before it starts
 ---@field entrypoint? boolean|string|string[]
 ---@field command? string|string[]
 ---@field healthcheck? boolean|string|string[]|sbx.Healthcheck
@@ -38,6 +40,7 @@ local options = {}
 ---@field given sbx.SandboxOptions
 ---@field request table as the core takes it, but for the network
 ---@field policy sbx.Policy
+---@field depends_on string[]
 
 options.MAIN = "main"
 
@@ -50,6 +53,8 @@ local RULES = tables.merge(startup.OPTIONS, {
   capabilities = validate.one_of { "none", "container" },
   network = validate.any_of("true, false or { allow = { … } }", validate.boolean, validate.table),
   services = validate.table,
+  aliases = validate.list(validate.name),
+  depends_on = validate.list(validate.name),
   read_only = validate.boolean,
   tmpfs = validate.table,
   mounts = validate.list(validate.table),
@@ -123,6 +128,56 @@ local function check_one(given, name, call)
   return { name = name, call = call, given = given, request = request, policy = policy }
 end
 
+---@param all sbx.CheckedOptions[]
+---@return table<string, sbx.CheckedOptions> by_name
+local function check_names(all)
+  local by_name, taken = {}, {}
+  for _, checked in ipairs(all) do
+    by_name[checked.name], taken[checked.name] = checked, true
+  end
+  for _, checked in ipairs(all) do
+    for _, alias in ipairs(checked.given.aliases or {}) do
+      if taken[validate.value(alias, SERVICE_NAME, checked.call .. ": an alias")] then
+        errors.misuse("%s: the name %s is taken", checked.call, alias)
+      end
+      taken[alias] = true
+    end
+  end
+  return by_name
+end
+
+---The main sandbox waits for every service that does not wait for it.
+---@param all sbx.CheckedOptions[]
+---@param by_name table<string, sbx.CheckedOptions>
+local function settle_order(all, by_name)
+  local main, follows_main, visiting = all[1], { [all[1]] = true }, {}
+  if main.given.depends_on then
+    errors.misuse("%s: depends_on is for services, which a sandbox waits for anyway", main.call)
+  end
+  local function visit(service)
+    if follows_main[service] ~= nil then
+      return follows_main[service]
+    elseif visiting[service] then
+      errors.misuse("%s depends on itself, by way of depends_on", service.call)
+    end
+    visiting[service], service.depends_on = true, service.given.depends_on or {}
+    local follows = false
+    for _, name in ipairs(service.depends_on) do
+      local other = by_name[name]
+        or errors.misuse("%s depends on '%s'; %s", service.call, name, validate.suggest(name, by_name))
+      follows = visit(other) or follows
+    end
+    follows_main[service] = follows
+    return follows
+  end
+  main.depends_on = {}
+  for _, checked in ipairs(all) do
+    if not visit(checked) then
+      table.insert(main.depends_on, checked.name)
+    end
+  end
+end
+
 ---The images may be absent.
 ---@param given? sbx.SandboxOptions
 ---@param call string
@@ -142,6 +197,7 @@ function options.check(given, call)
     end
     table.insert(all, service)
   end
+  settle_order(all, check_names(all))
   return all
 end
 

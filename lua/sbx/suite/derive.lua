@@ -160,6 +160,9 @@ local function parents_view(trial, folder, reword, revise)
   function view.sandbox(_, options)
     return trial:sandbox(anchored(options, folder))
   end
+  function view.image(_, recipe)
+    return trial:image(recipe and recipes.anchor(recipe, folder))
+  end
   function view.solve(_, box, assignment)
     if revise and type(assignment) == "table" and type(assignment.verify) == "function" then
       assignment = merge(assignment, { verify = revise(assignment.verify) })

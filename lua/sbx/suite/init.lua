@@ -24,6 +24,7 @@ suites.declared_by = {}
 ---@field reason? string a word or two for the results
 ---@field feedback? string what the model is told before a repair turn
 ---@field details? table anything that JSON can hold
+---@field flags? string[] what a person should look into, whatever the score
 
 ---@class sbx.Option
 ---@field help? string
@@ -35,12 +36,23 @@ suites.declared_by = {}
 
 ---What `tasks` may say of its data, for run.json.
 ---@class sbx.DataFacts
----@field hash? string by default a hash of the tasks themselves
+---@field hash? string|fun(): string by default a hash of the tasks themselves
 ---@field [string] any
 
 ---@alias sbx.Ask "work"|"reply"|"conversation"
 
 ---@alias sbx.Submission string|sbx.Tree
+
+---@alias sbx.TrialFileReader fun(result: sbx.TrialResult, name: string): string?
+
+---What a suite's `skip` is told of the agent.
+---@class sbx.AgentFacts
+---@field name string
+---@field supports table<sbx.Ability, true>
+
+---@class sbx.Skip
+---@field reason string
+---@field problem string
 
 ---@class sbx.Suite
 ---@field name string
@@ -54,7 +66,9 @@ suites.declared_by = {}
 ---@field group_by? string the field of a task that names its row in the summary
 ---@field answer_keys? string[] Lua patterns of commands that reach for the answer
 ---@field metrics? fun(row: sbx.SummaryRow, options: table): table<string, number>?
+---@field outputs? fun(results: sbx.TrialResult[], read: sbx.TrialFileReader): sbx.Tree
 ---@field tasks fun(options: table): sbx.Task[], sbx.DataFacts?
+---@field skip? fun(task: table, options: table, agent: sbx.AgentFacts): string?, string?
 ---@field excerpt? fun(tasks: table[], options: table): sbx.Tree? a --data with only these tasks
 ---@field run fun(task: table, trial: sbx.Trial): sbx.Verdict
 ---@field grade? fun(task: table, submission: any, trial: sbx.Trial): sbx.Verdict
@@ -79,7 +93,9 @@ suites.FIELDS = {
   group_by = validate.name,
   answer_keys = validate.list(validate.name),
   metrics = validate.callback,
+  outputs = validate.callback,
   tasks = validate.callback,
+  skip = validate.callback,
   excerpt = validate.callback,
   run = validate.callback,
   grade = validate.callback,
@@ -238,6 +254,25 @@ function suites.limits_for(declared, task, options)
 end
 
 ---@param suite sbx.Suite
+---@param task sbx.Task
+---@param options table
+---@param agent sbx.AgentFacts
+---@return sbx.Skip? skip nil if the task can be run
+function suites.skip_for(suite, task, options, agent)
+  if not suite.skip then
+    return nil
+  end
+  local reason, problem = suite.skip(task, options, agent)
+  if not reason then
+    return nil
+  end
+  local name = ("what the suite's skip returns for %s"):format(task.id)
+  reason = validate.value(reason, validate.name, name, errors.usage)
+  problem = validate.value(problem or reason, validate.string, name, errors.usage)
+  return { reason = reason, problem = problem }
+end
+
+---@param suite sbx.Suite
 ---@param options table
 ---@return sbx.Ask?
 function suites.asks_for(suite, options)
@@ -267,6 +302,7 @@ local VERDICT = {
   reason = validate.string,
   feedback = validate.string,
   details = validate.table,
+  flags = validate.list(validate.string),
 }
 
 ---@param given any

@@ -74,12 +74,18 @@ end
 
 ---@param suite sbx.Suite
 ---@param options table
+---@param only_lists? boolean so that the data need not be hashed
 ---@return sbx.Task[]
 ---@return sbx.DataFacts
-function task_lists.load(suite, options)
+function task_lists.load(suite, options, only_lists)
   local tasks, data = suite.tasks(options)
   check_tasks(tasks, suite.name)
   data = type(data) == "table" and data or {}
+  if only_lists then
+    return tasks, data
+  elseif type(data.hash) == "function" then
+    data.hash = data.hash()
+  end
   local writable, problem = pcall(json.encode, data)
   if not writable then
     errors.usage(

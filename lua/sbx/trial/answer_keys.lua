@@ -5,8 +5,6 @@ local text = require "sbx.util.text"
 
 local answer_keys = {}
 
----@alias sbx.AnswerKeyFlag { step: integer, pattern: string, text: string }
-
 local GENERAL = {
   "git%s+clone%s.*://",
   "git%s+fetch%s.*://",
@@ -62,7 +60,7 @@ end
 
 ---@param steps table[] of a trajectory
 ---@param own? string[] the suite's patterns
----@return sbx.AnswerKeyFlag[]
+---@return sbx.Flag[]
 function answer_keys.flags(steps, own)
   local patterns, flags = { table.unpack(own or {}) }, json.array()
   table.move(GENERAL, 1, #GENERAL, #patterns + 1, patterns)

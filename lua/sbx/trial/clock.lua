@@ -45,6 +45,18 @@ function Clock:hold()
   return self:push(-1)
 end
 
+---Leaves at most this much, for a `<close>` variable. What an agent takes beyond that, as it is being
+---stopped, is not taken from the time that follows.
+---@param seconds number
+---@return table
+function Clock:narrow(seconds)
+  local whole = self.limit
+  self.limit = math.min(whole, self:used() + seconds)
+  return concurrent.defer(function()
+    self.limit = whole + math.max(-self:remaining(), 0)
+  end)
+end
+
 ---@return number
 function Clock:used()
   return self.banked + (self.started and self.now() - self.started or 0)

@@ -8,6 +8,8 @@ local text = require "sbx.util.text"
 
 local grading = {}
 
+local MOST_FLAGS, LONGEST_FLAG = 20, 400
+
 ---Making a user may be the agent's task, and it can delete one. A misspelt name looks the same, so
 ---the run is warned, and with the reference solution it stays the suite's mistake.
 ---@param state sbx.TrialState
@@ -49,6 +51,23 @@ local function ask_suite(state, name, grader, ...)
   return { score = 0, reason = outcome.code, details = { problem = outcome.message } }
 end
 
+---Keeps a verdict's flags for the result, so that a later turn cannot wipe them out.
+---@param state sbx.TrialState
+---@param verdict sbx.Verdict
+function grading.note_flags(state, verdict)
+  local known = {}
+  for _, flag in ipairs(state.flags) do
+    known[flag.text] = true
+  end
+  for _, given in ipairs(verdict.flags or {}) do
+    local said = text.line(state.secrets:hide(given), LONGEST_FLAG)
+    if not known[said] and #state.flags < MOST_FLAGS then
+      known[said] = true
+      table.insert(state.flags, { text = said })
+    end
+  end
+end
+
 ---@param trial sbx.Trial
 ---@param state sbx.TrialState
 ---@param number integer the turn's
@@ -57,6 +76,7 @@ end
 ---@return boolean is_final no repair turn could better it
 local function conclude(trial, state, number, verdict)
   table.insert(state.turns, { score = verdict.score, reason = verdict.reason })
+  grading.note_flags(state, verdict)
   trial:log(suites.show_verdict(verdict, number))
   return verdict, verdict.skipped or verdict.score == 1
 end

@@ -4,6 +4,7 @@ local Conversation = require "sbx.model.conversation"
 local Meter = require "sbx.model.meter"
 local Trajectory = require "sbx.trial.trajectory"
 local Turn = require "sbx.agent.turn"
+local abilities = require "sbx.agent.abilities"
 local errors = require "sbx.util.errors"
 local grading = require "sbx.trial.grading"
 local sandbox = require "sbx.sandbox"
@@ -34,6 +35,11 @@ local ASSIGNMENT = {
   reference = validate.callback,
   submit = validate.callback,
   verify = validate.callback,
+  user = validate.any_of("a user's name or id", validate.name, validate.integer(0)),
+  time = validate.duration,
+  fresh = validate.boolean,
+  skills = validate.absolute_path,
+  mcp_servers = validate.list(validate.table),
 }
 local QUESTION = {
   prompt = validate.string,
@@ -79,6 +85,31 @@ end
 ---@param line string
 function Trial:log(line)
   self.state.files.append("grader.log", text.printable(tostring(line)) .. "\n")
+end
+
+---Keeps a secret out of all that the trial records from now on.
+---@param secret string
+function Trial:hide(secret)
+  self.state.secrets:add(validate.value(secret, validate.string, "trial:hide: the secret"))
+end
+
+---Ends the trial as an `error`, for a cause that cannot be the model's doing.
+---@param reason string a word or two for the results
+---@param message string
+---@param options? { retry?: boolean } whether the cause may pass, so that --trial-retries applies
+---@return any never
+function Trial:abort(reason, message, options) -- luacheck: ignore self
+  validate.value(reason, validate.name, "trial:abort: the reason")
+  validate.value(message, validate.string, "trial:abort: the message")
+  local retry = validate.fields(options, { retry = validate.boolean }, "trial:abort").retry
+  error(errors.new(reason, retry and "infrastructure" or "caller", message))
+end
+
+---The task's image, or another that the run is to make once and record.
+---@param recipe? sbx.Recipe
+---@return sbx.Image
+function Trial:image(recipe)
+  return self.state.sandboxes:image(recipe)
 end
 
 ---A sandbox for the agent to work in, with the suite's image and limits unless given others.
@@ -141,11 +172,15 @@ local function take_turns(trial, assignment, box, play)
   if not assignment.verify then
     validate.value(setup.suite.grade, validate.callback, "the suite's grade")
   end
-  if agent.uses_reference and not assignment.reference then
+  local missing = abilities.missing(agent, assignment)
+  if missing then
+    return { skipped = true, reason = "needs_" .. missing }
+  elseif agent.uses_reference and not assignment.reference then
     return { skipped = true, reason = "no_reference" }
   end
 
-  local turn <close> = Turn.new(state.context, assignment.prompt, box)
+  local _ <close> = assignment.time and state.context.clock:narrow(assignment.time --[[@as number]])
+  local turn <close> = Turn.new(state.context, assignment, box)
   turn.spares_daemons = assignment.verify ~= nil
   state.graded = assignment.verify and "live" or state.graded or "apart"
   local reference, verdict, is_final =
@@ -178,6 +213,7 @@ function Trial:solve(box, assignment, ...)
     errors.usage(problem, self.agent)
   end
   assignment = validate.fields(assignment, ASSIGNMENT, "trial:solve")
+  abilities.check_servers(assignment.mcp_servers, "trial:solve")
   if (assignment.submit == nil) == (assignment.verify == nil) then
     errors.misuse "trial:solve: give either submit, for the suite's grade, or verify, to grade live"
   end
@@ -186,6 +222,7 @@ function Trial:solve(box, assignment, ...)
     box:resume()
     state.has_worked = true
     state.sandboxes:with_agents_network(box, function()
+      local _ <close> = not reference and assignment.user and sandbox.act_as(box, assignment.user)
       let_act(state, turn, function()
         return agent.work(turn, box, reference)
       end)

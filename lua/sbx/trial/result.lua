@@ -16,6 +16,9 @@ local text = require "sbx.util.text"
 
 local results = {}
 
+---Something for a person to read. Only one that a tool call raised has a step and a pattern.
+---@alias sbx.Flag { text: string, step?: integer, pattern?: string }
+
 ---One line of results.jsonl.
 ---@class sbx.TrialResult
 ---@field task string
@@ -34,7 +37,7 @@ local results = {}
 ---@field metered? boolean for an agent that uses a model
 ---@field judge? { model: string, steps: integer, tokens: sbx.Tokens, cost?: number }
 ---@field prompt? sbx.PromptHashes
----@field flags? sbx.AnswerKeyFlag[]
+---@field flags? sbx.Flag[]
 ---@field workspace? string
 ---@field seconds { total: number, agent: number, grading: number }
 ---@field resources? table<sbx.Role, sbx.Consumption>
@@ -103,6 +106,8 @@ local function verdict_of(state, play)
   if not writable then
     errors.misuse("the verdict's details cannot be saved: %s", problem)
   end
+  grading.note_flags(state, verdict)
+  verdict.details = state.secrets:hide_in_data(verdict.details)
   return verdict
 end
 
@@ -139,17 +144,35 @@ local function judge(state, play)
   end
   if failure then
     fields.reason = failure.code
-    fields.error = { code = failure.code, blame = failure.blame, message = failure.message }
+    local message = state.secrets:hide(failure.message)
+    fields.error = { code = failure.code, blame = failure.blame, message = message }
   end
   local meter = state.judge
   fields.judge = meter
     and { model = meter.model.name, steps = meter.steps, tokens = meter.tokens, cost = meter.cost }
   local sandboxes, script = state.sandboxes, state.setup.script
-  fields.resources, fields.sandboxes = UsageMonitor.totals(sandboxes.monitors), sandboxes:describe()
+  fields.resources, fields.sandboxes =
+    UsageMonitor.totals(sandboxes.monitors), state.secrets:hide_in_data(sandboxes:describe())
   local of_workspace = dockerfile_hashes(sandboxes.dockerfiles.workspace, script)
   local all = tables.merge(dockerfile_hashes(sandboxes.dockerfiles.graders, script), of_workspace)
   set_dockerfiles(fields, all, of_workspace)
   return fields, failure
+end
+
+---@param of_calls? sbx.Flag[]
+---@param of_verdicts sbx.Flag[]
+---@return sbx.Flag[]?
+local function all_flags(of_calls, of_verdicts)
+  if not of_calls then
+    return of_verdicts[1] and of_verdicts
+  end
+  local all = json.array()
+  for _, flag in ipairs(of_calls) do
+    if json.get("number", flag, "step") then
+      table.insert(all, flag)
+    end
+  end
+  return table.move(of_verdicts, 1, #of_verdicts, #all + 1, all)
 end
 
 ---Runs a trial. Raises only if the run is interrupted, or its folder cannot be written.
@@ -158,6 +181,9 @@ end
 function results.of_trial(state)
   local setup, job, context, started = state.setup, state.job, state.context, core.now()
   local fields = judge(state, function(trial)
+    if job.skip then
+      return { skipped = true, reason = job.skip.reason, details = { problem = job.skip.problem } }
+    end
     return setup.suite.run(job.task, trial)
   end)
   local meter = context.meter
@@ -166,6 +192,7 @@ function results.of_trial(state)
     fields.metered = next(setup.agent_settings.access or {}) == nil
     fields.flags = answer_keys.flags(steps, setup.suite.answer_keys)
   end
+  fields.flags = all_flags(fields.flags, state.flags)
   return tables.merge(fields, {
     task = job.task.id,
     group = job.group,
@@ -229,6 +256,7 @@ function results.of_regrading(state, earlier, replay)
     kept[path] = nil
   end
   set_dockerfiles(result, tables.merge(fields.dockerfiles, kept), kept)
+  result.flags = all_flags(json.get("table", earlier, "flags"), state.flags)
   result.error, result.judge = fields.error, fields.judge
   result.resources = next(used) and used
   result.sandboxes = sandboxes_after_regrading(earlier, fields.sandboxes)

@@ -130,7 +130,7 @@ function Sandboxes:complete(role, given, service)
   local options = tables.merge(given)
   options.limits = self:limits_with(given.limits, title_of(role, service))
   if not images.is(given.image) then
-    options.image = self.images:get(self.job.task, given.image --[[@as sbx.Recipe?]])
+    options.image = self:image(given.image --[[@as sbx.Recipe?]])
   end
   if given.services then
     options.services = {}
@@ -269,6 +269,12 @@ function Sandboxes:watch(role, options, service)
 end
 
 -- Use
+
+---@param recipe? sbx.Recipe the task's own by default
+---@return sbx.Image
+function Sandboxes:image(recipe)
+  return self.images:get(self.job.task, recipe)
+end
 
 ---@param role sbx.Purpose
 ---@param given? sbx.SandboxOptions

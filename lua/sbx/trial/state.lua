@@ -3,6 +3,7 @@ local Clock = require "sbx.trial.clock"
 local Meter = require "sbx.model.meter"
 local Prompts = require "sbx.model.prompts"
 local Sandboxes = require "sbx.trial.sandboxes"
+local Secrets = require "sbx.trial.secrets"
 local Trajectory = require "sbx.trial.trajectory"
 local json = require "sbx.util.json"
 
@@ -34,6 +35,8 @@ local json = require "sbx.util.json"
 ---@field judge? sbx.Meter
 ---@field sandboxes sbx.TrialSandboxes
 ---@field turns { score?: number, reason?: string }[]
+---@field flags sbx.Flag[] those of its verdicts
+---@field secrets sbx.Secrets
 ---@field grading_seconds number
 ---@field graded? "live"|"apart"
 ---@field agent_started? boolean
@@ -80,6 +83,8 @@ end
 ---@param reservation sbx.Reservation
 ---@return sbx.TrialState
 function TrialState.new(setup, job, files, images, reservation)
+  local secrets = Secrets.new()
+  files = secrets:guard(files)
   return setmetatable({
     setup = setup,
     job = job,
@@ -87,6 +92,8 @@ function TrialState.new(setup, job, files, images, reservation)
     context = agent_context(setup, job, files),
     sandboxes = Sandboxes.new(setup, job, files, images, reservation),
     turns = json.array(),
+    flags = {},
+    secrets = secrets,
     grading_seconds = 0,
   }, TrialState)
 end

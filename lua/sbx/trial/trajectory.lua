@@ -9,7 +9,7 @@ local text = require "sbx.util.text"
 
 ---@class sbx.Trajectory
 ---@field steps table[] without their bulk, once that is saved for good
----@field hide fun(said: string): string takes the agent's forwarded secrets out
+---@field hide fun(said: string): string takes the agent's and the suite's secrets out
 ---@field private head string the document up to its first step
 ---@field private write fun(kept: integer, tail: string)
 ---@field private ends integer[] where each saved step ends in the file
@@ -41,12 +41,15 @@ function Trajectory.new(agent, model, files, name)
     session_id = core.uuid(),
     agent = { name = agent.name, version = agent.version or core.version, model_name = model },
   }
+  local hide_forwarded = text.hider(access.forwarded(agent.access))
   return setmetatable({
     head = head:sub(1, -2) .. ',"steps":[',
     write = function(kept, tail)
       files.replace_tail(name, kept, tail)
     end,
-    hide = access.hider(agent.access),
+    hide = function(said)
+      return hide_forwarded(files.hide and files.hide(said) or said)
+    end,
     steps = {},
     ends = {},
     released = 0,

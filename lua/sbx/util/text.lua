@@ -165,4 +165,31 @@ function text.count(count, noun)
   return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
 end
 
+---Anything shorter would be found in ordinary text.
+local SHORTEST_SECRET = 8
+
+---@param secrets table<any, string>
+---@return fun(said: string): string hide takes them out of a text, even if they are escaped there
+function text.hider(secrets)
+  local lines = {}
+  for _, secret in pairs(secrets) do
+    -- Output is hidden a line at a time.
+    for line in secret:gmatch "[^\r\n]+" do
+      if #line >= SHORTEST_SECRET then
+        table.insert(lines, line)
+      end
+    end
+  end
+  -- One may be a part of another.
+  table.sort(lines, function(a, b)
+    return #a > #b
+  end)
+  return function(said)
+    for _, line in ipairs(lines) do
+      said = said:gsub(line:gsub("%p", "\\?%%%0"), "[hidden]")
+    end
+    return said
+  end
+end
+
 return text

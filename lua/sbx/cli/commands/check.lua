@@ -4,7 +4,9 @@ local RunWriter = require "sbx.results.writer"
 local agents = require "sbx.agent"
 local core = require "sbx.core"
 local engine = require "sbx.sandbox.engine"
+local errors = require "sbx.util.errors"
 local json = require "sbx.util.json"
+local plan = require "sbx.run.plan"
 local run = require "sbx.run"
 local setups = require "sbx.run.setup"
 local suite_command = require "sbx.cli.run"
@@ -112,10 +114,27 @@ local function report_task(task, runs)
 end
 
 ---@param setup sbx.Setup
----@param tasks sbx.Task[]
+---@param chosen sbx.Task[]
+---@return sbx.Task[]
+local function without_skipped(setup, chosen)
+  local skips, tasks = plan.skips(setup.suite, setup.options, setup.agent, chosen), {}
+  for _, task in ipairs(chosen) do
+    if not skips[task.id] then
+      table.insert(tasks, task)
+    end
+  end
+  if not tasks[1] then
+    errors.usage "every chosen task is skipped, so there is nothing to check"
+  end
+  return tasks
+end
+
+---@param setup sbx.Setup
+---@param chosen sbx.Task[]
 ---@param data sbx.DataFacts
 ---@return boolean holds
-local function prove(setup, tasks, data)
+local function prove(setup, chosen, data)
+  local tasks = without_skipped(setup, chosen)
   local out = setup.spec.out or RunWriter.default_path(setup.suite.name .. "-check", core.uuid())
   RunWriter.check_free(out)
   local runs = {}
@@ -142,6 +161,9 @@ local function prove(setup, tasks, data)
   else
     local attempts = text.count(setup.spec.attempts, "attempt")
     print(("%s passes the check: %s, with %s by each agent."):format(name, count, attempts))
+  end
+  if #tasks < #chosen then
+    print(("Skipped, and so not checked: %s."):format(text.count(#chosen - #tasks, "task")))
   end
   print("Results: " .. text.printable(out))
   return failed == 0

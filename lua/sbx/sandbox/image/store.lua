@@ -2,6 +2,7 @@
 local concurrent = require "sbx.util.concurrent"
 local engine = require "sbx.sandbox.engine"
 local errors = require "sbx.util.errors"
+local json = require "sbx.util.json"
 
 local store = {}
 
@@ -20,7 +21,30 @@ local store = {}
 ---@field dockerfiles table<string, string> hashes by real path, with those of its bases
 ---@field has_third_party? boolean whose recipe made it, or one of its bases
 ---@field underlies? boolean other images may yet be built on it
-store.Image = { __name = "sbx.Image" }
+local Image = { __name = "sbx.Image" }
+Image.__index = Image
+store.Image = Image
+
+---What an image says of the containers that are made from it. A list that it lacks is empty.
+---@class sbx.ImageConfig
+---@field user? string
+---@field cwd? string
+---@field entrypoint string[]
+---@field command string[]
+---@field has_healthcheck boolean
+
+---@return sbx.ImageConfig
+function Image:config()
+  local config = json.decode(self.handle:config())
+  local test = json.get("string", config, "Healthcheck", "Test", 1)
+  return {
+    user = (json.get("string", config, "User") or ""):match ".+",
+    cwd = (json.get("string", config, "WorkingDir") or ""):match ".+",
+    entrypoint = json.get("table", config, "Entrypoint") or {},
+    command = json.get("table", config, "Cmd") or {},
+    has_healthcheck = test ~= nil and test ~= "NONE",
+  }
+end
 
 ---@param name string
 ---@param make? fun(handle: sbx.core.Engine) makes it appear under that name, if it is missing

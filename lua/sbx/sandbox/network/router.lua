@@ -33,7 +33,7 @@ local HEADERS = "> xx I2 xxxxx B xx xxxx I4 xx I2"
 ---@return string? why there is none
 function Router:address_of(name)
   local network = self.network
-  if name == network.name or name == "sandbox" then
+  if network.neighbourhood.members[name] == network.handle or name == "sandbox" then
     return OWN_ADDRESS
   elseif not network.neighbourhood.members[name] then
     local allowed, why = network.policy:allows_name(name)
