@@ -103,15 +103,24 @@ local function checkpoints_of(given)
   return lines[1] and table.concat(lines, "\n")
 end
 
+---A flagged tool call has a step, and a grader's flag has none.
+---@param flag any
+---@return string
+local function title_of_flag(flag)
+  local step, pattern = json.get("number", flag, "step"), json.get("string", flag, "pattern")
+  if step then
+    return ("flag: step %s matches %s"):format(step, pattern)
+  end
+  return pattern and "flag: " .. pattern or "flag"
+end
+
 ---@param result sbx.TrialResult
 ---@param add fun(kind: string, title: string, said?: string)
 local function add_warnings(result, add)
   local blame = json.get("string", result, "error", "blame") or "unknown"
   add("warning", "error, blamed on the " .. blame, json.get("string", result, "error", "message"))
   for _, flag in ipairs(json.get("table", result, "flags") or {}) do
-    local step, pattern = json.get("number", flag, "step"), json.get("string", flag, "pattern")
-    local title = ("flag: step %s matches %s"):format(step, pattern)
-    add("warning", title, json.get("string", flag, "text") or show(flag))
+    add("warning", title_of_flag(flag), json.get("string", flag, "text") or show(flag))
   end
   for _, role in ipairs(UsageMonitor.ROLES) do
     for _, limit in ipairs { "memory", "pids" } do
@@ -127,7 +136,7 @@ end
 
 ---@param slot sbx.Slot
 ---@return sbx.Part[]
-local function verdict_of(slot)
+function evidence.verdict(slot)
   local parts, lines = {}, {}
   local function add(kind, title, said)
     parts[#parts + 1] = said and said ~= "" and { kind = kind, title = title, text = said } or nil
@@ -154,7 +163,7 @@ end
 ---@param slot sbx.Slot
 ---@return sbx.Evidence
 function evidence.of(slot)
-  local topics = { verdict = verdict_of(slot) }
+  local topics = { verdict = evidence.verdict(slot) }
   files.read(slot, function(topic, part)
     topics[topic] = topics[topic] or {}
     table.insert(topics[topic], part)

@@ -101,7 +101,7 @@ end
 ---The trial's files, with those of its last regrading in place of their namesakes.
 ---@param slot sbx.Slot
 ---@return table<string, string> paths by name
-local function paths_of(slot)
+function files.paths(slot)
   local paths = {}
   for _, folder in ipairs { slot.folder, json.get("string", slot.result, "regraded", "folder") } do
     local place = slot.run:locate(folder)
@@ -198,7 +198,7 @@ end
 ---@param slot sbx.Slot
 ---@param add fun(topic: sbx.Topic, part: sbx.Part)
 function files.read(slot, add)
-  local paths = paths_of(slot)
+  local paths = files.paths(slot)
   for _, name in ipairs(in_order(paths)) do
     local bytes, problem = fs.read(paths[name], { max_bytes = LARGEST })
     local trajectory = bytes and TRAJECTORIES[name] and Trajectory.read(text.clean(bytes))

@@ -4,6 +4,7 @@ local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local flags = require "sbx.cli.flags"
 local fs = require "sbx.host.fs"
+local harbor = require "sbx.report.harbor"
 local reports = require "sbx.report"
 local validate = require "sbx.util.validate"
 
@@ -19,10 +20,10 @@ local COMMAND = {
   needs_word = "name a run folder, as in: sbx-lua report runs/NAME",
   {
     "--format NAME",
-    "table, json, csv, markdown or html. Default: by the ending of --out, or table.",
-    validate.one_of { "table", "json", "csv", "markdown", "html" },
+    "table, json, csv, markdown, html or harbor. Default: by the ending of --out, or table.",
+    validate.one_of { "table", "json", "csv", "markdown", "html", "harbor" },
   },
-  { "-o --out FILE", "Write it there, and not to stdout." },
+  { "-o --out FILE", "Write it there, and not to stdout. For harbor, a new folder." },
   { "--task GLOB", "Only these tasks. For one task, the table tells each trial.", repeats = true },
   { "--model NAME", "Only this model.", repeats = true },
   { "--attempt N", "Only this attempt at each task.", validate.integer(1) },
@@ -59,6 +60,15 @@ local function check_destination(path)
   end
 end
 
+---@param path? string
+local function check_job_folder(path)
+  path = path or errors.usage "--format harbor writes a folder; name it, as in: --out jobs/NAME"
+  local names = fs.list(path)
+  if fs.kind(path) and (not names or names[1]) then
+    errors.usage("%s already exists; give --out a new or empty folder", path)
+  end
+end
+
 ---@param document string
 ---@param path? string
 local function deliver(document, path)
@@ -75,7 +85,11 @@ local function deliver(document, path)
 end
 
 return flags.command(COMMAND, function(given)
-  if given.out then
+  if given.format == "harbor" then
+    check_job_folder(given.out)
+    harbor.write(reports.of(given, given), given.out)
+    return 0
+  elseif given.out then
     check_destination(given.out)
   end
   given.max_size = given.max_size or DEFAULT_SIZE
