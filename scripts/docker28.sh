@@ -1,0 +1,130 @@
+# shellcheck shell=bash disable=SC2154
+# A private Docker 28 or later, with the containerd image store, buildx and Compose. It can run
+# beside another Docker, since it has a bridge, subnets and firewall rules of its own.
+
+docker28_home=/run/sbx-lua-docker28-$UID
+docker28_data=/var/lib/sbx-lua-docker28-$UID
+docker28_tools=$tools/docker28
+docker28_network=10.214 # the first half of its addresses
+
+DOCKER28_PACKAGES=(docker.io docker-cli docker-buildx containerd)
+RUNC_VERSION=1.4
+
+# apt-get on Debian's unstable archive, with lists of its own, so that the system's are untouched.
+apt_get_unstable() {
+    local state=$1 keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+    shift
+    mkdir -p "$state/lists/partial"
+    echo "deb [signed-by=$keyring] http://deb.debian.org/debian sid main" >"$state/sources.list"
+    quietly env --chdir="$state" apt-get -o Dir::Etc::SourceList="$state/sources.list" \
+        -o Dir::Etc::SourceParts=- -o Dir::State::Lists="$state/lists" -o Dir::Cache="$state" "$@"
+}
+
+# Unpacked and not installed, which would replace the system's Docker.
+unpack_docker28() {
+    local prefix=$docker28_tools package
+    local conda=("runc=$RUNC_VERSION" "docker-compose=$COMPOSE_VERSION")
+    local wanted="${DOCKER28_PACKAGES[*]} ${conda[*]}"
+    [[ $(cat "$prefix/installed" 2>/dev/null) == "$wanted" ]] && return
+    command -v micromamba >/dev/null || die "install micromamba, to fetch runc and Compose"
+    say "unpacking from Debian unstable and conda-forge into $prefix: $wanted"
+    rm -rf "$prefix"
+    apt_get_unstable "$prefix/apt" update
+    apt_get_unstable "$prefix/apt" download "${DOCKER28_PACKAGES[@]}"
+    for package in "$prefix"/apt/*.deb; do
+        quietly dpkg-deb --extract "$package" "$prefix"
+    done
+    rm -rf "$prefix/apt"
+    quietly micromamba create --yes --prefix "$prefix/conda" --channel conda-forge "${conda[@]}"
+    mkdir -p "$prefix/client/cli-plugins"
+    ln -s "$prefix/conda/bin/runc" "$prefix/usr/bin"
+    ln -s "$prefix/conda/bin/docker-compose" "$prefix/usr/libexec/docker/cli-plugins/docker-buildx" \
+        "$prefix/client/cli-plugins"
+    echo "$wanted" >"$prefix/installed"
+}
+
+containerd_settings() {
+    cat <<END
+version = 3
+root = "$docker28_data/containerd"
+state = "$docker28_home/containerd"
+imports = []
+disabled_plugins = [
+  "io.containerd.cri.v1.images", "io.containerd.cri.v1.runtime", "io.containerd.grpc.v1.cri",
+  "io.containerd.internal.v1.opt", "io.containerd.nri.v1.nri",
+]
+
+[grpc]
+address = "$docker28_home/containerd.sock"
+END
+}
+
+# Left to manage the firewall, it would empty the chains of another Docker.
+docker28_settings() {
+    cat <<END
+{
+  "hosts": ["unix://$docker28_home/docker.sock"],
+  "containerd": "$docker28_home/containerd.sock",
+  "data-root": "$docker28_data/docker",
+  "exec-root": "$docker28_home/exec",
+  "pidfile": "$docker28_home/pid",
+  "features": { "containerd-snapshotter": true },
+  "iptables": false,
+  "ip6tables": false,
+  "default-address-pools": [{ "base": "$docker28_network.128.0/17", "size": 24 }]
+}
+END
+}
+
+# Runs as root in a session of its own, and stops as the private Docker engine does.
+keep_docker28() {
+    local home=$1 group=$3 prefix=$4 network=$5 bridge=sbx-docker28 containerd daemon
+    local subnets=$network.0.0/16
+    PATH=$prefix/usr/bin:$prefix/usr/sbin:$PATH:/usr/sbin
+    firewall() {
+        iptables --wait "$1" FORWARD --source "$subnets" --jump ACCEPT
+        iptables --wait "$1" FORWARD --destination "$subnets" \
+            --match conntrack --ctstate RELATED,ESTABLISHED --jump ACCEPT
+        iptables --wait --table nat "$1" POSTROUTING --source "$subnets" \
+            ! --destination "$subnets" --jump MASQUERADE
+    }
+    ip link add "$bridge" type bridge
+    ip address add "$network.0.1/17" dev "$bridge"
+    ip link set "$bridge" up
+    firewall --append
+    containerd --config "$home/containerd.toml" &
+    containerd=$!
+    dockerd --config-file "$home/daemon.json" --group "$group" --bridge "$bridge" ||
+        echo "dockerd has failed" &
+    daemon=$!
+    exec 8<"$home/users"
+    flock --exclusive 8
+    pkill --parent "$daemon"
+    wait "$daemon"
+    kill "$containerd"
+    wait "$containerd"
+    firewall --delete
+    ip link delete "$bridge"
+}
+
+docker28_answers() {
+    answers "$docker28_home/docker.sock"
+}
+
+start_docker28() {
+    say "starting a private Docker 28, with its images in $docker28_data"
+    containerd_settings | as_root tee "$docker28_home/containerd.toml" >/dev/null
+    docker28_settings | as_root tee "$docker28_home/daemon.json" >/dev/null
+    start_keeper keep_docker28 "$docker28_home" "$docker28_data" docker28_answers \
+        '^dockerd has failed' "$docker28_tools" "$docker28_network"
+}
+
+# SBX_TEST_DOCKER28 is its address. SBX_TEST_DOCKER28_TOOLS has its `docker` in usr/bin, and in
+# client a DOCKER_CONFIG with the plugins.
+provide_docker28() {
+    install_packages debian-archive-keyring iproute2 iptables procps
+    unpack_docker28
+    use_service "$docker28_home" docker28_answers start_docker28
+    export SBX_TEST_DOCKER28=unix://$docker28_home/docker.sock
+    export SBX_TEST_DOCKER28_TOOLS=$docker28_tools
+}
