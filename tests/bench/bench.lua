@@ -23,7 +23,8 @@ local function contest(row, field)
   local workers = setmetatable({}, { __close = Worker.stop_all })
   local _ <close> = workers
   for position, entry in ipairs(row.entries) do
-    workers[position] = Worker.start(field:command(entry.by, entry.work or row.name), entry)
+    workers[position] =
+      Worker.start(field:command(entry.by, entry.work or row.name, row.name), entry)
   end
   for round = 1, row.rounds do
     for turn = 1, #workers do

@@ -28,7 +28,33 @@ function Field.describe()
   return setting:format(facts.cpus, processor or "unnamed", facts.version, load)
 end
 
-function Field:command(name, work_name)
+local function provided(variable)
+  return os.getenv(variable)
+    or sbx.usage_error("this row needs ./dev bench, which sets %s", variable)
+end
+
+-- Harbor needs a recent Docker, so sbx-lua is measured on the same one.
+function Field:harbor_command(name, work_name)
+  local tools = provided "SBX_TEST_DOCKER28_TOOLS"
+  return {
+    "env",
+    "SBX_ENGINE=" .. (name:find ", local$" and "local" or "docker"),
+    "DOCKER_HOST=" .. provided "SBX_TEST_DOCKER28",
+    "DOCKER_CONFIG=" .. tools .. "/client",
+    ("PATH=%s/usr/bin:%s"):format(tools, os.getenv "PATH"),
+    "BENCH_HARBOR=" .. provided("SBX_TEST_HARBOR_PYTHON"):gsub("python$", "harbor"),
+    "HARBOR_TELEMETRY=0",
+    "LITELLM_LOCAL_MODEL_COST_MAP=True",
+    self.program,
+    self.folder .. "/workers/harbor_tasks.lua",
+    work_name,
+  }
+end
+
+function Field:command(name, work_name, row_name)
+  if row_name == "harbor" then
+    return self:harbor_command(name, work_name)
+  end
   local argv = {
     "env",
     "DOCKER_HOST=" .. engine.session().facts.address,

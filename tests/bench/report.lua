@@ -40,6 +40,21 @@ TABLES.sandboxes = {
   end,
 }
 
+TABLES.harbor = {
+  format = "| %-22s | %-18s | %7s | %8s | %12s | %16s | %7s |",
+  names = { "median", "teardown", "times faster", "without teardown" },
+  figures = function(worker, workers)
+    local seconds = median(worker.samples, "seconds")
+    local harbor, teardown =
+      median(workers[1].samples, "seconds"), median(workers[1].samples, "teardown")
+    if worker == workers[1] then
+      return { show(seconds, 1, " s"), show(teardown, 100, "%") }
+    end
+    local working = harbor and harbor * (1 - teardown)
+    return { show(seconds, 1, " s"), "", ratio(harbor, seconds), ratio(working, seconds) }
+  end,
+}
+
 -- The host's CPU time in the first of the workers that did the same work, if that is another.
 local function cpu_to_beat(worker, workers)
   for _, other in ipairs(workers) do

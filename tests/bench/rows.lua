@@ -98,6 +98,18 @@ return {
     entries = by(DOCKER),
   },
 
+  {
+    name = "harbor",
+    title = "8 trivial Harbor tasks",
+    table = "harbor",
+    rounds = 3,
+    entries = by(
+      { by = "Harbor, Docker 28", work = "harbor" },
+      { by = "sbx-lua, Docker 28", work = "sbx_lua" },
+      { by = LOCAL, work = "sbx_lua" }
+    ),
+  },
+
   -- Their work is AGENT:STEPS:TRIALS. The release takes minutes over it, and so does it once.
   {
     name = "steps",
