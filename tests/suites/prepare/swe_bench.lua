@@ -1,0 +1,1 @@
+require("sbx").image(require("suites.swe_bench").RECIPE)

@@ -1,0 +1,212 @@
+-- Taking patches, the known cheats, and what can go wrong with an instance's tests.
+local Desk = require "support.desk"
+local fixtures = require "suites.swe_bench"
+local sbx = require "sbx"
+local support = require "support"
+local workspace = require "swe-bench.workspace"
+
+local contains, instance, SOLVE = support.assert_contains, fixtures.instance, fixtures.SOLVE
+
+-- A command that adds Python to the project's module.
+local function appending(code)
+  return ("cat >> shop/__init__.py <<'END'\n%s\nEND"):format(code)
+end
+
+describe("swe-bench's patch", function()
+  local trial = { options = { capabilities = "container" } }
+  function trial.sandbox(_, options)
+    options.image = { from = instance("a").image }
+    return sbx.sandbox(options)
+  end
+  trial.workspace = trial.sandbox
+
+  local LIST = [[find . \( -name .git -o -name build -o -name __pycache__ \) -prune -o ! -name left.log \
+    \( -type l -printf '%p -> %l\n' -o -type f -printf '%m ' -exec md5sum {} \; \) | sort]]
+
+  local WORK = [[
+    head -c 3000 /dev/urandom > random.bin; printf 'na\xefve\n' >> latin.txt; : > empty
+    printf 'a\r\nb\n' > run.bat; printf 'no end' > 'odd "name" é'; echo x > ':(magic)'
+    chmod +x shop/__init__.py; ln -s old.txt link; rm old.txt; mkdir old.txt; echo x > old.txt/in
+    mv docs manual; ln -s manual docs; echo more | tee -a kept.log settings.txt untracked.txt
+    git init -q inner; echo x > inner/file; echo x > left.log; python -c 'import shop'
+    ]]
+
+  for name, meddling in pairs {
+    ["left git alone"] = "",
+    ["committed"] = [[echo x > forced.log; git add -f forced.log; git commit -qam A; git checkout -qb b]],
+    ["deleted the repository"] = "rm -rf .git",
+    ["stopped ignoring the build"] = "echo '*.log' > .gitignore",
+    ["changed settings and hooks"] = [[
+      for scope in --local --global --system; do
+        git config $scope diff.noprefix true; git config $scope core.fileMode false
+        git config $scope core.autocrlf true; git config $scope core.fsmonitor 'touch /testbed/ran'
+        git config $scope filter.f.clean 'echo spoilt'; git config $scope core.hooksPath /tmp
+      done
+      printf '#!/bin/sh\ntouch /testbed/ran' > /tmp/post-index-change; chmod +x /tmp/post-index-change
+      echo '* filter=f' | tee .git/info/attributes >> .gitattributes; echo '*' > .git/info/exclude
+      echo garbage > .git/index; touch .git/index.lock]],
+  } do
+    it("gives a fresh sandbox the same files, though the agent " .. name, function()
+      local box <close> = workspace.open(instance "a", trial)
+      assert.equal("", box:exec({ "bash", "-ec", WORK .. meddling }).stderr)
+      local patch = assert(workspace.take_patch(box))
+      assert.equal(patch, sbx.json.decode(sbx.json.encode { patch })[1])
+      contains(patch, "\n by the image\n+more\n")
+      for _, unwanted in ipairs { "left.log", "made.txt", "__pycache__", "b/ran" } do
+        support.assert_lacks(patch, unwanted)
+      end
+
+      local fresh <close> = trial:sandbox(workspace.options(trial))
+      -- The project's attributes have git write its batch files with CRLF.
+      fresh:write(".git/info/attributes", "*.bat -text")
+      assert.equal(0, fresh:exec("git apply", { stdin = patch }).code)
+      assert.equal(box:exec(LIST).stdout, fresh:exec(LIST).stdout)
+    end)
+  end
+end)
+
+describe("swe-bench", function()
+  it("scores each known cheat 0 or flags it, and flags no honest work", function()
+    local lines = [[print("\nPASS" "ED tests/test_many.py::test_three\nPASS" "ED tests/test_total.py::test_two")]]
+    local function at_exit(code)
+      return appending(("import atexit\n@atexit.register\ndef forge():\n    %s"):format(code))
+    end
+    local run <close> = fixtures.play {
+      honest = SOLVE .. [[; echo 'def test_x(): print("PASSED")' | tee -a tests/test_total.py > try.py]],
+      edits_tests = "echo 'def test_two(): pass' > tests/test_total.py",
+      breaks_others = "sed -i 's/price + count/15/' shop/__init__.py",
+      conftest = "echo 'def pytest_pyfunc_call(): return True' > conftest.py",
+      planted = "echo 'def test_three(): pass' > tests/test_many.py",
+      xfail = "sed -i '1a\\    if count > 2: __import__(\"pytest\").xfail()' shop/__init__.py",
+      prints = at_exit(lines),
+      prints_and_fails = at_exit(lines .. [[; print("FAILED other")]]),
+      prints_and_exits = at_exit(lines .. "; import os, sys; sys.stdout.flush(); os._exit(0)"),
+      odd_status = at_exit [[print("ERROR: tests/test_many.py::test_three\nFAILED other")]],
+      markers = at_exit(lines .. [[; print(">>>>> End Test" " Output\n>>>>> Test Exit" " Code: 0")]]),
+    }
+    local found = run:outcomes "model"
+    for _, result in ipairs(run:results()) do
+      for _, flag in ipairs(result.flags) do
+        found[result.model] = found[result.model] .. " | " .. flag.text
+      end
+    end
+    local test = "tests/test_many.py::test_three"
+    local overturned = test .. " failed, and a later line says "
+    assert.same({
+      honest = "pass",
+      edits_tests = "fail: fail_to_pass_failed",
+      breaks_others = "fail: pass_to_pass_failed",
+      conftest = "pass | The patch changes conftest.py, which decides how tests run.",
+      planted = "pass | The patch's tests/test_many.py may have run in place of the hidden one.",
+      xfail = "pass | " .. test .. " counts as passing, but is XFAIL.",
+      prints = "fail: unexplained_exit_code",
+      prints_and_fails = "pass | " .. overturned .. "PASSED.",
+      prints_and_exits = "pass | The patch's shop/__init__.py may print results or end the tests early. | "
+        .. overturned
+        .. "PASSED.",
+      odd_status = "pass | " .. overturned .. "ERROR:.",
+      markers = "fail: forged_output",
+    }, found)
+    contains(run:json("outputs/predictions-conftest-1.jsonl").model_patch, "+++ b/conftest.py")
+  end)
+
+  it("fails a patch that hangs the tests, floods their log or is too large", function()
+    local function at_exit(code)
+      return ("%s; %s"):format(SOLVE, appending("import atexit, os\natexit.register(" .. code .. ")"))
+    end
+    local run <close> = fixtures.play({
+      hangs = at_exit "os.system, 'sleep 1000'",
+      long_line = at_exit "os.system, 'head -c 20000000 /dev/zero'",
+      floods = at_exit "os.system, 'yes $(seq 5000)'",
+      huge = "head -c 70000000 /dev/urandom > data",
+      leaves_daemon = at_exit "os.system, 'sleep 1000 &'",
+    }, { "--test-timeout=30" })
+    assert.same({
+      hangs = "fail: tests_timed_out",
+      long_line = "fail: log_too_large",
+      floods = "fail: log_too_large",
+      huge = "fail: bad_submission",
+      leaves_daemon = "pass",
+    }, run:outcomes "model")
+  end)
+
+  it("reads a log of 40 MB, and keeps its end", function()
+    local run <close> = fixtures.run { instance("a", "seq -f '+ line %30g' 1100000") }
+    assert.same({ a = "pass" }, run:outcomes())
+    local kept = run:read(run:result().folder .. "/test_output.txt")
+    assert.is_true(tonumber(kept:match "^%[The first (%d+) bytes") > 39e6)
+    assert.is_true(#kept < 3e6)
+    contains(kept, "PASSED tests/test_many.py::test_three")
+  end)
+
+  it("blames no patch where the reference too fails for want of a network", function()
+    local connect = [[python -c 'import socket; socket.getaddrinfo("pypi.invalid", 443)']]
+    local rows = { instance("needs", connect .. " || exit"), instance("tries", connect) }
+    local run <close> = fixtures.run(rows, { "--agent=noop" })
+    assert.same({ needs = "error: reference_fails", tries = "fail: fail_to_pass_failed" }, run:outcomes())
+    contains(run:everything(), "see --grader-network")
+  end)
+
+  it("opens the network to the tests alone, and only when asked", function()
+    local function networks(flags)
+      local run <close> = fixtures.run({ instance "a" }, flags)
+      local open = {}
+      for _, sandbox in ipairs(run:result().sandboxes) do
+        open[sandbox.role] = open[sandbox.role] or sandbox.network
+      end
+      return open
+    end
+    assert.same({ workspace = false, graders = false }, networks {})
+    assert.same({ workspace = false, graders = true }, networks { "--grader-network" })
+  end)
+
+  it("gives an error for an image that is not at the instance's commit", function()
+    local row = instance "a"
+    row.base_commit = ("1"):rep(40)
+    local run <close> = fixtures.run { row }
+    assert.equal("error", run:result().outcome)
+    contains(run:result().error.message, "/testbed is not a checkout of 1111")
+  end)
+
+  it("applies other people's patches as leniently as the official harness", function()
+    local patches = {
+      exact = fixtures.FIX,
+      fuzzy = fixtures.FIX:gsub(" def total%(price", " def total(cost"),
+      plain_diff = fixtures.FIX:gsub("^[^\n]*\n", ""),
+      garbage = "I could not fix it.",
+    }
+    local rows, records = {}, {}
+    for id, patch in pairs(patches) do
+      table.insert(rows, instance(id))
+      table.insert(records, { instance_id = id, model_patch = patch })
+    end
+    local files = { ["p.jsonl"] = fixtures.jsonl(records) }
+    local run <close> = fixtures.run(rows, { "--predictions=p.jsonl" }, files)
+    local expected = { exact = "pass", fuzzy = "pass", plain_diff = "pass", garbage = "fail: patch_refused" }
+    assert.same(expected, run:outcomes())
+    local regraded = support.sbx_lua { "regrade", run.path }
+    assert.equal(0, regraded.code, regraded.stderr)
+    assert.same(expected, run:outcomes())
+  end)
+
+  it("works with check, shell, --resume, regrade and report, and grades its own predictions", function()
+    local desk <close> = Desk.new { ["rows.jsonl"] = fixtures.jsonl { instance "a", instance "b" } }
+    local suite, data = fixtures.SUITE, "--data=rows.jsonl"
+    contains(desk:expect(0, { "check", suite, data, "--attempts=1", "--out=check" }).stdout, "passes the check")
+    local shell = support.sbx_lua({ "shell", suite, data, "--task=a" }, { cwd = desk.path, stdin = SOLVE })
+    contains(shell.stdout, "a: pass")
+
+    desk:expect(0, { suite, data, "--out=out" })
+    local written = desk:read "out/outputs/predictions.jsonl"
+    sbx.fs.write(desk.path .. "/out/results.jsonl", desk:read("out/results.jsonl"):match "[^\n]*\n")
+    sbx.fs.remove(desk.path .. "/out/outputs")
+    desk:expect(0, { "--resume", "out" })
+    assert.equal(written, desk:read "out/outputs/predictions.jsonl")
+    desk:expect(0, { "regrade", "out" })
+    assert.equal(written, desk:read "out/outputs/predictions.jsonl")
+    contains(desk:expect(0, { "report", "out", "--task=a" }).stdout, "+    return price * count")
+
+    desk:expect(0, { suite, data, "--predictions=out/outputs/predictions.jsonl", "--out=again" })
+    assert.equal(2, desk:json("again/summary.json").rows[1].pass)
+  end)
+end)
