@@ -19,8 +19,7 @@ local HOW_TO_CALL = 'Send {"command": "..."}.'
 local MOST_SLIPS = 3 -- in a row
 local OUTPUT_SHOWN = 16000
 local MAX_COMMAND = 120000 -- Linux takes 128 KiB in one argument
-local BASH_OR_SH =
-  'exec 2>&1; command -v bash >/dev/null && exec bash -c -- "$1"; exec sh -c -- "$1"'
+local NO_BASH = "cannot run bash: No such file or directory\n"
 
 ---Runs a command, and returns what the model is told of it.
 ---@param turn sbx.Turn
@@ -36,11 +35,16 @@ local function run(turn, box, command)
   elseif #command > MAX_COMMAND then
     return ("Not run: a command can have %d bytes. Write the file in parts."):format(MAX_COMMAND)
   end
-  local result = box:exec({ "sh", "-c", BASH_OR_SH, "sh", command }, {
+  local options = {
     timeout = timeout,
+    merge_stderr = true,
     max_output = OUTPUT_SHOWN,
     env = { PAGER = "cat", GIT_PAGER = "cat", TERM = "dumb" },
-  })
+  }
+  local result = box:exec({ "bash", "-c", "--", command }, options)
+  if result.code == 127 and result.stdout == NO_BASH then
+    result = box:exec({ "sh", "-c", "--", command }, options)
+  end
   local output = sbx.text.clip(result.stdout, OUTPUT_SHOWN, result.stdout_bytes)
     .. sbx.text.valid(result.stderr)
   local ending = sbx.text.ending(result)

@@ -30,7 +30,8 @@ static sbx_command check_command(lua_State *L, int index)
 
 static struct command_settings check_command_settings(lua_State *L, int index)
 {
-    return (struct command_settings){.user = field_text(L, index, "user")};
+    return (struct command_settings){.user = field_text(L, index, "user"),
+                                     .merges_stderr = field_flag(L, index, "merge_stderr")};
 }
 
 static int return_result(lua_State *L, const sbx_result *result, const sbx_error *error)

@@ -102,6 +102,8 @@ static _Noreturn void become(const struct run *run, mark own, rlim_t file_limit,
     /* This comes first: it closes all that is the guest's before anything can trace us. */
     for (int fd = 0; fd < 3; fd++)
         dup2(ends[fd], fd);
+    if (run->merges_stderr)
+        dup2(STDOUT_FILENO, STDERR_FILENO);
     closefrom(3);
     setsid();
     if (!mark_self(own))

@@ -9,6 +9,7 @@ struct process;
 /* How a command is asked to run, beyond sbx_command. Zero is the default. */
 struct command_settings {
     const char *user;
+    bool merges_stderr; /* into stdout */
 };
 
 sbx_result *process_exec(sbx_sandbox *sandbox, const sbx_command *command,

@@ -108,6 +108,7 @@ void put_run(struct buffer *payload, const struct run *run)
     put_number(payload, run->err.head);
     put_number(payload, run->err.tail);
     put_number(payload, run->kill_on_overflow);
+    put_number(payload, run->merges_stderr);
 }
 
 struct run take_run(struct fields *fields)
@@ -123,6 +124,7 @@ struct run take_run(struct fields *fields)
     run.err.head = take_number(fields);
     run.err.tail = take_number(fields);
     run.kill_on_overflow = take_number(fields);
+    run.merges_stderr = take_number(fields);
     fields->malformed |= !run.argv || !run.argv[0];
     return run;
 }

@@ -80,6 +80,7 @@ struct run {
     struct cap out;
     struct cap err;
     bool kill_on_overflow;
+    bool merges_stderr;
 };
 
 void put_run(struct buffer *payload, const struct run *run);

@@ -87,10 +87,12 @@ describe("the bash agent", function()
     assert.same({ a = "pass" }, run:outcomes())
   end)
 
-  it("fails, and is no error, when the model wrecks its shell", function()
-    local endpoint <close> = model.serve { model.runs "rm /bin/sh", SOLVE, DONE }
-    local run <close> = work(endpoint)
-    assert.equal("fail", run:result().outcome)
+  it("uses sh where there is no bash, and fails, with no error, where there is neither", function()
+    for command, outcome in pairs { ["rm /bin/bash"] = "pass", ["rm /bin/bash /bin/sh"] = "fail" } do
+      local endpoint <close> = model.serve { model.runs(command), SOLVE, DONE }
+      local run <close> = work(endpoint)
+      assert.equal(outcome, run:result().outcome)
+    end
   end)
 
   it("reads fenced commands for a model with no tool calls", function()

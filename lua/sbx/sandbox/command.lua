@@ -11,6 +11,7 @@ local command = {}
 ---@field user? string|integer any but the sandbox's own needs `capabilities = "container"`
 ---@field timeout? number|string 10 minutes for exec; none for spawn
 ---@field max_output? integer|string|{ stdout?: integer|string, stderr?: integer|string } 1 MiB each
+---@field merge_stderr? boolean into stdout, in order
 ---@field keep? "both"|"head"
 ---@field on_overflow? "drop"|"kill"
 
@@ -48,6 +49,7 @@ local OPTIONS = {
     cap,
     validate.table
   ),
+  merge_stderr = validate.boolean,
   keep = validate.one_of { "both", "head" },
   on_overflow = validate.one_of { "drop", "kill" },
 }

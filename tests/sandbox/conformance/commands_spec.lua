@@ -34,6 +34,11 @@ describe("a command", function()
     assert.is_true(box:exec({ "true" }).ok)
   end)
 
+  it("may have its stderr merged into its stdout, in order", function()
+    local result = box:exec("echo a; echo b >&2; echo c", { merge_stderr = true })
+    assert.same({ "a\nb\nc\n", "" }, { result.stdout, result.stderr })
+  end)
+
   it("takes a list as it is, with no shell", function()
     assert.equal("$HOME * ; 7\n", box:exec({ "echo", "$HOME", "*", ";", 7 }).stdout)
   end)
