@@ -1,0 +1,193 @@
+-- Starts an environment: its images, its services, its entry point and its health check.
+local Container = require "harbor.container"
+local compose = require "harbor.compose"
+local files = require "harbor.files"
+local sbx = require "sbx"
+local tasks = require "harbor.task"
+local variables = require "harbor.variables"
+
+local environments = {}
+
+local IDLE = { "sh", "-c", "sleep infinity" }
+local SECONDS_TO_FINISH = 600
+
+local PREPARE = [[
+mkdir -p /logs/agent /logs/verifier /logs/artifacts
+chmod 777 /logs/agent /logs/verifier /logs/artifacts || exit
+command -v bash >/dev/null || { echo "the image has no bash" >&2; exit 1; }
+if [ -e /tests ]; then echo tests; fi]]
+
+---@param environment harbor.Environment
+---@param options table
+---@return sbx.Recipe
+function environments.recipe(environment, options)
+  return compose.services(environment, options).main.recipe
+end
+
+---@param trial sbx.Trial
+---@param image sbx.Image
+---@param copies table<string, string>
+---@return sbx.Image
+local function with_copies(trial, image, copies)
+  local targets, lines, context = {}, { "FROM " .. image.name }, {}
+  for target in pairs(copies) do
+    table.insert(targets, target)
+  end
+  table.sort(targets)
+  for position, target in ipairs(targets) do
+    context["mount-" .. position] = copies[target]
+    table.insert(lines, "COPY " .. sbx.json.encode { "mount-" .. position, target })
+  end
+  return targets[1] and trial:image { dockerfile = table.concat(lines, "\n"), context = context, third_party = true } or image
+end
+
+---As in Docker, another entry point does not get the image's command.
+---@param service harbor.Service
+---@param config sbx.ImageConfig
+---@param default_command? string[]
+---@return string[]
+local function program_of(service, config, default_command)
+  local argv = { table.unpack(service.entrypoint or config.entrypoint) }
+  local rest = service.command or default_command or not service.entrypoint and config.command or {}
+  return table.move(rest, 1, #rest, #argv + 1, argv)
+end
+
+---@param trial sbx.Trial
+---@param service harbor.Service
+---@param image sbx.Image
+---@param default_command? string[]
+---@return sbx.SandboxOptions
+local function options_of(trial, service, image, default_command)
+  local options, config = service.options, image:config()
+  local argv = program_of(service, config, default_command)
+  options.image, options.capabilities = with_copies(trial, image, service.copies), "container"
+  options.cwd, options.entrypoint = options.cwd or config.cwd or "/", false
+  if service.is_awaited then
+    options.healthcheck = { command = argv, timeout = SECONDS_TO_FINISH }
+    return options
+  elseif argv[1] and table.concat(argv, " ") ~= table.concat(IDLE, " ") then
+    options.entrypoint = argv
+  end
+  if options.healthcheck == nil then
+    options.healthcheck = config.has_healthcheck
+  end
+  return options
+end
+
+---@param trial sbx.Trial
+---@param own sbx.Limits
+---@return sbx.Limits those that the user has not overridden
+local function unless_overridden(trial, own)
+  local limits = {}
+  for name, value in pairs(own) do
+    limits[name] = tasks.keeps_limit(trial, name) and value or nil
+  end
+  return limits
+end
+
+---Only an allow-list can be changed later. The engine's own network, or none, costs least.
+---@param network harbor.Network
+---@param will_change boolean
+---@return sbx.NetworkOption
+local function at_opening(network, will_change)
+  if network == true then
+    return not will_change or { allow = { "*" } }
+  end
+  return (will_change or network.allow[1] ~= nil) and network
+end
+
+---@param network harbor.Network
+---@param phases harbor.Phase[]
+---@return boolean
+local function changes(network, phases)
+  for _, phase in ipairs(phases) do
+    if phase.network and sbx.json.encode(phase.network) ~= sbx.json.encode(network) then
+      return true
+    end
+  end
+  return false
+end
+
+---@class harbor.Opening
+---@field environment harbor.Environment
+---@field phases harbor.Phase[] that will run in it
+---@field for_agent? boolean
+---@field borrows_image? boolean the agent's, for a verifier that has none of its own
+
+---@param trial sbx.Trial
+---@param opening harbor.Opening
+---@return sbx.SandboxOptions
+---@return string[]? switched the services whose network follows the phase, if that ever changes
+local function describe(trial, opening)
+  local environment = opening.environment
+  local services = opening.borrows_image and { main = { options = {}, copies = {} } }
+    or compose.services(environment, trial.options)
+  local main = services.main
+  local will_change = main.network ~= false and changes(environment.network, opening.phases)
+  local network, switched = at_opening(environment.network, will_change), {}
+
+  local is_the_tasks = opening.borrows_image or environment == trial.task.environment
+  local options = options_of(trial, main, trial:image(not is_the_tasks and main.recipe or nil), IDLE)
+  options.cwd, options.network = environment.workdir or options.cwd, main.network ~= false and network
+  options.limits = unless_overridden(trial, tasks.sandbox_limits(environment))
+  options.env, options.services = options.env or {}, {}
+  for name, value in pairs(variables.resolve(environment.env, trial.options)) do
+    options.env[name] = value
+  end
+  for name, service in pairs(services) do
+    if service ~= main then
+      local its = options_of(trial, service, trial:image(service.recipe))
+      its.limits, its.network = unless_overridden(trial, its.limits), service.network
+      if its.network == nil then
+        its.network = network
+        table.insert(switched, name)
+      end
+      options.services[name] = its
+    end
+  end
+  return options, will_change and switched or nil
+end
+
+---@param container harbor.Container
+---@param environment harbor.Environment
+---@param takes_folder boolean a ready image has not had the environment's files built in
+---@return string? problem
+local function prepare(container, environment, takes_folder)
+  container:use_network(environment.network)
+  local prepared = container:as_root(PREPARE)
+  if not prepared.ok then
+    return prepared.stderr
+  end
+  container.had_tests = prepared.stdout ~= ""
+  if takes_folder then
+    local done, problem = container:put(files.tree(environment.root, environment.folder), container.cwd)
+    if not done then
+      return problem
+    end
+  end
+  return container:await_health(environment.healthcheck)
+end
+
+---@param trial sbx.Trial
+---@param opening harbor.Opening
+---@return harbor.Container
+function environments.open(trial, opening)
+  local environment = opening.environment
+  local options, switched = describe(trial, opening)
+  local box = opening.for_agent and trial:workspace(options) or trial:sandbox(options)
+  local container = Container.new(box, options)
+  if switched then
+    container.switches = { box }
+    for _, name in ipairs(switched) do
+      table.insert(container.switches, box.services[name])
+    end
+  end
+  local is_ready_made = not environment.has_dockerfile and not environment.has_compose
+  local problem = prepare(container, environment, is_ready_made and environment == trial.task.environment)
+  if problem then
+    trial:abort("unhealthy", "the task's environment did not start: " .. problem)
+  end
+  return container
+end
+
+return environments

@@ -1,0 +1,286 @@
+-- A trial: the task's steps in order, each with the agent's turn and then the verifier's.
+local artifacts = require "harbor.artifacts"
+local environments = require "harbor.environment"
+local files = require "harbor.files"
+local refusal = require "harbor.refusal"
+local rewards = require "harbor.rewards"
+local sbx = require "sbx"
+local tasks = require "harbor.task"
+local variables = require "harbor.variables"
+local verifier = require "harbor.verifier"
+
+local steps = {}
+
+local OUTPUT_LOGGED = 64000
+local SETUP_SECONDS = 3600
+
+---@param trial sbx.Trial
+---@param number integer
+---@return fun(name: string, bytes: string)
+local function saver(trial, number)
+  local prefix = trial.task.steps[number].name and ("step-%d."):format(number) or ""
+  return function(name, bytes)
+    trial:save(prefix .. name, bytes)
+  end
+end
+
+---@param trial sbx.Trial
+---@param for_agent? boolean
+---@return harbor.Container
+local function open_environment(trial, for_agent)
+  local phases = {}
+  for _, step in ipairs(trial.task.steps) do
+    table.insert(phases, step.agent)
+    if not step.verifier.environment then
+      table.insert(phases, step.verifier)
+    end
+  end
+  return environments.open(trial, { environment = trial.task.environment, phases = phases, for_agent = for_agent })
+end
+
+---Brings in the step's own files, and runs its setup.sh and its health check.
+---@param task harbor.Task
+---@param step harbor.Step
+---@param container harbor.Container
+---@return string? problem
+local function set_up(task, step, container)
+  if not step.name then
+    return nil
+  end
+  container:use_network(task.environment.network)
+  local tree = files.with_script(files.tree(task.folder, step.folder .. "/workdir"), "setup.sh")
+  local done, problem = container:put(tree, container.cwd)
+  if not done then
+    return problem
+  elseif tree:read "setup.sh" then
+    local options = { user = step.agent.user, timeout = SETUP_SECONDS, max_output = 2000 }
+    local result = container:run("bash ./setup.sh 2>&1", options)
+    if not result.ok then
+      return ("its setup.sh gave %s\n%s"):format(sbx.text.ending(result), result.stdout)
+    end
+  end
+  return container:await_health(step.healthcheck)
+end
+
+---@param task harbor.Task
+---@param step harbor.Step
+---@return string? folder
+local function solution_of(task, step)
+  for _, folder in ipairs { step.folder .. "/solution", task.folder .. "/solution" } do
+    if sbx.fs.kind(folder .. "/solve.sh") then
+      return folder
+    end
+  end
+end
+
+---How the reference ends is only logged, since the verifier decides.
+---@param trial sbx.Trial
+---@param step harbor.Step
+---@param container harbor.Container
+local function run_solution(trial, step, container)
+  local task = trial.task --[[@as harbor.Task]]
+  local tree = files.tree(task.folder, assert(solution_of(task, step)))
+  assert(container:put(files.with_script(tree, "solve.sh"), "/solution"))
+  local env = variables.resolve(task.solution_env, trial.options)
+  env.DEBIAN_FRONTEND = env.DEBIAN_FRONTEND or "noninteractive"
+  local result = container:run("/solution/solve.sh > /logs/agent/oracle.txt 2>&1", {
+    user = step.agent.user,
+    env = env,
+    timeout = tasks.keeps_limit(trial, "time") and step.agent.time or trial.limits.time,
+  })
+  local printed = container.box:read "/logs/agent/oracle.txt" or ""
+  trial:log(("The reference solution: %s\n%s"):format(sbx.text.ending(result), sbx.text.clip(printed, OUTPUT_LOGGED)))
+end
+
+---The environment as the reference solution leaves it after that step, or untouched if there is none.
+---The task may be to mend the very network that its verifier needs.
+---@param trial sbx.Trial
+---@param last integer
+---@return harbor.Container
+local function open_solved(trial, last)
+  local task, container = trial.task --[[@as harbor.Task]], open_environment(trial)
+  local can_solve = not refusal.from(variables.resolve, task.solution_env, trial.options)
+  for number = 1, last do
+    local step = task.steps[number]
+    set_up(task, step, container)
+    container:use_network(step.agent.network or task.environment.network)
+    if can_solve and solution_of(task, step) then
+      run_solution(trial, step, container)
+    end
+  end
+  container:use_network(task.steps[last].verifier.network or task.environment.network)
+  return container
+end
+
+---Grades the agent's own sandbox, and then takes the tests out of it if the agent may come back.
+---@param trial sbx.Trial
+---@param number integer
+---@param container harbor.Container
+---@return sbx.Verdict
+local function verify_in_place(trial, number, container)
+  local task = trial.task --[[@as harbor.Task]]
+  local step = task.steps[number]
+  if step.name then
+    container:as_root "rm -rf /tests"
+  end
+  container:use_network(step.verifier.network or task.environment.network)
+  local verdict = verifier.grade({
+    trial = trial,
+    step = step,
+    save = saver(trial, number),
+    open_control = function()
+      return open_solved(trial, number)
+    end,
+  }, container)
+  if step.name or verdict.score < 1 then
+    local uploaded = step.name and { "" } or assert(verifier.tests(task, step)):paths()
+    local clear = 'for path; do rm -rf "/tests/${path%%/*}"; done; rm -rf /logs/verifier/* /tests/__pycache__'
+    container:as_root(clear, table.unpack(uploaded))
+  end
+  container:use_network(step.agent.network or task.environment.network)
+  return verdict
+end
+
+---Grades in a sandbox of the verifier's own, which gets nothing but the artifacts.
+---@param trial sbx.Trial
+---@param number integer
+---@param collected sbx.Tree
+---@return sbx.Verdict
+local function verify_apart(trial, number, collected)
+  local step = trial.task.steps[number]
+  local settings = step.verifier
+  local function open()
+    local container = environments.open(trial, {
+      environment = settings.environment,
+      phases = { settings },
+      borrows_image = not settings.has_own_image,
+    })
+    container:use_network(settings.network or settings.environment.network)
+    return container
+  end
+  local container <close> = open()
+  local problem = artifacts.restore(container, collected)
+  if problem then
+    return { score = 0, reason = "bad_submission", details = { problem = problem } }
+  end
+  local grading = { trial = trial, step = step, save = saver(trial, number), open_control = open }
+  return verifier.grade(grading, container)
+end
+
+---@param trial sbx.Trial
+---@param number integer
+---@param container harbor.Container
+---@return sbx.Tree
+local function collect(trial, number, container)
+  local step, save = trial.task.steps[number], saver(trial, number)
+  artifacts.run_hooks(container, step)
+  local collected, has_any = artifacts.collect(container, step)
+  if has_any then
+    save("artifacts.tar", sbx.archive.pack(collected))
+  end
+  return collected
+end
+
+---@param trial sbx.Trial
+---@param number integer
+---@param container harbor.Container
+---@return sbx.Verdict
+local function play(trial, number, container)
+  local task = trial.task --[[@as harbor.Task]]
+  local step = task.steps[number]
+  local assignment = {
+    prompt = files.instruction(step.folder .. "/instruction.md"),
+    user = step.agent.user,
+    time = step.name and tasks.keeps_limit(trial, "time") and step.agent.time or nil,
+    fresh = true,
+    skills = task.environment.skills,
+    mcp_servers = task.environment.mcp_servers,
+    reference = function()
+      run_solution(trial, step, container)
+    end,
+  }
+  if step.verifier.environment and not step.name then
+    -- Only such a trial has one submission, and so can be regraded.
+    function assignment.submit()
+      if step.hooks[1] then
+        container.box:resume()
+      end
+      local collected = collect(trial, number, container)
+      container.box:pause()
+      return collected
+    end
+  else
+    function assignment.verify()
+      local collected = collect(trial, number, container)
+      if step.verifier.environment then
+        return verify_apart(trial, number, collected)
+      end
+      return verify_in_place(trial, number, container)
+    end
+  end
+  container:use_network(step.agent.network or task.environment.network)
+  return trial:solve(container.box, assignment)
+end
+
+---A step that the model left without a reward counts as 0. Harbor would leave it out of the mean.
+---@param task harbor.Task
+---@param verdicts sbx.Verdict[] of the steps that were reached
+---@return sbx.Verdict
+local function combine(task, verdicts)
+  local last, all, reached = verdicts[#verdicts], {}, {}
+  for number, verdict in ipairs(verdicts) do
+    all[number] = verdict.details.rewards or {}
+    reached[number] = { name = task.steps[number].name, rewards = verdict.details.rewards, reason = verdict.reason }
+  end
+  local given = task.strategy == "final" and all[#all] or rewards.mean(all)
+  local details = { steps = reached, problem = last.details.problem }
+  if not next(given) or last.reason == "forged_reward" then
+    return { score = 0, reason = last.reason, details = details }
+  end
+  details.rewards = given
+  local score, flag = rewards.score(given)
+  return { score = score, reason = last.reason, details = details, flags = { flag } }
+end
+
+---@param task harbor.Task
+---@param trial sbx.Trial
+---@return sbx.Verdict
+function steps.run(task, trial)
+  for _, step in ipairs(task.steps) do
+    if trial.agent == "oracle" and not solution_of(task, step) then
+      return { skipped = true, reason = "no_reference" }
+    end
+    verifier.tests(task, step) -- A fault in them must show before the model is paid.
+  end
+  variables.hide(trial)
+  local container <close> = open_environment(trial, true)
+  local verdicts = {}
+  for number, step in ipairs(task.steps) do
+    local problem = set_up(task, step, container)
+    if problem and (number == 1 or trial.agent == "oracle") then
+      trial:abort("setup_failed", ("the step %s could not begin: %s"):format(step.name, problem))
+    end
+    local verdict = problem and { score = 0, reason = "setup_failed", details = { problem = problem } }
+      or play(trial, number, container)
+    if verdict.skipped or not step.name then
+      return verdict
+    end
+    verdict.details = verdict.details or {}
+    verdicts[number] = verdict
+    if not verdict.details.rewards or not rewards.reach(verdict.details.rewards, step.min_reward) then
+      break
+    end
+  end
+  return combine(task, verdicts)
+end
+
+---@param _ harbor.Task
+---@param collected sbx.Tree
+---@param trial sbx.Trial
+---@return sbx.Verdict
+function steps.grade(_, collected, trial)
+  variables.hide(trial)
+  return verify_apart(trial, 1, collected)
+end
+
+return steps
