@@ -106,7 +106,7 @@ describe("the completion", function()
     ["remote status --hi"] = "--history",
     ["remote status --on d"] = "daytona",
     ["remote run git"] = "git-surgery",
-    ["remote run aider-polyglot --l"] = "--language --limit --list",
+    ["remote run aider-polyglot --l"] = "--language --lend-passwords --limit --list",
     ["new --pi"] = "",
     ["--ver"] = "--version",
     ["patcheval --pi"] = "--pids",
@@ -208,7 +208,7 @@ describe("a program that embeds the module", function()
     return result.stdout:match "([^\n]*)\n$", result.stdout .. result.stderr
   end
 
-  for _, engine in ipairs { "docker", "local" } do
+  for _, engine in ipairs(support.ENGINES) do
     it("keeps its signals and children through a run on " .. engine, function()
       local ending, printed = hosted(runs.chore(), { "--engine", engine })
       assert.equal("status 0", ending, printed)
