@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(sbx-lua VERSION 0.1.0 LANGUAGES C
+project(sbx-lua VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "Runs coding agents in sandboxes and scores their work")
 
 option(SBX_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -10,7 +10,9 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
 set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
@@ -20,12 +22,16 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libcurl>=7.87 libcjson uuid libevent_core libcrypto libpng>=1.6.22 libseccomp>=2.5)
 # Loaded at first use, so only its headers are needed here.
 pkg_check_modules(ARCHIVE REQUIRED libarchive)
+pkg_check_modules(FORMATS REQUIRED IMPORTED_TARGET yaml-0.1 zlib)
+find_library(CSV_LIBRARY csv REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 include_directories(core core/include)
 include_directories(SYSTEM ${ARCHIVE_INCLUDE_DIRS})
 add_compile_definitions(_GNU_SOURCE SBX_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes
-  -Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2
+  "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
+  -Wno-unused-parameter -Wno-missing-field-initializers
   $<$<BOOL:${SBX_WERROR}>:-Werror>)
 
 add_library(sanitizers INTERFACE)
@@ -58,12 +64,21 @@ target_link_libraries(sbx-core PUBLIC PkgConfig::LIBRARIES m ${CMAKE_DL_LIBS} sa
 # The clock's thread may still run when Lua unloads the module, after os.exit in a task.
 target_link_options(sbx-core INTERFACE -pthread LINKER:-z,nodelete)
 
+# toml++ and the little that it needs of libstdc++ are linked in, as loading that slows every start.
+add_library(sbx-toml STATIC core/toml/toml.cpp)
+target_include_directories(sbx-toml SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
+target_link_libraries(sbx-toml PRIVATE sanitizers)
+if(NOT SBX_SANITIZE)
+  target_link_options(sbx-toml INTERFACE -static-libstdc++ -static-libgcc
+    LINKER:--exclude-libs=libstdc++.a,--exclude-libs=libsbx-toml.a,--gc-sections)
+endif()
+
 # The binding, with the Lua runtime inside. It takes Lua itself from whichever program loads it.
 file(GLOB bind_sources CONFIGURE_DEPENDS core/bind/*.c)
 embed_lua(embedded_lua)
 add_library(sbx-bind OBJECT ${bind_sources} ${embedded_lua})
 target_include_directories(sbx-bind SYSTEM PUBLIC ${LUA_INCLUDE_DIRS})
-target_link_libraries(sbx-bind PUBLIC sbx-core)
+target_link_libraries(sbx-bind PUBLIC sbx-core sbx-toml PkgConfig::FORMATS ${CSV_LIBRARY})
 
 add_library(sbx-host OBJECT core/host/main.c)
 target_link_libraries(sbx-host PUBLIC sbx-bind PkgConfig::LUA)

@@ -33,7 +33,7 @@ endfunction()
 
 # A file that is not Lua, such as a/b.css, becomes the module a.b.css, which returns its text.
 function(embed_lua result)
-  set(patterns *.lua *.html *.css *.js)
+  set(patterns *.lua *.html *.css *.js *.py)
   list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/lua/sbx/)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   set(text "#include \"bind/embedded.h\"\n")

@@ -4,6 +4,7 @@ local LAYERS = {
   "util",
   "host",
   "sandbox",
+  "data",
   "model",
   "suite",
   "agent",

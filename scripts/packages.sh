@@ -1,8 +1,9 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # What ./dev installs, and how. The names are Debian's and Ubuntu's.
 
-BUILD_PACKAGES=(gcc libc6-dev make cmake pkg-config liblua5.4-dev libcurl4-openssl-dev libcjson-dev
-    uuid-dev libevent-dev libarchive-dev libssl-dev libpng-dev libseccomp-dev lua-argparse)
+BUILD_PACKAGES=(gcc g++ libc6-dev make cmake pkg-config liblua5.4-dev libcurl4-openssl-dev libcjson-dev
+    uuid-dev libevent-dev libarchive-dev libssl-dev libpng-dev libseccomp-dev lua-argparse
+    libtomlplusplus-dev libyaml-dev libcsv-dev zlib1g-dev)
 RUN_PACKAGES=(curl ca-certificates git mmdebstrap debian-archive-keyring uidmap)
 LOCAL_ENGINE_PACKAGES=(buildah slirp4netns)
 TEST_PACKAGES=("${RUN_PACKAGES[@]}" "${LOCAL_ENGINE_PACKAGES[@]}"

@@ -28,7 +28,7 @@ foreach(source ${unit_tests})
 endforeach()
 
 # The specs of the core and the engines, which always run with the sanitizers. The others test policy.
-set(of_mechanism "^(util|host|sandbox)/|^cli/main$")
+set(of_mechanism "^(util|host|sandbox|data)/|^cli/main$")
 # The specs of policy that look at their sandboxes through the docker program.
 set(needs_docker "^(cli/(clean|doctor)|model/gateway/secrecy|trial/sandboxed_run)$")
 

@@ -56,6 +56,9 @@ extern const struct handle_kind writer_kind;
 int return_failure(lua_State *L, const sbx_error *error);
 int return_status(lua_State *L, bool ok, const sbx_error *error);
 
+/* nil, what is wrong with a text, and on which line. */
+int return_fault(lua_State *L, const char *problem, size_t line);
+
 /* The handle on top of the stack, if it was given an object. */
 int return_handle(lua_State *L, const void *object, const sbx_error *error);
 
@@ -95,14 +98,18 @@ struct selection check_selection(lua_State *L, int index);
 /* The module's parts */
 
 extern const luaL_Reg console_functions[];
+extern const luaL_Reg csv_functions[];
 extern const luaL_Reg engine_functions[];
 extern const luaL_Reg host_functions[];
 extern const luaL_Reg http_functions[];
+extern const luaL_Reg input_functions[];
 extern const luaL_Reg inventory_functions[];
 extern const luaL_Reg json_functions[];
 extern const luaL_Reg network_functions[];
 extern const luaL_Reg png_functions[];
 extern const luaL_Reg sandbox_functions[];
 extern const luaL_Reg task_functions[];
+extern const luaL_Reg toml_functions[];
 extern const luaL_Reg tree_functions[];
 extern const luaL_Reg tunnel_functions[];
+extern const luaL_Reg yaml_functions[];

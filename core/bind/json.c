@@ -12,6 +12,7 @@ enum {
     TEXT = 1,
     NULL_VALUE,
     ARRAY_METATABLE,
+    ON_LARGE_NUMBER,
 };
 
 /* The closing quote of the string that opens at `at`, or the end. */
@@ -84,6 +85,22 @@ static int split_json(lua_State *L)
     return 0;
 }
 
+/* find_json_number(text, from): where the next number starts, given a position outside strings. */
+static int find_json_number(lua_State *L)
+{
+    sbx_bytes text = check_bytes_from(L, TEXT);
+    for (size_t at = 0; at < text.size; at++) {
+        char next = text.data[at];
+        if (next == '-' || (next >= '0' && next <= '9')) {
+            lua_pushinteger(L, lua_tointeger(L, TEXT + 1) + (lua_Integer)at);
+            return 1;
+        }
+        if (next == '"')
+            at = end_of_string(text, at);
+    }
+    return 0;
+}
+
 /* shared_prefix(one, from, other, from): for how many bytes the two texts agree from there. */
 static int shared_prefix(lua_State *L)
 {
@@ -149,10 +166,14 @@ static void push_string(lua_State *L, const char *text)
 
 static void push_number(lua_State *L, double number)
 {
-    if (fabs(number) <= LARGEST_EXACT_INTEGER && number == floor(number))
+    if (fabs(number) >= LARGEST_EXACT_INTEGER && lua_isfunction(L, ON_LARGE_NUMBER)) {
+        lua_pushvalue(L, ON_LARGE_NUMBER);
+        lua_call(L, 0, 1);
+    } else if (fabs(number) <= LARGEST_EXACT_INTEGER && number == floor(number)) {
         lua_pushinteger(L, (lua_Integer)number);
-    else
+    } else {
         lua_pushnumber(L, number);
+    }
 }
 
 static void push_value(lua_State *L, const cJSON *json);
@@ -196,12 +217,16 @@ static void free_json(void *json)
     cJSON_Delete(json);
 }
 
-/* Returns the value, or nil and the position of the first byte that does not fit. */
+/*
+ * Returns the value, or nil and the position of the first byte that does not fit. ON_LARGE_NUMBER,
+ * if given, is asked in the text's order for each number that cJSON may have rounded.
+ */
 static int parse_json(lua_State *L)
 {
     static const struct handle_kind kind = {"sbx.json", free_json};
     sbx_bytes text = check_bytes(L, TEXT);
     luaL_checktype(L, ARRAY_METATABLE, LUA_TTABLE);
+    lua_settop(L, ON_LARGE_NUMBER);
     void **json = handle_push(L, &kind, 0, 0);
     lua_toclose(L, -1);
     const char *stop = text.data;
@@ -217,5 +242,5 @@ static int parse_json(lua_State *L)
 
 const luaL_Reg json_functions[] = {
     {"measure_json", measure_json},   {"parse_json", parse_json}, {"quote_json", quote_json},
-    {"shared_prefix", shared_prefix}, {"split_json", split_json}, {0},
+    {"shared_prefix", shared_prefix}, {"split_json", split_json}, {"find_json_number", find_json_number}, {0},
 };

@@ -107,6 +107,14 @@ int return_status(lua_State *L, bool ok, const sbx_error *error)
     return 1;
 }
 
+int return_fault(lua_State *L, const char *problem, size_t line)
+{
+    lua_pushnil(L);
+    lua_pushstring(L, problem);
+    lua_pushinteger(L, (lua_Integer)line);
+    return 3;
+}
+
 int return_handle(lua_State *L, const void *object, const sbx_error *error)
 {
     return object ? 1 : return_failure(L, error);

@@ -1,6 +1,7 @@
 -- The public API. Whatever is not named here is private, and may change.
 local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
+local data = require "sbx.data"
 local engine = require "sbx.sandbox.engine"
 local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
@@ -31,6 +32,8 @@ local sbx = {
   tree = trees.new,
   ---@class sbx.archive
   archive = { pack = trees.pack, unpack = trees.unpack },
+  ---@class sbx.data
+  data = { read = data.read, records = data.records },
   ---@class sbx.fs
   fs = {
     kind = fs.kind,

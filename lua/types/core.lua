@@ -14,7 +14,12 @@
 ---@field attentive_now fun(): number less the time in which the host was too busy for events
 ---@field condition fun(): sbx.core.Condition
 ---@field measure_json fun(text: string): integer, integer
----@field parse_json fun(text: string, null: table, array_metatable: table): any, integer?
+---@field parse_json fun(text: string, null: table, array_metatable: table, on_large_number?: function): any, integer?
+---@field find_json_number fun(text: string, from: integer): integer?
+---@field parse_toml fun(text: string, array_metatable: table, max_depth: integer): table?, string?, integer?
+---@field yaml_events fun(text: string): sbx.core.YamlEvents
+---@field csv_rows fun(): sbx.core.CsvRows
+---@field open_input fun(path: string): sbx.core.Input?, ...
 ---@field quote_json fun(text: string): string
 ---@field split_json fun(text: string, from: integer): integer[]?
 ---@field shared_prefix fun(one: string, from: integer, other: string, other_from: integer): integer
@@ -88,6 +93,25 @@ local core = {}
 ---@field head fun(self): integer, string
 ---@field read fun(self): (string|false)?, ...
 ---@field read_line fun(self, max_bytes: integer): (string|false)?, ...
+
+---Each read stops early once it has over `max_bytes`.
+---@class sbx.core.Input
+---@field read_line fun(self, max_bytes: integer): (string|false)?, ... with its line feed
+---@field read_all fun(self, max_bytes: integer): (string|false)?, ...
+
+---@class sbx.core.CsvRows
+---@field feed fun(self, line: string): (string[]|false)? nil for a quote that is out of place
+
+---@class sbx.core.YamlEvents
+---@field next fun(self): sbx.core.YamlEvent?, string?, integer?
+
+---@class sbx.core.YamlEvent
+---@field kind "stream"|"document"|"mapping"|"sequence"|"end"|"scalar"|"alias"
+---@field line integer
+---@field anchor? string
+---@field tag? string
+---@field text? string
+---@field plain? boolean
 
 ---@class sbx.core.Entry
 ---@field kind "file"|"folder"|"link"|"special"

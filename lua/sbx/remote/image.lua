@@ -19,7 +19,8 @@ FROM %s
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
       libarchive13 libcjson1 libcurl4 libevent-core-2.1-7 liblua5.4-0 libpng16-16 libseccomp2 \
-      libssl3 libuuid1 lua-argparse ca-certificates debian-archive-keyring git mmdebstrap \
+      libcsv3 libssl3 libuuid1 libyaml-0-2 lua-argparse \
+      ca-certificates debian-archive-keyring git mmdebstrap \
  && rm -rf /var/lib/apt/lists/*
 %s]]
 

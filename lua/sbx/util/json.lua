@@ -150,6 +150,7 @@ end
 ---@field depth? integer this and `values` replace the usual limits
 ---@field values? integer
 ---@field surrogates? boolean take half a pair, for text.join_surrogates to mend
+---@field on_large_number? fun(): number gives, in order, each number that cJSON may have rounded
 
 ---Found before parsing, since a parsed value takes far more room than its text.
 ---@param source string
@@ -170,11 +171,11 @@ end
 ---@param source string
 ---@return any value nil if the text is not JSON
 ---@return string? message
----@return string? code
-function json.decode_within(most, source)
+---@return integer? line
+function json.parse(most, source)
   local excess = excess_of(source, most)
   if excess then
-    return nil, ("not valid JSON (%s)"):format(excess), "bad_json"
+    return nil, ("not valid JSON (%s)"):format(excess), 1
   end
   local prepared = text.valid(source)
   if prepared:find("\\u", 1, true) then
@@ -182,17 +183,31 @@ function json.decode_within(most, source)
   end
   local value, position = nil, prepared:find("\0", 1, true)
   if not position then
-    value, position = core.parse_json(prepared, json.null, Array)
+    value, position = core.parse_json(prepared, json.null, Array, most.on_large_number)
     if position and most.surrogates then
       prepared = prepared:gsub("%f[\\](\\+)u([dD][89a-fA-F]%x%x)", unescape_surrogate)
-      value, position = core.parse_json(prepared, json.null, Array)
+      value, position = core.parse_json(prepared, json.null, Array, most.on_large_number)
     end
   end
   if not position then
     return value
   end
   local near = text.line(prepared:sub(math.max(position - 12, 1), position + 12), 30)
-  return nil, ("not valid JSON at byte %d, near '%s'"):format(position, near), "bad_json"
+  local message = ("not valid JSON at byte %d, near '%s'"):format(position, near)
+  return nil, message, 1 + text.count_breaks(prepared, 1, position)
+end
+
+---@param most sbx.JsonReading
+---@param source string
+---@return any value nil if the text is not JSON
+---@return string? message
+---@return string? code
+function json.decode_within(most, source)
+  local value, message = json.parse(most, source)
+  if message then
+    return nil, message, "bad_json"
+  end
+  return value
 end
 
 ---@param source string

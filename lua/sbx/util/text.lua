@@ -43,6 +43,19 @@ function text.clean(saved)
   return (saved:gsub("^\u{FEFF}", ""):gsub("\r\n", "\n"))
 end
 
+---How many line feeds there are from one position up to, but not at, another.
+---@param source string
+---@param from integer
+---@param before integer
+---@return integer
+function text.count_breaks(source, from, before)
+  local part, count, at = source:sub(from, before - 1), -1, 0 ---@type string, integer, integer?
+  while at do
+    count, at = count + 1, part:find("\n", at + 1, true)
+  end
+  return count
+end
+
 -- As UTF-8: C0 but for tab and newline, C1, and the marks that break or reorder a line.
 local CONTROLS = {
   "[\0-\8\11-\31\127]",
