@@ -14,7 +14,7 @@ set(for_base_images debian-archive-keyring mmdebstrap)
 set(for_local_engine buildah slirp4netns uidmap)
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_DEPENDS
   libarchive13 ${for_suites} ${for_base_images} ${for_local_engine})
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS lua5.4)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "lua5.4, git-lfs")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "docker.io | podman, liblua5.4-dev")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)

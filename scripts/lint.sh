@@ -7,7 +7,7 @@ sources() {
 }
 
 format() {
-    sources '*.[ch]' | xargs -0 clang-format -i
+    { sources '*.[ch]' && sources '*.cpp'; } | xargs -0 clang-format -i
     sources '*.lua' | xargs -0 stylua
 }
 
@@ -20,9 +20,10 @@ check_types() {
 lint_c() {
     quietly cmake -S . -B build/lint -DSBX_TESTS=ON
     say clang-format
-    sources '*.[ch]' | xargs -0 clang-format --dry-run --Werror
+    { sources '*.[ch]' && sources '*.cpp'; } | xargs -0 clang-format --dry-run --Werror
     say clang-tidy
-    sources '*.c' | quietly xargs -0 -n 8 -P "$(nproc)" clang-tidy --quiet -p build/lint
+    { sources '*.c' && sources '*.cpp'; } |
+        quietly xargs -0 -n 8 -P "$(nproc)" clang-tidy --quiet -p build/lint
 }
 
 lint_scripts() {

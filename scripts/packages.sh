@@ -8,7 +8,7 @@ RUN_PACKAGES=(curl ca-certificates git mmdebstrap debian-archive-keyring uidmap)
 LOCAL_ENGINE_PACKAGES=(buildah slirp4netns)
 TEST_PACKAGES=("${RUN_PACKAGES[@]}" "${LOCAL_ENGINE_PACKAGES[@]}"
     lua5.4 lua-busted groff-base libcmocka-dev python3 openssl python3-fusepy python3-jsonschema
-    procps bubblewrap)
+    procps bubblewrap git-lfs)
 PACKAGING_PACKAGES=(dpkg-dev file luarocks)
 REPORT_TEST_PACKAGES=(chromium fonts-dejavu-core python3-scipy)
 LINT_PACKAGES=(clang-format clang-tidy lua-check shellcheck flake8)
@@ -77,8 +77,8 @@ install_from_conda_forge() {
     quietly micromamba create --yes --prefix "$prefix" --channel conda-forge "$1=$2"
 }
 
-# For its validator of trajectories. It needs a later Python than Debian 12 has, which is kept off
-# PATH so that the other tests run on the system's.
+# For its validator of trajectories, its viewer and the benchmark. It needs a later Python than
+# Debian 12 has, which is kept off PATH so that the other tests run on the system's.
 install_harbor() {
     local prefix=$tools/harbor-$HARBOR_VERSION
     export SBX_TEST_HARBOR_PYTHON=$prefix/bin/python

@@ -98,6 +98,17 @@ static int truncate_file(lua_State *L)
     return return_status(L, true, NULL);
 }
 
+/* link_file(path, new_path): a hard link, with the folders that it needs. */
+static int link_file(lua_State *L)
+{
+    sbx_error error;
+    const char *path = check_text(L, 1);
+    const char *new_path = check_text(L, 2);
+    bool ok = make_parent_folders(new_path, &error) &&
+              (link(path, new_path) == 0 || fail_errno(&error, "cannot make %s", new_path));
+    return return_status(L, ok, &error);
+}
+
 /* Folders */
 
 static int enter_folder(lua_State *L)
@@ -347,6 +358,7 @@ const luaL_Reg host_functions[] = {
     {"write_file", write_file},
     {"replace_tail", replace_tail},
     {"truncate_file", truncate_file},
+    {"link_file", link_file},
     {"enter_folder", enter_folder},
     {"list_folder", list_folder},
     {"make_folder", make_folder},

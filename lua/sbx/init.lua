@@ -33,7 +33,7 @@ local sbx = {
   ---@class sbx.archive
   archive = { pack = trees.pack, unpack = trees.unpack },
   ---@class sbx.data
-  data = { read = data.read, records = data.records },
+  data = { source = data.source, read = data.read, records = data.records },
   ---@class sbx.fs
   fs = {
     kind = fs.kind,

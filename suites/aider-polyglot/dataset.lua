@@ -1,5 +1,4 @@
 -- The exercises, from a checkout of Aider-AI/polyglot-benchmark. Their content is Exercism's.
-local git = require "aider-polyglot.git"
 local sbx = require "sbx"
 
 local dataset = {}
@@ -141,7 +140,7 @@ end
 local function checkout_of(source)
   local root = source or REPOSITORY
   if root:find("^%a[%w+]*://") then
-    return git.fetch(root, COMMIT), COMMIT
+    return sbx.data.source(root .. "@" .. COMMIT).path, COMMIT
   end
   return root
 end

@@ -1,6 +1,5 @@
 -- Where the tasks come from: the sample, a folder, or the Hugging Face hub.
 local dataset = require "patcheval.dataset"
-local hub = require "patcheval.hub"
 local sample = require "patcheval.sample"
 
 local data = {}
@@ -12,7 +11,7 @@ function data.load(source)
   if not source then
     return dataset.load(dataset.in_tree("the sample", sample.pack()))
   elseif source:find("^hf:") then
-    return dataset.load(hub.open(source))
+    return dataset.load(dataset.on_hub(source))
   end
   return dataset.load(dataset.in_folder(source))
 end

@@ -40,6 +40,27 @@ function dataset.in_folder(folder)
   return { name = (folder:gsub("/+$", "")), read = read }
 end
 
+---Only the files that the tasks name are fetched, each once for all the commits that have it.
+---@param spec string hf:OWNER/NAME@REV
+---@return patcheval.Store
+function dataset.on_hub(spec)
+  local name = spec:match "^([^@]*)@%S+$"
+    or sbx.usage_error("--data %s: write hf:OWNER/NAME@REV, with a tag, a branch or a commit", spec)
+  local commit = sbx.data.source(spec, { file = "dataset.json" }).revision
+  local function read(path, sha256)
+    local ok, fetched = pcall(sbx.data.source, name .. "@" .. commit, { file = path, sha256 = sha256 })
+    if ok then
+      return sbx.fs.read(fetched.path)
+    end
+    local failure = fetched --[[@as sbx.Error]]
+    if failure.code ~= "usage" then
+      error(failure, 0)
+    end
+    return nil, failure.message
+  end
+  return { name = spec, commit = commit, read = read }
+end
+
 ---@param name string
 ---@param tree sbx.Tree
 ---@return patcheval.Store

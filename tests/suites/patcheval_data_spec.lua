@@ -1,6 +1,7 @@
 -- Reading patcheval's datasets, from a folder and from a hub.
 local data = require "patcheval.data"
 local fixtures = require "suites.patcheval.fixtures"
+local hubs = require "support.hub"
 local sbx = require "sbx"
 local support = require "support"
 
@@ -180,7 +181,7 @@ describe("a patcheval dataset on a hub", function()
   end
 
   before_each(function()
-    hub, cache = fixtures.serve(), support.folder()
+    hub, cache = hubs.serve(), support.folder()
   end)
 
   after_each(function()
@@ -202,44 +203,13 @@ describe("a patcheval dataset on a hub", function()
     lacks(hub.requests(), "sources/")
   end)
 
-  it("goes on from where a download broke off", function()
-    sbx.fs.write(publish(FIRST, GOOD) .. "/sources/a.tar.cut", "")
-    local broken = list "@refs/v1"
-    assert.equal(2, broken.code)
-    contains(broken.stderr, "tasks.jsonl:1: source_archive: cannot download sources/a.tar")
-    assert.equal("a\nb\n", list("@refs/v1").stdout)
-    contains(hub.requests(), ("sources/a.tar bytes=%d- "):format(#GOOD:read "sources/a.tar" // 2))
-  end)
-
-  it("starts that file again if the server sends no ranges", function()
-    local archive = publish(FIRST, GOOD) .. "/sources/a.tar"
-    sbx.fs.write(archive .. ".cut", "")
-    sbx.fs.write(archive .. ".whole", "")
-    assert.equal(2, list("@refs/v1").code)
-    assert.equal("a\nb\n", list("@refs/v1").stdout)
-  end)
-
   it("keeps no file with a wrong checksum", function()
     publish(FIRST, GOOD:overlay(sbx.tree { ["sources/a.tar"] = "damaged" }))
-    contains(list("@refs/v1").stderr, "its checksum is " .. sbx.sha256 "damaged")
+    local damaged = list("@refs/v1").stderr
+    contains(damaged, "tasks.jsonl:1: source_archive: cannot download sources/a.tar")
+    contains(damaged, "its checksum is " .. sbx.sha256 "damaged")
     publish(FIRST, GOOD)
     assert.equal("a\nb\n", list("@refs/v1").stdout)
-  end)
-
-  it("keeps no file that is too large, and stops before it has come", function()
-    local archive = publish(FIRST, GOOD) .. "/sources/a.tar"
-    assert(sbx.host.exec({ "truncate", "--size=1025M", archive }).ok)
-    contains(list("@refs/v1").stderr, "cannot download sources/a.tar: it is over 1 GiB")
-    assert(sbx.fs.tree(cache.path, { max_bytes = "1m" }))
-  end)
-
-  it("follows a redirect to other storage, without the token", function()
-    local storage <close> = fixtures.serve()
-    sbx.fs.write(storage.path .. "/blob", GOOD:read "sources/a.tar")
-    local elsewhere = storage.url:gsub("127.0.0.1", "localhost") .. "/blob"
-    sbx.fs.write(publish(FIRST, GOOD) .. "/sources/a.tar.moved", elsewhere)
-    assert.equal("a\nb\n", list("@refs/v1").stdout)
-    assert.equal("/blob  \n", storage.requests())
   end)
 
   it("says what is wrong with a name, a revision or a token", function()

@@ -80,47 +80,21 @@ describe("a checkout", function()
   end)
 end)
 
-describe("fetching", function()
-  local COMMIT_TWICE = [[
-    git init -q && git add . && git commit -qm one && git rev-parse HEAD &&
-    echo later > file && git commit -qam two]]
-  local AUTHOR = {
-    GIT_CONFIG_GLOBAL = "/dev/null",
-    GIT_AUTHOR_NAME = "test",
-    GIT_COMMITTER_NAME = "test",
-    EMAIL = "test@localhost",
-  }
-
-  local function fetch(scratch, commit)
-    local source = 'package.path = %q; print(require("aider-polyglot.git").fetch(%q, %q))'
-    local url = "file://" .. scratch.path .. "/origin"
-    return support.script(
-      source:format(support.ROOT .. "/suites/?.lua;" .. package.path, url, commit),
-      { env = { XDG_CACHE_HOME = scratch.path .. "/cache", GIT_DIR = scratch.path .. "/other" } }
-    )
-  end
-
-  it("puts the pinned commit in the cache, once, even after a failure", function()
-    local scratch <close> = support.folder { ["away/file"] = "pinned" }
-    local origin, away = scratch.path .. "/origin", scratch.path .. "/away"
-    local made = sbx.host.exec(
-      { "sh", "-c", COMMIT_TWICE },
-      { cwd = away, env = AUTHOR, unset = { "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE" } }
-    )
-    local commit = assert(made.stdout:match "%x+", made.stderr)
-
-    local failed = fetch(scratch, commit)
+describe("a mirror", function()
+  it("is asked for the pinned commit, which is then read from the cache", function()
+    local COMMIT = "7e0611e77b54e2dea774cdc0aa00cf9f7ed6144f"
+    local cache <close> = support.folder()
+    local function list()
+      local arguments = { SUITE, "--list", "--data=file://" .. cache.path .. "/absent" }
+      return support.sbx_lua(arguments, { env = { XDG_CACHE_HOME = cache.path } })
+    end
+    local failed = list()
     assert.equal(2, failed.code)
-    assert.matches("cannot fetch file://.*name the clone with %-%-data", failed.stderr)
+    assert.matches("at 7e0611e77b54.*cannot fetch file://.*name the clone with %-%-data", failed.stderr)
 
-    assert(os.rename(away, origin))
-    local fetched = fetch(scratch, commit)
-    local folder = fetched.stdout:match "[^\n]*"
-    support.assert_contains(folder, scratch.path .. "/cache/")
-    assert.equal("pinned", sbx.fs.read(folder .. "/file"))
-
-    sbx.fs.remove(origin)
-    local cached = fetch(scratch, commit)
-    assert.same({ fetched.stdout, "" }, { cached.stdout, cached.stderr })
+    local fetched = cache.path .. "/sbx-lua/datasets/" .. COMMIT
+    sbx.fs.make_folder(fetched)
+    sbx.fs.tree(DATA):save(fetched)
+    support.assert_contains(list().stdout, "python/shout\n")
   end)
 end)

@@ -6,7 +6,6 @@ local units = require "sbx.util.units"
 
 ---@class sbx.DataFile
 ---@field path string
----@field name string what faults call it
 ---@field fault_code? string what kind of fault was raised, if one was
 ---@field private input? sbx.core.Input
 local File = {}
@@ -18,10 +17,15 @@ File.MAX_RECORD = 64 << 20
 local LFS_POINTER = "version https://git-lfs.github.com/spec/"
 
 ---@param path string
----@param name? string
 ---@return sbx.DataFile
-function File.new(path, name)
-  return setmetatable({ path = path, name = name or path }, File)
+function File.new(path)
+  return setmetatable({ path = path }, File)
+end
+
+---@param bytes string
+---@return boolean
+function File.is_lfs_pointer(bytes)
+  return bytes:sub(1, #LFS_POINTER) == LFS_POINTER
 end
 
 function File:__close()
@@ -33,7 +37,7 @@ end
 ---@return any never
 function File:refuse(line, format, ...)
   self.fault_code = self.fault_code or "bad_data"
-  return errors.usage("%s:%d: %s", self.name, line, format:format(...))
+  return errors.usage("%s:%d: %s", self.path, line, format:format(...))
 end
 
 ---@param line integer
@@ -45,9 +49,11 @@ function File:refuse_size(line, what, max_bytes)
 end
 
 ---@private
+---@param path string
 ---@return sbx.core.Input
-function File:open()
-  local input, message, code = core.open_input(self.path)
+function File:open(path)
+  local _ <close> = self.input
+  local input, message, code = core.open_input(path)
   self.input, self.fault_code = input, code
   return input or errors.usage("%s", message)
 end
@@ -57,9 +63,6 @@ end
 ---@param line integer on which they start
 ---@return string
 function File:as_text(bytes, line)
-  if line == 1 and bytes:sub(1, #LFS_POINTER) == LFS_POINTER then
-    self:refuse(1, "this is a Git LFS pointer, and not the data; `git lfs pull` fetches that")
-  end
   local _, bad = utf8.len(bytes)
   if bad then
     self:refuse(line + text.count_breaks(bytes, 1, bad), "not UTF-8; save the file as UTF-8")
@@ -68,30 +71,48 @@ function File:as_text(bytes, line)
   return bytes:sub(1, 3) == "\u{FEFF}" and bytes:sub(4) or bytes
 end
 
+---@private
+---@param bytes string|false|nil
+---@param problem? string
+---@param line integer
+function File:check_read(bytes, problem, line)
+  if problem then
+    self:refuse(line, "%s", problem)
+  elseif line == 1 and bytes and File.is_lfs_pointer(bytes) then
+    self:refuse(1, "this is a Git LFS pointer, and not the data; `git lfs pull` fetches that")
+  end
+end
+
+---All of it, unpacked.
+---@param max_bytes integer
+---@return string
+function File:bytes(max_bytes)
+  local bytes, problem = self:open(self.path):read_all(max_bytes)
+  self:check_read(bytes, problem, 1)
+  if bytes and #bytes > max_bytes then
+    self:refuse_size(1, "the file", max_bytes)
+  end
+  return bytes or ""
+end
+
 ---All of it, with LF for CRLF.
 ---@param max_bytes integer
 ---@return string
 function File:text(max_bytes)
-  local bytes, problem = self:open():read_all(max_bytes)
-  if problem then
-    self:refuse(1, "%s", problem)
-  elseif bytes and #bytes > max_bytes then
-    self:refuse_size(1, "the file", max_bytes)
-  end
-  local whole = self:as_text(bytes or "", 1)
+  local whole = self:as_text(self:bytes(max_bytes), 1)
   return whole:find("\r", 1, true) and whole:gsub("\r\n", "\n") or whole
 end
 
 ---Each line with its ending, and its number.
+---@param converted? string a file to read in this one's place
 ---@return fun(): string?, integer
-function File:lines()
-  local input, number = self:open(), 0
+function File:lines(converted)
+  local input, number = self:open(converted or self.path), 0
   return function()
     number = number + 1
     local line, problem = input:read_line(File.MAX_RECORD)
-    if problem then
-      self:refuse(number, "%s", problem)
-    elseif line and #line > File.MAX_RECORD then
+    self:check_read(line, problem, number)
+    if line and #line > File.MAX_RECORD then
       self:refuse_size(number, "the line", File.MAX_RECORD)
     end
     return line and self:as_text(line, number) or nil, number

@@ -1,4 +1,4 @@
--- Reading data files. A format's module is loaded at first use, so that start-up pays for none.
+-- Finding and reading data. Each part is loaded at first use, so that start-up pays for none.
 local errors = require "sbx.util.errors"
 local text = require "sbx.util.text"
 local validate = require "sbx.util.validate"
@@ -31,6 +31,9 @@ local RECORDS = {
   end,
   jsonl = function(file)
     return require("sbx.data.json").lines(file)
+  end,
+  parquet = function(file)
+    return require("sbx.data.parquet").records(file)
   end,
 }
 
@@ -84,6 +87,14 @@ function data.records(path, options)
   local reader, problem = reader_for("sbx.data.records", RECORDS, path, options)
   local file = File.new(path)
   return (reader or errors.usage("%s", problem))(file), nil, nil, file
+end
+
+---A local path for data that may be elsewhere. A fault raises a usage error.
+---@param spec string a path, a git URL[@REVISION] or hf:OWNER/NAME[@REVISION]
+---@param options? sbx.SourceOptions
+---@return sbx.Source
+function data.source(spec, options)
+  return require("sbx.data.source").open(spec, options)
 end
 
 return data

@@ -82,9 +82,10 @@ function json_files.array(file)
 end
 
 ---@param file sbx.DataFile
+---@param converted? string a file to read in its place
 ---@return sbx.NextRecord
-function json_files.lines(file)
-  local next_line = file:lines()
+function json_files.lines(file, converted)
+  local next_line = file:lines(converted)
   return function()
     for line, number in next_line do
       if line:find "%S" then

@@ -18,7 +18,7 @@ end
 
 ---@param header? string seconds, or an HTTP date
 ---@return number?
-local function seconds_to_wait(header)
+function BackOff.seconds_to_wait(header)
   header = header or ""
   local day, month, year, hour, min, sec = header:match("(%d+) (%a+) (%d+) (%d+):(%d+):(%d+)")
   local at = month and ("JanFebMarAprMayJunJulAugSepOctNovDec"):find(month, 1, true)
@@ -44,7 +44,7 @@ end
 ---@return number seconds until it ends
 function BackOff:extend(failures, cause)
   self.cause = cause
-  local asked = seconds_to_wait(cause.retry_after)
+  local asked = BackOff.seconds_to_wait(cause.retry_after)
   local wait = asked and math.min(asked, LONGEST_RETRY_AFTER)
     or math.min(2 ^ (failures - 1), LONGEST_WAIT) * (0.75 + math.random() / 2)
   self.ends = math.max(self.ends, core.now() + math.max(wait, 0))

@@ -4,6 +4,7 @@ local docker = require "support.docker"
 local fixtures = require "suites.patcheval.fixtures"
 local image = require "patcheval.image"
 local patches = require "patcheval.patch"
+local hubs = require "support.hub"
 local sbx = require "sbx"
 local support = require "support"
 
@@ -90,7 +91,7 @@ end
 
 describe("patcheval's images", function()
   it("follow a recipe of the public shape, and download a shared package once", function()
-    local index <close> = fixtures.serve()
+    local index <close> = hubs.serve()
     local hash = publish_wheel(index)
     local folder <close> = fixtures.saved(
       fixtures.pack(draft_of("one", index.url, hash), draft_of("two", index.url, hash))
