@@ -85,8 +85,8 @@ local function task_of(row)
   end
   if not task.base_commit:find "^%x+$" then
     return nil, "base_commit must be a commit's id"
-  elseif not (task.eval_script:find(Log.START, 1, true) and task.eval_script:find(Log.END, 1, true)) then
-    return nil, ("eval_script must print '%s' and '%s'"):format(Log.START, Log.END)
+  elseif not task.eval_script:find(Log.START .. ".-\n[^\n]*" .. Log.END) then
+    return nil, ("eval_script must print '%s', and later '%s'"):format(Log.START, Log.END)
   end
   task.patch = is_text(row.patch) and row.patch or nil
   return task

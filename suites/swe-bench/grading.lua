@@ -22,11 +22,9 @@ local NAMES_SHOWN = 50
 ---@param script string
 ---@return string
 function grading.with_exit_code(script)
-  local head, marker, tail = ("\n" .. script .. "\n"):match(
-    "^\n?(.*\n)([^\n]*" .. Log.END .. "[^\n]*\n)(.*)"
-  )
-  local report = ('echo "%s $SWEBENCH_TEST_EXIT_CODE"\n'):format(Log.EXIT_CODE)
-  return head .. "SWEBENCH_TEST_EXIT_CODE=$?\n" .. marker .. report .. tail
+  local head, marker, tail = script:match("^(.*\n)([^\n]*" .. Log.END .. "[^\n]*)(.*)")
+  local form = '%sSWEBENCH_TEST_EXIT_CODE=$?\n%s\necho "%s $SWEBENCH_TEST_EXIT_CODE"%s'
+  return form:format(head, marker, Log.EXIT_CODE, tail)
 end
 
 ---Reads all that the process prints, unless that is more than any tests have reason to.
@@ -89,7 +87,7 @@ local function evaluate(task, patch, trial)
   end
 
   assert(box:write("/eval.sh", grading.with_exit_code(task.eval_script)))
-  local process <close> = box:spawn("exec /bin/bash /eval.sh 2>&1", { timeout = timeout })
+  local process <close> = box:spawn({ "/bin/bash", "/eval.sh" }, { timeout = timeout, merge_stderr = true })
   process:close_stdin()
   local log = Log.new(task.log_parser)
   local output, is_whole = follow(process, log, timeout)

@@ -214,7 +214,7 @@ local NO_ISSUES = DOTS .. "System check identified no issues %(0 silenced%)$"
 ---Passes, for good, the tests whose "ok" has a line of its own after one of those messages.
 ---@type swe.Parser
 local function django_messages(statuses)
-  local previous, installing, waiting = "", nil, {}
+  local second_last, last, installing, waiting = "", "", nil, {}
 
   ---@return string? name
   ---@return string rest of the line
@@ -222,9 +222,9 @@ local function django_messages(statuses)
     if not contains(line, words) then
       return nil, line
     end
-    -- The dots may end the line before.
-    local text = previous .. "\n" .. line
-    local dots, rest = text:match(pattern, math.max(#previous - 3, 1))
+    -- Either space beside the dots may be a line break.
+    local text = second_last .. "\n" .. last .. "\n" .. line
+    local dots, rest = text:match(pattern, math.max(#text - #line - #"\n...", 1))
     if not dots then
       return nil, line
     end
@@ -249,7 +249,7 @@ local function django_messages(statuses)
     name, rest = split_at(SERVER_ERROR, line, "Internal Server")
     waiting[SERVER_ERROR] = ends_with(rest, "/") and name or nil
     waiting[NO_ISSUES] = split_at(NO_ISSUES, line, "System check")
-    previous = line
+    second_last, last = last, line
   end
 end
 

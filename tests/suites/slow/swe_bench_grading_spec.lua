@@ -24,7 +24,7 @@ describe("swe-bench's patch", function()
     \( -type l -printf '%p -> %l\n' -o -type f -printf '%m ' -exec md5sum {} \; \) | sort]]
 
   local WORK = [[
-    head -c 3000 /dev/urandom > random.bin; printf 'na\xefve\n' >> latin.txt; : > empty
+    head -c 300 /dev/urandom > random.bin; printf 'na\xefve\n' >> latin.txt; : > empty
     printf 'a\r\nb\n' > run.bat; printf 'no end' > 'odd "name" é'; echo x > ':(magic)'
     chmod +x shop/__init__.py; ln -s old.txt link; rm old.txt; mkdir old.txt; echo x > old.txt/in
     mv docs manual; ln -s manual docs; echo more | tee -a kept.log settings.txt untracked.txt
@@ -52,7 +52,7 @@ describe("swe-bench's patch", function()
       local patch = assert(workspace.take_patch(box))
       assert.equal(patch, sbx.json.decode(sbx.json.encode { patch })[1])
       contains(patch, "\n by the image\n+more\n")
-      for _, unwanted in ipairs { "left.log", "made.txt", "__pycache__", "b/ran" } do
+      for _, unwanted in ipairs { "left.log", "made.txt", "__pycache__", "b/ran\n" } do
         support.assert_lacks(patch, unwanted)
       end
 

@@ -9,14 +9,14 @@ local support = require "support"
 local PYTHON = assert(os.getenv "SBX_TEST_SWEBENCH_PYTHON", "run this with ./dev test --full")
 local LOGS = 10000
 
-local JUDGE = [[
+local JUDGE = [=[
 import json, sys
 from swebench.harness.grading import get_eval_report
 from swebench.harness.utils import get_predictions_from_file, make_test_spec
 spec = make_test_spec({"version": "1", **json.load(sys.stdin)})
 [prediction] = get_predictions_from_file(sys.argv[1], "", "")
 report = get_eval_report(spec, prediction, sys.argv[2], True)[prediction["instance_id"]]
-print(json.dumps({"script": spec.eval_script, "resolved": report["resolved"]}))]]
+print(json.dumps({"script": spec.eval_script, "resolved": report["resolved"]}))]=]
 
 local function python(arguments, stdin)
   local result = sbx.host.exec({ PYTHON, table.unpack(arguments) }, { stdin = stdin })
@@ -33,7 +33,7 @@ describe("swe-bench and the official grader", function()
       table.insert(names, "parse_log_django")
     end
     local seed = os.getenv "SBX_TEST_SEED" or "1"
-    local cases = python { "tests/suites/slow/swe_bench_logs.py", folder.path, LOGS, seed, table.unpack(names) }
+    local cases = python { "tests/suites/slow/swe_bench_logs.py", folder.path, tostring(LOGS), seed, table.unpack(names) }
 
     local count, seen = 0, {}
     for line in cases:gmatch "[^\n]+" do
