@@ -5,6 +5,10 @@ local FOLDER = "/opt/sbx-agent/claude-code"
 local CLAUDE = FOLDER .. "/claude"
 local PROMPT = "~/.sbx-claude-prompt.txt"
 
+-- Not ~/.claude, which may be the user's own. It finds the skills of any folder that is added.
+local EXTRAS = "~/.sbx-claude"
+local COPY_SKILLS = 'mkdir -p "$1/.claude/skills" && cp -RL "$2/." "$1/.claude/skills"'
+
 local FLAGS = {
   "--print",
   "--verbose",
@@ -109,10 +113,28 @@ local function environment(turn)
   return env
 end
 
+---@param turn sbx.Turn
+---@return string
+local function mcp_config(turn)
+  local servers = {}
+  for _, server in ipairs(turn.mcp_servers) do
+    local command = server.command
+    servers[server.name] = {
+      type = server.transport,
+      command = command and command[1],
+      args = command and sbx.json.array { table.unpack(command, 2) },
+      url = server.url,
+      headers = server.headers,
+    }
+  end
+  return sbx.json.encode { mcpServers = servers }
+end
+
 return sbx.agent {
   name = "claude-code",
   version = "2.1.358",
   apis = { "messages" },
+  supports = { "skills", "mcp_stdio", "mcp_http", "mcp_sse" },
   needs_model = true,
   install = {
     dockerfile = "../dockerfiles/agent-claude-code.Dockerfile",
@@ -139,6 +161,13 @@ return sbx.agent {
       { "sh", "-c", 'exec "$@" < "$0"', turn:path(PROMPT), CLAUDE, table.unpack(FLAGS) }
     if turn.model then
       table.insert(command, "--model=" .. turn.model)
+    end
+    if turn.mcp_servers[1] then
+      table.insert(command, "--mcp-config=" .. mcp_config(turn))
+    end
+    if turn.skills then
+      turn:spawn({ "sh", "-c", COPY_SKILLS, "sh", turn:path(EXTRAS), turn.skills }):wait()
+      table.insert(command, "--add-dir=" .. turn:path(EXTRAS))
     end
     -- A repair resumes the session by its id: in a mounted home, the last may be another trial's.
     if turn.state.session then

@@ -3,6 +3,37 @@ local sbx = require "sbx"
 
 local FOLDER = "/opt/sbx-agent/codex"
 local CODEX = FOLDER .. "/bin/codex"
+local COPY_SKILLS = 'mkdir -p ~/.agents/skills && cp -RL "$1/." ~/.agents/skills'
+
+---@param value string|table
+---@return string
+local function toml(value)
+  if type(value) == "string" or value[1] then
+    return sbx.json.encode(value)
+  end
+  local fields = {}
+  for key, member in pairs(value) do
+    table.insert(fields, ("%s=%s"):format(toml(key), toml(member)))
+  end
+  table.sort(fields)
+  return "{" .. table.concat(fields, ",") .. "}"
+end
+
+---@param turn sbx.Turn
+---@return string
+local function mcp_servers(turn)
+  local servers = {}
+  for _, server in ipairs(turn.mcp_servers) do
+    local command = server.command or {}
+    servers[server.name] = {
+      command = command[1],
+      args = command[2] and { table.unpack(command, 2) },
+      url = server.url,
+      http_headers = server.headers,
+    }
+  end
+  return toml(servers)
+end
 
 ---Overrides of config.toml. They go in flags, since that file may be the user's own.
 ---@param turn sbx.Turn
@@ -33,6 +64,9 @@ local function settings(turn)
     -- The gateway notices a stall by itself.
     set("model_providers.sbx.stream_idle_timeout_ms", 24 * 3600 * 1000)
   end
+  if turn.mcp_servers[1] then
+    table.insert(list, "mcp_servers=" .. mcp_servers(turn))
+  end
   return list
 end
 
@@ -40,6 +74,7 @@ return sbx.agent {
   name = "codex",
   version = "0.177.3",
   apis = { "responses" },
+  supports = { "skills", "mcp_stdio", "mcp_http" },
   needs_model = true,
   install = {
     dockerfile = "../dockerfiles/agent-codex.Dockerfile",
@@ -53,6 +88,9 @@ return sbx.agent {
   },
 
   command = function(turn)
+    if turn.skills then
+      turn:spawn({ "sh", "-c", COPY_SKILLS, "sh", turn.skills }):wait()
+    end
     local command = { CODEX, "exec", "--json", "--skip-git-repo-check" }
     for _, setting in ipairs(settings(turn)) do
       table.insert(command, "--config=" .. setting)

@@ -91,6 +91,16 @@ local function settings(turn)
   if turn.gateway then
     point_at_gateway(config, turn)
   end
+  config.skills = turn.skills and { paths = { turn.skills } }
+  for _, server in ipairs(turn.mcp_servers) do
+    config.mcp = config.mcp or {}
+    config.mcp[server.name] = {
+      type = server.command and "local" or "remote",
+      command = server.command,
+      url = server.url,
+      headers = server.headers,
+    }
+  end
   return config
 end
 
@@ -153,6 +163,7 @@ return sbx.agent {
   name = "opencode",
   version = "1.19.5",
   apis = { "chat", "responses", "messages" },
+  supports = { "skills", "mcp_stdio", "mcp_http", "mcp_sse" },
   needs_model = true,
   install = {
     dockerfile = "../dockerfiles/agent-opencode.Dockerfile",

@@ -11,6 +11,7 @@ return sbx.agent {
   name = "pi",
   version = "0.84.2",
   apis = { "chat", "responses", "messages" },
+  supports = { "skills" },
   needs_model = true,
   install = {
     dockerfile = "../dockerfiles/agent-pi.Dockerfile",

@@ -85,6 +85,9 @@ function setup.prepare(turn, box)
   for position, source in ipairs(turn.options.pi_extension or {}) do
     add("--extension", copy_extension(box, source, home .. "/extension-" .. position))
   end
+  if turn.skills then
+    add("--skill", turn.skills)
+  end
   if turn.gateway then
     point_at_gateway(turn, box)
   elseif turn.model then

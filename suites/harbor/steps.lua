@@ -121,7 +121,7 @@ local function verify_in_place(trial, number, container)
   local task = trial.task --[[@as harbor.Task]]
   local step = task.steps[number]
   if step.name then
-    container:as_root "rm -rf /tests"
+    container:as_root "rm -rf /tests /logs/verifier"
   end
   container:use_network(step.verifier.network or task.environment.network)
   local verdict = verifier.grade({
@@ -242,15 +242,26 @@ local function combine(task, verdicts)
   return { score = score, reason = last.reason, details = details, flags = { flag } }
 end
 
+---Listing would be slow if it read these, but a fault in them must show before the model is paid.
+---@param task harbor.Task
+---@param step harbor.Step
+local function read_files(task, step)
+  verifier.tests(task, step)
+  files.tree(task.folder, solution_of(task, step) or step.folder .. "/solution")
+  files.tree(task.folder, step.folder .. "/workdir")
+end
+
 ---@param task harbor.Task
 ---@param trial sbx.Trial
 ---@return sbx.Verdict
 function steps.run(task, trial)
   for _, step in ipairs(task.steps) do
-    if trial.agent == "oracle" and not solution_of(task, step) then
+    local refused = refusal.from(read_files, task, step)
+    if refused then
+      return { skipped = true, reason = refused.reason, details = { problem = refused.problem } }
+    elseif trial.agent == "oracle" and not solution_of(task, step) then
       return { skipped = true, reason = "no_reference" }
     end
-    verifier.tests(task, step) -- A fault in them must show before the model is paid.
   end
   variables.hide(trial)
   local container <close> = open_environment(trial, true)

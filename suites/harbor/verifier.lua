@@ -28,8 +28,11 @@ local OUTPUT_KEPT, OUTPUT_LOGGED = 8 << 20, 64000
 local USUAL_FILES = { ["test-stdout.txt"] = true, ["reward.txt"] = true }
 
 local CLEAR = [[
-rm -rf /logs/verifier; mkdir -p /logs/verifier /logs/artifacts; chmod 777 /logs/verifier
-if [ -L /tests ] || [ ! -d /tests ]; then rm -f /tests; fi
+for folder in /logs/verifier /logs/artifacts /tests; do
+  if [ -L $folder ] || [ -e $folder -a ! -d $folder ]; then rm -f $folder; fi
+done
+mkdir -p /logs/verifier /logs/artifacts; chmod 777 /logs/verifier /logs/artifacts
+cd /logs/verifier && rm -rf reward.json reward.txt test-stdout.txt
 for file in /tests/* /tests/.[!.]*; do if [ -e "$file" ]; then echo planted; break; fi; done
 ]] .. forgery.LOOK_FOR_COMPANY
 

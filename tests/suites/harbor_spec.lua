@@ -1,0 +1,206 @@
+-- Harbor's tasks, run.
+local model = require "support.model"
+local sbx = require "sbx"
+local support = require "support"
+local tasks = require "suites.harbor.tasks"
+
+local contains, lacks = support.assert_contains, support.assert_lacks
+
+local function writes(name, content)
+  return { ["tests/test.sh"] = ("echo '%s' > /logs/verifier/%s"):format(content, name) }
+end
+
+local function assert_all_pass(run)
+  for _, result in ipairs(run:results()) do
+    assert(result.outcome == "pass" and not (result.flags or {})[1], run:everything())
+  end
+end
+
+describe("harbor", function()
+  it("passes the check", function()
+    local folder <close> = support.folder(tasks.folder { a = {} })
+    local result = support.sbx_lua({ "check", "harbor", "--data=data", "--attempts=1" }, { cwd = folder.path })
+    contains(result.stdout .. result.stderr, "harbor passes the check: 1 task")
+  end)
+
+  it("gives a model the instruction without its canary, and no sight of the tests in a repair", function()
+    local script = { model.says "No.", model.runs("ls /tests /logs/verifier /solution; " .. tasks.SOLVE), model.says "Done." }
+    local endpoint <close> = model.serve(script)
+    local instruction = "<!-- a CANARY -->\r\n# canary 1\r\n\r\n# Title\r\nDo it."
+    local run <close> = tasks.run({ a = { ["instruction.md"] = instruction } }, endpoint:flags { "--repairs=1" })
+    assert.same({ { score = 0 }, { score = 1 } }, run:result().turns)
+    assert.equal("# Title\nDo it.", endpoint:heard(1))
+    lacks(endpoint:heard(3), ".sh")
+    lacks(endpoint:heard(3), "reward")
+  end)
+
+  it("scores the reward, or the mean of the keys, within 0 and 1", function()
+    local run <close> = tasks.run {
+      named = writes("reward.json", '{"reward": 0.25, "style": 1}'),
+      mean = writes("reward.json", '{"a": 1, "b": 0}'),
+      high = writes("reward.txt", " 7 "),
+      low = writes("reward.txt", "-1e0"),
+    }
+    local got = tasks.results(run)
+    assert.same({ 0.25, 0.5, 1, 0 }, { got.named.score, got.mean.score, got.high.score, got.low.score })
+    assert.same({ reward = 0.25, style = 1 }, got.named.details.rewards)
+    assert.same({ { text = "The reward of 7 is outside 0 to 1, and counts as 1." } }, got.high.flags)
+  end)
+
+  it("blames a missing reward on a model, and otherwise on the task", function()
+    local broken = {
+      none = { ["tests/test.sh"] = "true" },
+      nan = writes("reward.txt", "nan"),
+      nested = writes("reward.json", '{"a": {"b": 1}}'),
+      slow = { ["tests/test.sh"] = "echo 1 > /logs/verifier/reward.txt; sleep 600", ["task.toml"] = tasks.OFFLINE .. "[verifier]\ntimeout_sec = 0.3" },
+    }
+    for outcome, flags in pairs { fail = { "--agent=command", "--command=true" }, error = {} } do
+      local run <close> = tasks.run(broken, flags)
+      assert.same({
+        none = outcome .. ": no_reward",
+        nan = outcome .. ": bad_reward",
+        nested = outcome .. ": bad_reward",
+        slow = outcome .. ": verifier_timeout",
+      }, run:outcomes())
+    end
+  end)
+
+  it("honours users, folders, variables, entry points and health checks", function()
+    local run <close> = tasks.obeyed({
+      built = {
+        ["environment/Dockerfile"] = ([[
+FROM %s
+RUN useradd -m app && useradd -m worker
+USER app
+ENTRYPOINT ["sh", "-c", "id -un > /tmp/entry; exec \"$@\"", "sh"]
+]]):format(support.BASE.from),
+        ["task.toml"] = [[
+artifacts = ["/home/worker/private"]
+[agent]
+user = "worker"
+[verifier]
+user = "root"
+env = { WANTED = "${ABSENT:-worker:/tmp:hi}" }
+[environment]
+network_mode = "no-network"
+workdir = "/tmp"
+env = { WORD = "hi" }
+healthcheck = { command = "test -s /tmp/entry" }]],
+        ["instruction.md"] = 'umask 077; echo "$(id -un):$PWD:$WORD$WANTED" | tee ~/private > answer',
+        ["tests/.harborignore"] = "*.log\n!kept.log\ncache/\n",
+        ["tests/deep/a.log"] = "",
+        ["tests/kept.log"] = "",
+        ["tests/cache/a"] = "",
+        ["tests/test.sh"] = "#!/bin/bash\r\numask 077\r\n" .. tasks.check [[
+          [ "$(cat answer entry; id -un; find /tests -type f -user root | sort)" = \
+            "$(printf '%s\n' $WANTED app root /tests/kept.log /tests/test.sh)" ] ]],
+      },
+      ready = { ["environment/given.txt"] = "", ["instruction.md"] = "true", ["tests/test.sh"] = tasks.check "[ $PWD = / -a -e given.txt ]" },
+    })
+    assert_all_pass(run)
+    local kept = sbx.archive.unpack(run:read(tasks.results(run).built.folder .. "/artifacts.tar"))
+    assert.equal("worker:/tmp:hi\n", kept:read "home/worker/private")
+  end)
+
+  it("calls an environment that is never healthy an error", function()
+    local run <close> = tasks.obeyed { a = { ["task.toml"] = tasks.OFFLINE .. 'healthcheck = { command = "echo ill; false", retries = 1 }' } }
+    assert.same({ a = "error: unhealthy" }, run:outcomes())
+    contains(run:result().error.message, "ill")
+  end)
+
+  it("passes on a variable that is named, and records its value nowhere", function()
+    local task = {
+      ["task.toml"] = tasks.OFFLINE .. '[verifier.env]\nKEY = "${MY_KEY}"\nOTHER = "${HOME:-unseen}"',
+      ["tests/test.sh"] = "echo $KEY | tee /logs/verifier/copy\n" .. tasks.check '[ "${#KEY} $OTHER" = "12 unseen" ]',
+    }
+    local run <close> = tasks.run({ a = task }, { "--task-env=MY_KEY" }, { MY_KEY = "sk-123456789" })
+    assert_all_pass(run)
+    lacks(run:everything(), "sk-123456789")
+  end)
+
+  it("gives each phase its network, and never the host's loopback", function()
+    local run <close> = tasks.run {
+      a = { ["task.toml"] = tasks.OFFLINE .. '[verifier]\nnetwork_mode = "allowlist"\nallowed_hosts = ["A.test.", "127.0.0.1", "::1"]' },
+    }
+    local workspace = run:result().sandboxes[1]
+    assert.same({ allow = {} }, workspace.network)
+    assert.same({ allow = { "a.test" } }, workspace.later_networks[#workspace.later_networks - 1])
+    assert.same({ allow = {} }, workspace.later_networks[#workspace.later_networks])
+  end)
+
+  it("gives a separate verifier the artifacts and nothing else, and can regrade", function()
+    local run <close> = tasks.run {
+      a = {
+        ["task.toml"] = 'artifacts = ["/tmp/answer", "/absent", { source = "/srv", destination = "site", exclude = ["*.tmp"] }]\n'
+          .. tasks.OFFLINE
+          .. '[verifier]\nenvironment_mode = "separate"\ncollect = [{ command = "touch /srv/dump" }]',
+        ["solution/solve.sh"] = tasks.SOLVE .. "; touch /tmp/other /srv/a.tmp /logs/artifacts/b",
+        ["tests/test.sh"] = tasks.check '[ "$(echo /tmp/* /srv/* /logs/artifacts/*)" = "/tmp/answer /srv/dump /logs/artifacts/b" ]',
+      },
+    }
+    assert_all_pass(run)
+    assert.equal("apart", run:result().graded)
+    sbx.fs.write(run.folder.path .. "/data/a/tests/test.sh", tasks.check "grep -q other /tmp/answer")
+    support.sbx_lua({ "regrade", "out" }, { cwd = run.folder.path })
+    assert.same({ a = "fail" }, run:outcomes())
+  end)
+
+  it("runs steps in one sandbox, until one falls short", function()
+    local function stepped(head, second, changes)
+      local files = {
+        ["task.toml"] = ('%s\n%s[[steps]]\nname = "a"\n[[steps]]\nname = "b"\n%s\n[[steps]]\nname = "c"'):format(head, tasks.OFFLINE, second),
+        ["steps/a/instruction.md"] = tasks.SOLVE,
+        ["steps/b/instruction.md"] = "[ -e /tests/test.sh ] || cp /tmp/set-up /tmp/seen",
+        ["steps/b/workdir/setup.sh"] = "echo 0.25 > /tmp/set-up",
+        ["steps/b/tests/test.sh"] = "cp /tmp/seen /logs/verifier/reward.txt",
+        ["steps/c/instruction.md"] = "true",
+      }
+      for path, content in pairs(changes or {}) do
+        files[path] = content
+      end
+      return files
+    end
+    local run <close> = tasks.obeyed {
+      mean = stepped("", ""),
+      final = stepped('multi_step_reward_strategy = "final"', "min_reward = 0.5"),
+      broken = stepped("", "", { ["steps/b/instruction.md"] = "true" }),
+    }
+    local got = tasks.results(run)
+    assert.same({ 0.75, 0.25, 0.5 }, { got.mean.score, got.final.score, got.broken.score })
+    assert.same({ 3, 2, "no_reward" }, { #got.mean.details.steps, #got.final.details.steps, got.broken.reason })
+  end)
+
+  it("starts the services of a compose file", function()
+    local run <close> = tasks.run {
+      a = {
+        ["task.toml"] = 'artifacts = [{ source = "/tmp/said", service = "seed" }]\n' .. tasks.OFFLINE,
+        ["environment/.env"] = "WORD=hello # a comment\n",
+        ["environment/serve.pl"] = [[use IO::Socket::INET; $s = IO::Socket::INET->new(LocalPort => 80, Listen => 9);
+          print { $s->accept } "$ARGV[0]$ENV{END}\n" while 1]],
+        ["environment/docker-compose.yaml"] = [[
+services:
+  main:
+    depends_on: { seed: { condition: service_completed_successfully } }
+    volumes: ["${HOST_VERIFIER_LOGS_PATH}:${ENV_VERIFIER_LOGS_PATH}"]
+    deploy: { resources: { limits: { cpus: "${CPUS}", memory: 256M } } }
+  seed:
+    image: ${PREBUILT_IMAGE_NAME}
+    depends_on: [api]
+    command: bash -c 'cat </dev/tcp/api/80 >/tmp/said'
+  api:
+    image: ${PREBUILT_IMAGE_NAME}
+    container_name: Greeter
+    command: [perl, /srv/serve.pl, "$WORD"]
+    environment: { END: "${ABSENT:-$$}" }
+    volumes: ["./serve.pl:/srv/serve.pl:ro"]
+    ports: ["80:80"]
+    healthcheck: { test: [CMD, bash, -c, "cat </dev/tcp/localhost/80"], interval: 1m30s }
+]],
+        ["solution/solve.sh"] = "tr -d $ </dev/tcp/greeter/80 >/tmp/answer",
+      },
+    }
+    assert_all_pass(run)
+    assert.equal(256 << 20, run:result().sandboxes[1].limits.memory)
+    assert.equal("hello$\n", sbx.archive.unpack(run:read(run:result().folder .. "/artifacts.tar")):read "tmp/said")
+  end)
+end)
