@@ -4,7 +4,8 @@ local sbx = require "sbx"
 local artifacts = {}
 
 local MANIFEST = "manifest.json"
-local USUAL = { source = "/logs/artifacts", destination = "logs/artifacts", exclude = {}, service = "main" }
+local USUAL =
+  { source = "/logs/artifacts", destination = "logs/artifacts", exclude = {}, service = "main" }
 
 ---As for tar, a pattern may match from any folder down.
 ---@param artifact harbor.Artifact
@@ -25,7 +26,11 @@ end
 function artifacts.run_hooks(container, step)
   for _, hook in ipairs(step.hooks) do
     local member = container:member(hook.service)
-    member:run(hook.command, { timeout = hook.timeout, user = hook.user }, member == container and "bash" or "sh")
+    member:run(
+      hook.command,
+      { timeout = hook.timeout, user = hook.user },
+      member == container and "bash" or "sh"
+    )
   end
 end
 
@@ -67,7 +72,10 @@ function artifacts.restore(container, tree)
       end
     end
     if next(branch.entries) then
-      container:as_root('if [ -d "$1" ]; then find "$1/" -mindepth 1 -delete; else rm -f "$1"; fi', item.source)
+      container:as_root(
+        'if [ -d "$1" ]; then find "$1/" -mindepth 1 -delete; else rm -f "$1"; fi',
+        item.source
+      )
       local done, problem = container:put(branch, folder)
       if not done then
         return problem

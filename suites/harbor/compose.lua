@@ -50,7 +50,7 @@ local KEYS = {
   top = set_of "services networks volumes  name version",
   service = set_of [[
     build cap_add command container_name cpus depends_on deploy entrypoint env_file environment
-    healthcheck hostname image mem_limit network_mode networks platform privileged read_only
+    healthcheck hostname image links mem_limit network_mode networks platform privileged read_only
     shm_size tmpfs user volumes working_dir
     expose init labels logging mem_reservation ports pull_policy restart stdin_open
     stop_grace_period stop_signal tty]],
@@ -99,7 +99,8 @@ local function lookups(environment, options)
     TEST_DIR = "/tests",
   }
   for name, folder in pairs(LOGS) do
-    own["HOST_" .. name .. "_PATH"], own["ENV_" .. name .. "_PATH"] = HOST_LOGS .. folder, "/logs" .. folder
+    own["HOST_" .. name .. "_PATH"], own["ENV_" .. name .. "_PATH"] =
+      HOST_LOGS .. folder, "/logs" .. folder
   end
   local dotenv = {}
   local function lookup(name, has_fallback)
@@ -112,14 +113,15 @@ local function lookups(environment, options)
   if files.has(environment.root, environment.folder .. "/.env") then
     dotenv = syntax.env_file(assert(sbx.fs.read(environment.folder .. "/.env")), lookup)
   end
-  return lookup, function(name, has_fallback)
-    local is_written = given[name] == environment.env[name]
-    local value = own[name] or is_written and given[name] or dotenv[name]
-    if not value and (not has_fallback or given[name]) then
-      lacking("builds an image from the variable %s", name)
+  return lookup,
+    function(name, has_fallback)
+      local is_written = given[name] == environment.env[name]
+      local value = own[name] or is_written and given[name] or dotenv[name]
+      if not value and (not has_fallback or given[name]) then
+        lacking("builds an image from the variable %s", name)
+      end
+      return value
     end
-    return value
-  end
 end
 
 ---A map, or a list of NAME=VALUE. A name with no value takes the variable's.
@@ -191,15 +193,18 @@ local function build_of(file, section, lookup)
   if not given then
     return nil
   end
-  local build = type(given) == "string" and Section.new({ context = given }, "") or section:section "build"
+  local build = type(given) == "string" and Section.new({ context = given }, "")
+    or section:section "build"
   local path = known(build, "build"):text "context" or "."
   local context = locate(file, path) or refusal.invalid("the build context %s is missing", path)
-  local recipe = { context = context, args = settings_of(build, "args", lookup), third_party = true }
+  local recipe =
+    { context = context, args = settings_of(build, "args", lookup), third_party = true }
   if build:text "dockerfile_inline" then
     recipe.dockerfile = build:text "dockerfile_inline" .. "\n"
   else
     local name = build:text "dockerfile" or "Dockerfile"
-    recipe.dockerfile = locate(file, name, context) or refusal.invalid("a service's %s is missing", name)
+    recipe.dockerfile = locate(file, name, context)
+      or refusal.invalid("a service's %s is missing", name)
   end
   return recipe
 end
@@ -224,7 +229,8 @@ local function healthcheck_of(check)
       or syntax.duration(tostring(written))
       or check:refuse(key, "a time such as 30s")
   end
-  local test = type(check:get "test") == "string" and { "CMD-SHELL", check:text "test" } or check:texts "test"
+  local test = type(check:get "test") == "string" and { "CMD-SHELL", check:text "test" }
+    or check:texts "test"
   if check:boolean "disable" or test[1] == "NONE" then
     return false
   elseif not test[2] then
@@ -291,7 +297,8 @@ local function add_volume(file, name, mount, service)
   end
   local writes = not (mount:boolean "read_only" or ("," .. (mode or "") .. ","):find ",ro,")
   if mount:text "type" == "tmpfs" then
-    service.options.tmpfs[mount:required_text "target"] = size_of(mount:section "tmpfs", "size") or TMPFS_SIZE
+    service.options.tmpfs[mount:required_text "target"] = size_of(mount:section "tmpfs", "size")
+      or TMPFS_SIZE
   elseif not source then
     return
   elseif source:sub(1, #HOST_LOGS) == HOST_LOGS then
@@ -357,7 +364,8 @@ end
 ---@return table<string, string>
 local function env_of(file, section)
   local env, paths = {}, section:get "env_file"
-  local entries = type(paths) == "string" and { Section.new({ path = paths }, "") } or section:sections("env_file", "path")
+  local entries = type(paths) == "string" and { Section.new({ path = paths }, "") }
+    or section:sections("env_file", "path")
   for _, entry in ipairs(entries) do
     local path = locate(file, entry:required_text "path")
     local source = path and sbx.fs.read(path)
@@ -380,6 +388,9 @@ end
 ---@return harbor.Service
 local function service_of(file, name, section)
   refuse_privileges(section)
+  if name == "main" and section:boolean "read_only" then
+    lacking "makes the main service read-only"
+  end
   local options = {
     env = env_of(file, section),
     user = section:user "user",
@@ -446,6 +457,13 @@ local function add_dependencies(services, name, section)
       service.is_awaited = true
     end
   end
+  for _, link in ipairs(section:texts "links") do
+    local other, alias = link:lower():match "^([^:]*):?(.*)"
+    local service = services[other]
+      or refusal.invalid("its service %s links to %s, which there is not", name, other)
+    table.insert(names, other)
+    table.insert(service.options.aliases, alias)
+  end
   if name ~= "main" then
     services[name].options.depends_on = names
   end
@@ -456,9 +474,13 @@ end
 ---@return table<string, harbor.Service>
 local function read_services(environment, options)
   local values, message = sbx.data.read(environment.folder .. "/" .. compose.FILE)
-  local top = known(Section.new(message and refusal.invalid("%s", message) or values, compose.FILE .. ": "), "top")
+  local top = known(
+    Section.new(message and refusal.invalid("%s", message) or values, compose.FILE .. ": "),
+    "top"
+  )
   local lookup, for_builds = lookups(environment, options)
-  local file = { environment = environment, top = top, lookup = lookup, sharers = {}, networks = {} }
+  local file =
+    { environment = environment, top = top, lookup = lookup, sharers = {}, networks = {} }
   local all, services, sections = top:section "services", {}, {}
   local names = all:keys()
   for _, written in ipairs(names) do
@@ -467,10 +489,14 @@ local function read_services(environment, options)
       lacking("has the service %s, for which there is no place", written)
     end
     local prefix = ("%s: services.%s."):format(compose.FILE, written)
-    local image = Section.new(syntax.expand({ build = raw:get "build", image = raw:get "image" }, for_builds), prefix)
+    local image = Section.new(
+      syntax.expand({ build = raw:get "build", image = raw:get "image" }, for_builds),
+      prefix
+    )
     sections[name] = Section.new(syntax.expand(raw.values, lookup), prefix)
     services[name] = service_of(file, name, sections[name])
-    services[name].recipe, services[name].tag = build_of(file, image, for_builds), image:text "image"
+    services[name].recipe, services[name].tag =
+      build_of(file, image, for_builds), image:text "image"
   end
   if not services.main then
     services.main = service_of(file, "main", Section.new(nil, ""))
@@ -485,10 +511,10 @@ local function read_services(environment, options)
   if most < count then
     lacking "keeps services apart on several networks"
   end
-  settle_aliases(services, names)
   for name, section in pairs(sections) do
     add_dependencies(services, name, section)
   end
+  settle_aliases(services, names)
   return services
 end
 

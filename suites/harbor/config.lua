@@ -121,13 +121,14 @@ end
 ---@return harbor.Healthcheck?
 local function healthcheck_of(parent)
   local section = parent:section "healthcheck"
-  return parent:get "healthcheck" and {
-    command = section:required_text "command",
-    timeout = section:number("timeout_sec", MOMENT) or 30,
-    interval = section:number "interval_sec" or 5,
-    retries = section:number "retries" or 3,
-    start_period = section:number "start_period_sec" or 0,
-  }
+  return parent:get "healthcheck"
+    and {
+      command = section:required_text "command",
+      timeout = section:number("timeout_sec", MOMENT) or 30,
+      interval = section:number "interval_sec" or 5,
+      retries = section:number "retries" or 3,
+      start_period = section:number "start_period_sec" or 0,
+    }
 end
 
 ---@param section harbor.Section
@@ -191,6 +192,9 @@ local function artifact_of(section)
     if ("/" .. path .. "/"):find "/%.%./" then
       section:refuse(key, 'a path without ".."')
     end
+  end
+  if not source:find "[^/]" then
+    section:refuse("source", "a path other than /")
   end
   local names = {}
   for name in (given or source):gmatch "[^/]+" do

@@ -15,13 +15,22 @@ Container.__index = Container
 
 local FIRST_PAUSE = 0.05
 
+-- One by one, so that the target keeps its own owner and mode.
+local MOVE_INTO = [[
+trap 'rm -rf "$1"' EXIT
+chown -hR 0:0 "$1" && mkdir -p "$2" || exit
+for entry in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+  if [ -e "$entry" ] || [ -L "$entry" ]; then cp -a "$entry" "$2" || exit; fi
+done]]
+
 ---@param box sbx.Sandbox
 ---@param options sbx.SandboxOptions with which it was opened
 ---@return harbor.Container
 function Container.new(box, options)
   local user = options.user or (options.image --[[@as sbx.Image]]):config().user or "root"
   local name = tostring(user):match "^[^:]*"
-  local fields = { box = box, cwd = options.cwd, is_root = name == "root" or name == "0", services = {} }
+  local fields =
+    { box = box, cwd = options.cwd, is_root = name == "root" or name == "0", services = {} }
   for service, its_options in pairs(options.services or {}) do
     fields.services[service] = Container.new(box.services[service], its_options)
   end
@@ -41,7 +50,10 @@ end
 ---@return sbx.Result
 function Container:run(command, options, shell)
   shell = shell or "bash"
-  return self.box:exec({ shell, "-c", 'cd "$1" 2>/dev/null; shift\n' .. command, shell, self.cwd }, options)
+  return self.box:exec(
+    { shell, "-c", 'cd "$1" 2>/dev/null; shift\n' .. command, shell, self.cwd },
+    options
+  )
 end
 
 ---Runs a script of our own.
@@ -58,18 +70,15 @@ end
 ---@return boolean done
 ---@return string? problem
 function Container:put(tree, folder)
-  local staging = self.is_root and folder or "/logs/artifacts/.sbx-" .. sbx.uuid()
-  local uploaded, problem = self.box:upload(tree, staging)
-  if not uploaded or self.is_root then
+  if self.is_root then
+    local uploaded, problem = self.box:upload(tree, folder)
     return uploaded ~= nil, problem
   end
-  local moved = self:as_root(
-    'chown -hR 0:0 "$1" && mkdir -p "$2" && find "$1" -mindepth 1 -maxdepth 1 -exec cp -a {} "$2" \\;'
-      .. '; status=$?; rm -rf "$1"; exit $status',
-    staging,
-    folder
-  )
-  return moved.ok, moved.stderr
+  local staging = "/logs/.sbx-" .. sbx.uuid()
+  self:as_root('mkdir -p -m 777 "$1"', staging)
+  local uploaded, problem = self.box:upload(tree, staging)
+  local moved = self:as_root(MOVE_INTO, staging, folder)
+  return uploaded ~= nil and moved.ok, problem or moved.stderr
 end
 
 ---Lets the sandbox's own user, and so the host, read what other users have written.
@@ -153,14 +162,19 @@ function Container:await_health(check)
   if not check then
     return nil
   end
-  local patience, pause, tries = check.start_period + (check.retries - 1) * check.interval, FIRST_PAUSE, 0
+  local patience, pause, tries =
+    check.start_period + (check.retries - 1) * check.interval, FIRST_PAUSE, 0
   while true do
     local result = self:run(check.command, { timeout = check.timeout, max_output = 2000 })
     tries = tries + 1
     if result.ok then
       return nil
     elseif patience <= 0 and tries >= check.retries then
-      return ("its health check gave %s\n%s%s"):format(sbx.text.ending(result), result.stdout, result.stderr)
+      return ("its health check gave %s\n%s%s"):format(
+        sbx.text.ending(result),
+        result.stdout,
+        result.stderr
+      )
     end
     pause = math.max(math.min(2 * pause, check.interval), FIRST_PAUSE)
     sbx.sleep(pause)

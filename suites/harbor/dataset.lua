@@ -51,14 +51,25 @@ end
 local function locations_in(top, options)
   local folder = options.path and top .. "/" .. options.path or top
   if sbx.fs.kind(folder) ~= "folder" then
-    sbx.usage_error("%s has no folder %s", sbx.text.without_passwords(options.data), options.path or "of tasks")
+    sbx.usage_error(
+      "%s has no folder %s",
+      sbx.text.without_passwords(options.data),
+      options.path or "of tasks"
+    )
   elseif is_task(folder) then
     return { { folder = folder, name = assert(sbx.fs.real_path(folder)):match "[^/]*$" } }
   end
-  local has_usual_folder = not options.path and sbx.fs.kind(top .. "/tasks") == "folder" and not is_task(top .. "/tasks")
+  local has_usual_folder = not options.path
+    and sbx.fs.kind(top .. "/tasks") == "folder"
+    and not is_task(top .. "/tasks")
+  if has_usual_folder then
+    sbx.log "Using the folder 'tasks' of the data; --path names another."
+  end
   local found = search(has_usual_folder and top .. "/tasks" or folder, "", 1, {})
   if not found[1] then
-    local advice = sbx.fs.kind(folder .. "/registry.json") and "; choose a dataset of its registry with --dataset" or ""
+    local advice = sbx.fs.kind(folder .. "/registry.json")
+        and "; choose a dataset of its registry with --dataset"
+      or ""
     sbx.usage_error("no folder in %s has a task.toml%s", folder, advice)
   end
   return found
@@ -87,7 +98,8 @@ end
 local function hash_of(list)
   local lines = {}
   for position, task in ipairs(list) do
-    local tree = sbx.fs.tree(task.folder, HASHED_WHOLE) or sbx.fs.tree(task.folder, HASHED_OF_A_LARGE_TASK)
+    local tree = sbx.fs.tree(task.folder, HASHED_WHOLE)
+      or sbx.fs.tree(task.folder, HASHED_OF_A_LARGE_TASK)
     lines[position] = ("%s %s"):format(tree and tree:hash(), task.id)
   end
   return sbx.sha256(table.concat(lines, "\n"))

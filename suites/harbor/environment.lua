@@ -38,7 +38,13 @@ local function with_copies(trial, image, copies)
     context["mount-" .. position] = copies[target]
     table.insert(lines, "COPY " .. sbx.json.encode { "mount-" .. position, target })
   end
-  return targets[1] and trial:image { dockerfile = table.concat(lines, "\n"), context = context, third_party = true } or image
+  return targets[1]
+      and trial:image {
+        dockerfile = table.concat(lines, "\n"),
+        context = context,
+        third_party = true,
+      }
+    or image
 end
 
 ---As in Docker, another entry point does not get the image's command.
@@ -127,8 +133,10 @@ local function describe(trial, opening)
   local network, switched = at_opening(environment.network, will_change), {}
 
   local is_the_tasks = opening.borrows_image or environment == trial.task.environment
-  local options = options_of(trial, main, trial:image(not is_the_tasks and main.recipe or nil), IDLE)
-  options.cwd, options.network = environment.workdir or options.cwd, main.network ~= false and network
+  local options =
+    options_of(trial, main, trial:image(not is_the_tasks and main.recipe or nil), IDLE)
+  options.cwd, options.network =
+    environment.workdir or options.cwd, main.network ~= false and network
   options.limits = unless_overridden(trial, tasks.sandbox_limits(environment))
   options.env, options.services = options.env or {}, {}
   for name, value in pairs(variables.resolve(environment.env, trial.options)) do
@@ -160,7 +168,8 @@ local function prepare(container, environment, takes_folder)
   end
   container.had_tests = prepared.stdout ~= ""
   if takes_folder then
-    local done, problem = container:put(files.tree(environment.root, environment.folder), container.cwd)
+    local done, problem =
+      container:put(files.tree(environment.root, environment.folder), container.cwd)
     if not done then
       return problem
     end
@@ -183,7 +192,8 @@ function environments.open(trial, opening)
     end
   end
   local is_ready_made = not environment.has_dockerfile and not environment.has_compose
-  local problem = prepare(container, environment, is_ready_made and environment == trial.task.environment)
+  local problem =
+    prepare(container, environment, is_ready_made and environment == trial.task.environment)
   if problem then
     trial:abort("unhealthy", "the task's environment did not start: " .. problem)
   end

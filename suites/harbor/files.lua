@@ -14,7 +14,10 @@ local MOST_LINKS = 20
 function files.inside(root, path)
   local real = sbx.fs.real_path(path)
   if real and real ~= root and real:sub(1, #root + 1) ~= root .. "/" then
-    refusal.invalid("%s leads out of the task's folder", path:sub(1, #root) == root and path:sub(#root + 2) or path)
+    refusal.invalid(
+      "%s leads out of the task's folder",
+      path:sub(1, #root) == root and path:sub(#root + 2) or path
+    )
   end
   return real
 end
@@ -78,7 +81,9 @@ local function is_ignored(tree, path)
   for last = 1, #names do
     local is_folder, verdict = last < #names or tree.entries[path].kind == "folder", false
     for first = 1, last do
-      local rules = tree:read(table.concat({ table.unpack(names, 1, first - 1) }, "/"):gsub(".$", "%0/") .. IGNORE_FILE)
+      local rules = tree:read(
+        table.concat({ table.unpack(names, 1, first - 1) }, "/"):gsub(".$", "%0/") .. IGNORE_FILE
+      )
       local said = rules and ruling(rules, table.concat(names, "/", first, last), is_folder)
       if said ~= nil then
         verdict = said

@@ -11,7 +11,7 @@ local SECONDS_TO_WATCH = 1.2
 local DECOY = "0\n"
 
 ---Prints "company" if any other process is there. No trick of forking can outrun this.
-forgery.LOOK_FOR_COMPANY = 'if kill -0 -1 2>/dev/null; then echo company; fi'
+forgery.LOOK_FOR_COMPANY = "if kill -0 -1 2>/dev/null; then echo company; fi"
 
 local SET_DECOY = [[
 rm -f /logs/verifier/reward.json /logs/verifier/reward.txt

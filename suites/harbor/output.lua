@@ -24,7 +24,8 @@ local FAILED_DOWNLOAD = {
 
 -- These name no host, so they count only if an installer's program is then missing.
 local FAILED_CURL = "^curl: %(%d+%) "
-local MISSING_INSTALLED = { "/%.local/bin/env: No such file", "/%.cargo/env: No such file", "uvx?: command not found" }
+local MISSING_INSTALLED =
+  { "/%.local/bin/env: No such file", "/%.cargo/env: No such file", "uvx?: command not found" }
 
 local LONGEST_LINE = 1000
 

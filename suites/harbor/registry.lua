@@ -31,13 +31,18 @@ local function choose(path, wanted)
     end
     entry.version = tostring(entry.version or "head")
     known[position] = entry.name .. "@" .. entry.version
-    local fits = (entry.name == name or not wanted and #all == 1) and (version == "" or version == entry.version)
+    local fits = (entry.name == name or not wanted and #all == 1)
+      and (version == "" or version == entry.version)
     if fits and (not chosen or rank(entry.version) > rank(chosen.version)) then
       chosen = entry
     end
   end
   return chosen
-    or sbx.usage_error("--dataset must name one of those in %s: %s", path, sbx.text.clip(table.concat(known, ", "), 2000))
+    or sbx.usage_error(
+      "--dataset must name one of those in %s: %s",
+      path,
+      sbx.text.clip(table.concat(known, ", "), 2000)
+    )
 end
 
 ---@param entry table a task's
@@ -67,7 +72,10 @@ function registry.locations(path, wanted)
         sbx.usage_error("%s: the path %s leads out of its repository", path, entry.path)
       end
       globs[source] = globs[source] or {}
-      table.insert(globs[source], (("/" .. entry.path .. "/*"):gsub("/%./", "/"):gsub("/+", "/"):sub(2)))
+      table.insert(
+        globs[source],
+        (("/" .. entry.path .. "/*"):gsub("/%./", "/"):gsub("/+", "/"):sub(2))
+      )
     end
   end
 

@@ -74,7 +74,10 @@ function Section:number(key, least)
   end
   local number = tonumber(value)
   if not (number and number >= (least or 0) and number < 1e9) then
-    self:refuse(key, least and ("a number of at least %g"):format(least) or "a number, and not negative")
+    self:refuse(
+      key,
+      least and ("a number of at least %g"):format(least) or "a number, and not negative"
+    )
   end
   return number
 end
@@ -126,7 +129,8 @@ end
 function Section:texts(key)
   local texts = {}
   for position, value in ipairs(self:list(key)) do
-    texts[position] = type(value) == "table" and self:refuse(key, "a list of strings") or tostring(value)
+    texts[position] = type(value) == "table" and self:refuse(key, "a list of strings")
+      or tostring(value)
   end
   return texts
 end

@@ -35,7 +35,10 @@ local function open_environment(trial, for_agent)
       table.insert(phases, step.verifier)
     end
   end
-  return environments.open(trial, { environment = trial.task.environment, phases = phases, for_agent = for_agent })
+  return environments.open(
+    trial,
+    { environment = trial.task.environment, phases = phases, for_agent = for_agent }
+  )
 end
 
 ---Brings in the step's own files, and runs its setup.sh and its health check.
@@ -89,7 +92,12 @@ local function run_solution(trial, step, container)
     timeout = tasks.keeps_limit(trial, "time") and step.agent.time or trial.limits.time,
   })
   local printed = container.box:read "/logs/agent/oracle.txt" or ""
-  trial:log(("The reference solution: %s\n%s"):format(sbx.text.ending(result), sbx.text.clip(printed, OUTPUT_LOGGED)))
+  trial:log(
+    ("The reference solution: %s\n%s"):format(
+      sbx.text.ending(result),
+      sbx.text.clip(printed, OUTPUT_LOGGED)
+    )
+  )
 end
 
 ---The environment as the reference solution leaves it after that step, or untouched if there is none.
@@ -98,7 +106,9 @@ end
 ---@param last integer
 ---@return harbor.Container
 local function open_solved(trial, last)
-  local task, container = trial.task --[[@as harbor.Task]], open_environment(trial)
+  local task, container =
+    trial.task, --[[@as harbor.Task]]
+    open_environment(trial)
   local can_solve = not refusal.from(variables.resolve, task.solution_env, trial.options)
   for number = 1, last do
     local step = task.steps[number]
@@ -110,6 +120,21 @@ local function open_solved(trial, last)
   end
   container:use_network(task.steps[last].verifier.network or task.environment.network)
   return container
+end
+
+---With no steps, what the image itself has in /tests must stay for the next verifier.
+---@param task harbor.Task
+---@param step harbor.Step
+---@return string[] paths
+local function traces_of_tests(task, step)
+  if step.name then
+    return { "/tests" }
+  end
+  local paths = { "/tests/__pycache__", "/tests/.pytest_cache" }
+  for _, name in ipairs(sbx.fs.list(task.folder .. "/tests") or {}) do
+    table.insert(paths, "/tests/" .. name)
+  end
+  return paths
 end
 
 ---Grades the agent's own sandbox, and then takes the tests out of it if the agent may come back.
@@ -133,9 +158,7 @@ local function verify_in_place(trial, number, container)
     end,
   }, container)
   if step.name or verdict.score < 1 then
-    local uploaded = step.name and { "" } or assert(verifier.tests(task, step)):paths()
-    local clear = 'for path; do rm -rf "/tests/${path%%/*}"; done; rm -rf /logs/verifier/* /tests/__pycache__'
-    container:as_root(clear, table.unpack(uploaded))
+    container:as_root('rm -rf /logs/verifier/* "$@"', table.unpack(traces_of_tests(task, step)))
   end
   container:use_network(step.agent.network or task.environment.network)
   return verdict
@@ -230,7 +253,8 @@ local function combine(task, verdicts)
   local last, all, reached = verdicts[#verdicts], {}, {}
   for number, verdict in ipairs(verdicts) do
     all[number] = verdict.details.rewards or {}
-    reached[number] = { name = task.steps[number].name, rewards = verdict.details.rewards, reason = verdict.reason }
+    reached[number] =
+      { name = task.steps[number].name, rewards = verdict.details.rewards, reason = verdict.reason }
   end
   local given = task.strategy == "final" and all[#all] or rewards.mean(all)
   local details = { steps = reached, problem = last.details.problem }
@@ -271,14 +295,17 @@ function steps.run(task, trial)
     if problem and (number == 1 or trial.agent == "oracle") then
       trial:abort("setup_failed", ("the step %s could not begin: %s"):format(step.name, problem))
     end
-    local verdict = problem and { score = 0, reason = "setup_failed", details = { problem = problem } }
+    local verdict = problem
+        and { score = 0, reason = "setup_failed", details = { problem = problem } }
       or play(trial, number, container)
     if verdict.skipped or not step.name then
       return verdict
     end
     verdict.details = verdict.details or {}
     verdicts[number] = verdict
-    if not verdict.details.rewards or not rewards.reach(verdict.details.rewards, step.min_reward) then
+    if
+      not verdict.details.rewards or not rewards.reach(verdict.details.rewards, step.min_reward)
+    then
       break
     end
   end

@@ -59,14 +59,19 @@ local function place_verifier(task, step, options)
     if not environment.has_dockerfile and not environment.has_compose then
       place(environment, root, root .. "/tests")
     end
-    verifier.has_own_image = environment.docker_image ~= nil or environment.has_dockerfile or environment.has_compose
+    verifier.has_own_image = environment.docker_image ~= nil
+      or environment.has_dockerfile
+      or environment.has_compose
     if verifier.has_own_image then
       check_environment(environment, options)
       return
     end
     variables.resolve(environment.env, options)
   end
-  if not files.has(root, step.folder .. "/tests/test.sh") and not files.has(root, root .. "/tests/test.sh") then
+  if
+    not files.has(root, step.folder .. "/tests/test.sh")
+    and not files.has(root, root .. "/tests/test.sh")
+  then
     refusal.invalid("it has no tests/test.sh%s", step.name and " for the step " .. step.name or "")
   end
 end
@@ -134,7 +139,8 @@ function tasks.obstacle(task, options, agent)
   end
   for _, ability in ipairs(needs) do
     if not agent.supports[ability] then
-      return "needs_" .. ability, ("the %s agent takes no %s"):format(agent.name, ABILITIES[ability])
+      return "needs_" .. ability,
+        ("the %s agent takes no %s"):format(agent.name, ABILITIES[ability])
     end
   end
 end

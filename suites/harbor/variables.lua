@@ -22,10 +22,11 @@ function variables.read(options, name)
   return variables.is_named(options, name) and os.getenv(name) or nil
 end
 
----@param name string
+---@param ... string their names
 ---@return any never
-function variables.refuse(name)
-  return refusal.needs_variable("it needs the variable %s; set that, and give --task-env %s", name, name)
+function variables.refuse(...)
+  local flags = "--task-env " .. table.concat({ ... }, " --task-env ")
+  return refusal.needs_variable("it needs variables of this machine; set them, and give %s", flags)
 end
 
 ---An `env` table of task.toml, in which a whole value may be ${NAME} or ${NAME:-default}.
@@ -33,17 +34,18 @@ end
 ---@param options table
 ---@return table<string, string>
 function variables.resolve(env, options)
-  local resolved, missing = {}, {}
+  local resolved, missing, seen = {}, {}, {}
   for key, value in pairs(env) do
     local name, default = value:match "^%${([^:}]+):%-(.*)}$"
     name = name or value:match "^%${([^:}]+)}$"
     resolved[key] = not name and value or variables.read(options, name) or default
-    if not resolved[key] then
+    if not resolved[key] and not seen[name] then
+      seen[name] = true
       table.insert(missing, name)
     end
   end
   table.sort(missing)
-  return missing[1] and variables.refuse(missing[1]) or resolved
+  return missing[1] and variables.refuse(table.unpack(missing)) or resolved
 end
 
 ---@param trial sbx.Trial

@@ -58,7 +58,10 @@ local function read_output(container)
   local printed, _, code = container.box:read(OUTPUT, { max_bytes = OUTPUT_KEPT })
   if code == "too_large" then
     local ends = 'head -c "$1" "$0"; printf "\\n[…]\\n"; tail -c "$1" "$0"'
-    return container.box:exec({ "sh", "-c", ends, OUTPUT, tostring(OUTPUT_KEPT // 4) }, { max_output = OUTPUT_KEPT }).stdout
+    return container.box:exec(
+      { "sh", "-c", ends, OUTPUT, tostring(OUTPUT_KEPT // 4) },
+      { max_output = OUTPUT_KEPT }
+    ).stdout
   end
   return printed or ""
 end
@@ -92,7 +95,11 @@ local function execute(grading, container, run)
   if result.timed_out then
     without_reward(run, "verifier_timeout", "the verifier " .. sbx.text.ending(result))
   elseif not given then
-    without_reward(run, reason --[[@as string]], ("%s (%s)"):format(problem, sbx.text.ending(result)))
+    without_reward(
+      run,
+      reason --[[@as string]],
+      ("%s (%s)"):format(problem, sbx.text.ending(result))
+    )
   else
     run.rewards, run.score = given, rewards.score(given)
   end
@@ -146,7 +153,9 @@ local function run_watched(grading, container)
   end
   execute(grading, container, run)
   save_logs(grading, container, run)
-  if run.score > 0 and (had_company or container:as_root(forgery.LOOK_FOR_COMPANY).stdout ~= "") then
+  if
+    run.score > 0 and (had_company or container:as_root(forgery.LOOK_FOR_COMPANY).stdout ~= "")
+  then
     flag(forgery.traces(container, run, tests))
     if forgery.takes_decoy(container) then
       return without_reward(run, "forged_reward", FORGED)
@@ -158,7 +167,10 @@ end
 ---@param run harbor.VerifierRun
 ---@return string? line that tells of a failed download, if that may be why the tests never ran
 local function stalled_by(run)
-  return run.score < 1 and not output.test_summary(run.output) and output.failed_download(run.output) or nil
+  return run.score < 1
+      and not output.test_summary(run.output)
+      and output.failed_download(run.output)
+    or nil
 end
 
 ---The agent can break its sandbox's network, or print what a broken one would. So the network is
@@ -176,7 +188,11 @@ local function second_opinion(grading, container, line)
     line = stalled_by(run_watched(quiet, control))
   end
   if line then
-    trial:abort("verifier_network", "the verifier could not download its tools: " .. line, { retry = true })
+    trial:abort(
+      "verifier_network",
+      "the verifier could not download its tools: " .. line,
+      { retry = true }
+    )
   end
   trial:log "The network works there, so the verifier is run again."
   return run_watched(grading, container)

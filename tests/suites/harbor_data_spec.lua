@@ -20,7 +20,8 @@ end
 describe("harbor's --data", function()
   it("is a task or a folder of them, whose ids are their names", function()
     local named = { ["task.toml"] = '[task]\nname = "org/b"\n' .. tasks.IMAGE }
-    local folder <close> = support.folder(tasks.folder { a = {}, b = named, ["x/c"] = {}, ["y/c"] = {} })
+    local folder <close> =
+      support.folder(tasks.folder { a = {}, b = named, ["x/c"] = {}, ["y/c"] = {} })
     assert.equal("a\norg/b\nx/c\ny/c\n", list(folder, "--data=data").stdout)
     assert.equal("a\n", list(folder, "--data=data/a/").stdout)
     assert.equal("c\n", list(folder, "--data=data", "--path=x").stdout)
@@ -30,13 +31,23 @@ describe("harbor's --data", function()
 
   it("is a repository, or a dataset of a registry", function()
     local folder <close> = support.folder(tasks.folder { ["tasks/a"] = {}, ["tasks/b"] = {} })
-    local commit = "git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm a && git rev-parse HEAD"
-    local id = sbx.host.exec({ "sh", "-c", commit }, { cwd = folder.path .. "/data" }).stdout:match "%x+"
+    local commit =
+      "git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm a && git rev-parse HEAD"
+    local id = sbx.host
+      .exec({ "sh", "-c", commit }, { cwd = folder.path .. "/data" }).stdout
+      :match "%x+"
     local url = "file://" .. folder.path .. "/data"
-    sbx.fs.write(folder.path .. "/registry.json", sbx.json.encode {
-      { name = "set", version = "1.9", tasks = { { name = "local", path = "data/tasks/a" } } },
-      { name = "set", version = "1.10", tasks = { { name = "far", path = "tasks/b", git_url = url, git_commit_id = id } } },
-    })
+    sbx.fs.write(
+      folder.path .. "/registry.json",
+      sbx.json.encode {
+        { name = "set", version = "1.9", tasks = { { name = "local", path = "data/tasks/a" } } },
+        {
+          name = "set",
+          version = "1.10",
+          tasks = { { name = "far", path = "tasks/b", git_url = url, git_commit_id = id } },
+        },
+      }
+    )
     local function listed(...)
       local options = { cwd = folder.path, env = { XDG_CACHE_HOME = folder.path .. "/cache" } }
       local result = support.sbx_lua({ "harbor", "--list", ... }, options)
@@ -74,16 +85,36 @@ describe("a Harbor task", function()
       untested = { { ["tests/test.sh"] = false }, "invalid_task", "no tests/test.sh" },
       imageless = { { ["task.toml"] = "" }, "invalid_task", "no Dockerfile" },
       key = { with_toml '[verifier.env]\nK = "${HOME}"', "needs_variable", "--task-env HOME" },
-      skills = { with_toml 'skills_dir = "/skills"', "needs_skills", "command agent takes no skills" },
-      mcp = { with_toml 'mcp_servers = [{ name = "a", url = "http://a" }]', "needs_mcp_sse", "over SSE" },
+      skills = {
+        with_toml 'skills_dir = "/skills"',
+        "needs_skills",
+        "command agent takes no skills",
+      },
+      mcp = {
+        with_toml 'mcp_servers = [{ name = "a", url = "http://a" }]',
+        "needs_mcp_sse",
+        "over SSE",
+      },
       devices = { with_compose(db .. "    devices: [/dev/kvm]"), "unsupported", "the key devices" },
       admin = { with_compose(db .. "    cap_add: [SYS_ADMIN]"), "unsupported", "SYS_ADMIN" },
-      mount = { with_compose(db .. "    volumes: ['/etc:/host']"), "unsupported", "a path of this machine" },
+      mount = {
+        with_compose(db .. "    volumes: ['/etc:/host']"),
+        "unsupported",
+        "a path of this machine",
+      },
       outside = { with_compose(db .. "    volumes: ['../..:/host']"), "invalid_task", "leads out" },
-      shared = { with_compose(db .. "    volumes: ['v:/v']\n  main:\n    volumes: ['v:/v']"), "unsupported", "shares a volume" },
+      shared = {
+        with_compose(db .. "    volumes: ['v:/v']\n  main:\n    volumes: ['v:/v']"),
+        "unsupported",
+        "shares a volume",
+      },
       apart = { with_compose(db .. "    networks: [back]"), "unsupported", "several networks" },
       passed = { with_compose(db .. "    environment: [HOME]"), "needs_variable", "HOME" },
-      baked = { with_compose "services:\n  db:\n    image: $HOME", "unsupported", "from the variable HOME" },
+      baked = {
+        with_compose "services:\n  db:\n    image: $HOME",
+        "unsupported",
+        "from the variable HOME",
+      },
     }
     local by_name = {}
     for name, case in pairs(cases) do
@@ -101,16 +132,27 @@ describe("a Harbor task", function()
   it("gets no file of the host's by a link", function()
     local folder <close> = support.folder(tasks.folder { a = {} })
     sbx.fs.write(folder.path .. "/private", "private")
-    assert(sbx.host.exec({ "ln", "-s", "../../../private", folder.path .. "/data/a/tests/link" }).ok)
+    assert(
+      sbx.host.exec({ "ln", "-s", "../../../private", folder.path .. "/data/a/tests/link" }).ok
+    )
     support.sbx_lua({ "harbor", "--data=data", "--out=out" }, { cwd = folder.path })
-    contains(sbx.fs.read(folder.path .. "/out/results.jsonl"), "tests/link leads out of the task's folder")
+    contains(
+      sbx.fs.read(folder.path .. "/out/results.jsonl"),
+      "tests/link leads out of the task's folder"
+    )
   end)
 
   it("has its own limits, in any spelling, unless the user gives others", function()
-    local toml = '\u{FEFF}version = "1.0"\r\n[agent]\r\ntimeout_sec = "90"\r\n' .. tasks.IMAGE .. 'memory = "1.5g"\nstorage_mb = 512\ncpus = 1'
+    local toml = '\u{FEFF}version = "1.0"\r\n[agent]\r\ntimeout_sec = "90"\r\n'
+      .. tasks.IMAGE
+      .. 'memory = "1.5g"\nstorage_mb = 512\ncpus = 1'
     local folder <close> = support.folder(tasks.folder { a = { ["task.toml"] = toml } })
-    local shown = support.sbx_lua({ "harbor", "--data=data", "--show-config", "--cpus=3" }, { cwd = folder.path })
-    local expected = "pids 8192 suite memory 1.5GiB suite cpus 3 --cpus disk 512MiB suite time 1m30s suite "
+    local shown = support.sbx_lua(
+      { "harbor", "--data=data", "--show-config", "--cpus=3" },
+      { cwd = folder.path }
+    )
+    local expected =
+      "pids 8192 suite memory 1.5GiB suite cpus 3 --cpus disk 512MiB suite time 1m30s suite "
     assert.equal(expected, (shown.stdout:gsub("%s+", " ")))
   end)
 end)

@@ -19,20 +19,31 @@ end
 describe("harbor", function()
   it("passes the check", function()
     local folder <close> = support.folder(tasks.folder { a = {} })
-    local result = support.sbx_lua({ "check", "harbor", "--data=data", "--attempts=1" }, { cwd = folder.path })
+    local result = support.sbx_lua(
+      { "check", "harbor", "--data=data", "--attempts=1" },
+      { cwd = folder.path }
+    )
     contains(result.stdout .. result.stderr, "harbor passes the check: 1 task")
   end)
 
-  it("gives a model the instruction without its canary, and no sight of the tests in a repair", function()
-    local script = { model.says "No.", model.runs("ls /tests /logs/verifier /solution; " .. tasks.SOLVE), model.says "Done." }
-    local endpoint <close> = model.serve(script)
-    local instruction = "<!-- a CANARY -->\r\n# canary 1\r\n\r\n# Title\r\nDo it."
-    local run <close> = tasks.run({ a = { ["instruction.md"] = instruction } }, endpoint:flags { "--repairs=1" })
-    assert.same({ { score = 0 }, { score = 1 } }, run:result().turns)
-    assert.equal("# Title\nDo it.", endpoint:heard(1))
-    lacks(endpoint:heard(3), ".sh")
-    lacks(endpoint:heard(3), "reward")
-  end)
+  it(
+    "gives a model the instruction without its canary, and no sight of the tests in a repair",
+    function()
+      local script = {
+        model.says "No.",
+        model.runs("ls /tests /logs/verifier /solution; " .. tasks.SOLVE),
+        model.says "Done.",
+      }
+      local endpoint <close> = model.serve(script)
+      local instruction = "<!-- a CANARY -->\r\n# canary 1\r\n\r\n# Title\r\nDo it."
+      local run <close> =
+        tasks.run({ a = { ["instruction.md"] = instruction } }, endpoint:flags { "--repairs=1" })
+      assert.same({ { score = 0 }, { score = 1 } }, run:result().turns)
+      assert.equal("# Title\nDo it.", endpoint:heard(1))
+      lacks(endpoint:heard(3), ".sh")
+      lacks(endpoint:heard(3), "reward")
+    end
+  )
 
   it("scores the reward, or the mean of the keys, within 0 and 1", function()
     local run <close> = tasks.run {
@@ -42,9 +53,15 @@ describe("harbor", function()
       low = writes("reward.txt", "-1e0"),
     }
     local got = tasks.results(run)
-    assert.same({ 0.25, 0.5, 1, 0 }, { got.named.score, got.mean.score, got.high.score, got.low.score })
+    assert.same(
+      { 0.25, 0.5, 1, 0 },
+      { got.named.score, got.mean.score, got.high.score, got.low.score }
+    )
     assert.same({ reward = 0.25, style = 1 }, got.named.details.rewards)
-    assert.same({ { text = "The reward of 7 is outside 0 to 1, and counts as 1." } }, got.high.flags)
+    assert.same(
+      { { text = "The reward of 7 is outside 0 to 1, and counts as 1." } },
+      got.high.flags
+    )
   end)
 
   it("blames a missing reward on a model, and otherwise on the task", function()
@@ -52,7 +69,10 @@ describe("harbor", function()
       none = { ["tests/test.sh"] = "true" },
       nan = writes("reward.txt", "nan"),
       nested = writes("reward.json", '{"a": {"b": 1}}'),
-      slow = { ["tests/test.sh"] = "echo 1 > /logs/verifier/reward.txt; sleep 600", ["task.toml"] = tasks.OFFLINE .. "[verifier]\ntimeout_sec = 0.3" },
+      slow = {
+        ["tests/test.sh"] = "echo 1 > /logs/verifier/reward.txt; sleep 600",
+        ["task.toml"] = tasks.OFFLINE .. "[verifier]\ntimeout_sec = 0.3",
+      },
     }
     for outcome, flags in pairs { fail = { "--agent=command", "--command=true" }, error = {} } do
       local run <close> = tasks.run(broken, flags)
@@ -95,32 +115,56 @@ healthcheck = { command = "test -s /tmp/entry" }]],
           [ "$(cat answer entry; id -un; find /tests -type f -user root | sort)" = \
             "$(printf '%s\n' $WANTED app root /tests/kept.log /tests/test.sh)" ] ]],
       },
-      ready = { ["environment/given.txt"] = "", ["instruction.md"] = "true", ["tests/test.sh"] = tasks.check "[ $PWD = / -a -e given.txt ]" },
+      ready = {
+        ["environment/given.txt"] = "",
+        ["instruction.md"] = "true",
+        ["tests/test.sh"] = tasks.check "[ $PWD = / -a -e given.txt ]",
+      },
     })
     assert_all_pass(run)
     local kept = sbx.archive.unpack(run:read(tasks.results(run).built.folder .. "/artifacts.tar"))
     assert.equal("worker:/tmp:hi\n", kept:read "home/worker/private")
   end)
 
+  it("blames no model for an agent's user that the image lacks", function()
+    local run <close> =
+      tasks.obeyed { a = { ["task.toml"] = tasks.OFFLINE .. '[agent]\nuser = "absent"' } }
+    assert.same({ a = "error: unknown_user" }, run:outcomes())
+  end)
+
   it("calls an environment that is never healthy an error", function()
-    local run <close> = tasks.obeyed { a = { ["task.toml"] = tasks.OFFLINE .. 'healthcheck = { command = "echo ill; false", retries = 1 }' } }
+    local run <close> = tasks.obeyed {
+      a = {
+        ["task.toml"] = tasks.OFFLINE
+          .. 'healthcheck = { command = "echo ill; false", retries = 1 }',
+      },
+    }
     assert.same({ a = "error: unhealthy" }, run:outcomes())
     contains(run:result().error.message, "ill")
   end)
 
   it("passes on a variable that is named, and records its value nowhere", function()
     local task = {
-      ["task.toml"] = tasks.OFFLINE .. '[verifier.env]\nKEY = "${MY_KEY}"\nOTHER = "${HOME:-unseen}"',
-      ["tests/test.sh"] = "echo $KEY | tee /logs/verifier/copy\n" .. tasks.check '[ "${#KEY} $OTHER" = "12 unseen" ]',
+      ["task.toml"] = tasks.OFFLINE
+        .. '[verifier.env]\nKEY = "${MY_KEY}"\nOTHER = "${HOME:-unseen}"',
+      ["tests/test.sh"] = "echo $KEY | tee /logs/verifier/copy\n"
+        .. tasks.check '[ "${#KEY} $OTHER" = "12 unseen" ]',
     }
-    local run <close> = tasks.run({ a = task }, { "--task-env=MY_KEY" }, { MY_KEY = "sk-123456789" })
+    local run <close> = tasks.run(
+      { a = task },
+      { "--task-env=MY_KEY" },
+      { MY_KEY = "sk-123456789" }
+    )
     assert_all_pass(run)
     lacks(run:everything(), "sk-123456789")
   end)
 
   it("gives each phase its network, and never the host's loopback", function()
     local run <close> = tasks.run {
-      a = { ["task.toml"] = tasks.OFFLINE .. '[verifier]\nnetwork_mode = "allowlist"\nallowed_hosts = ["A.test.", "127.0.0.1", "::1"]' },
+      a = {
+        ["task.toml"] = tasks.OFFLINE
+          .. '[verifier]\nnetwork_mode = "allowlist"\nallowed_hosts = ["A.test.", "127.0.0.1", "::1"]',
+      },
     }
     local workspace = run:result().sandboxes[1]
     assert.same({ allow = {} }, workspace.network)
@@ -140,7 +184,10 @@ healthcheck = { command = "test -s /tmp/entry" }]],
     }
     assert_all_pass(run)
     assert.equal("apart", run:result().graded)
-    sbx.fs.write(run.folder.path .. "/data/a/tests/test.sh", tasks.check "grep -q other /tmp/answer")
+    sbx.fs.write(
+      run.folder.path .. "/data/a/tests/test.sh",
+      tasks.check "grep -q other /tmp/answer"
+    )
     support.sbx_lua({ "regrade", "out" }, { cwd = run.folder.path })
     assert.same({ a = "fail" }, run:outcomes())
   end)
@@ -148,7 +195,11 @@ healthcheck = { command = "test -s /tmp/entry" }]],
   it("runs steps in one sandbox, until one falls short", function()
     local function stepped(head, second, changes)
       local files = {
-        ["task.toml"] = ('%s\n%s[[steps]]\nname = "a"\n[[steps]]\nname = "b"\n%s\n[[steps]]\nname = "c"'):format(head, tasks.OFFLINE, second),
+        ["task.toml"] = ('%s\n%s[[steps]]\nname = "a"\n[[steps]]\nname = "b"\n%s\n[[steps]]\nname = "c"'):format(
+          head,
+          tasks.OFFLINE,
+          second
+        ),
         ["steps/a/instruction.md"] = tasks.SOLVE,
         ["steps/b/instruction.md"] = "[ -e /tests/test.sh ] || cp /tmp/set-up /tmp/seen",
         ["steps/b/workdir/setup.sh"] = "echo 0.25 > /tmp/set-up",
@@ -167,13 +218,17 @@ healthcheck = { command = "test -s /tmp/entry" }]],
     }
     local got = tasks.results(run)
     assert.same({ 0.75, 0.25, 0.5 }, { got.mean.score, got.final.score, got.broken.score })
-    assert.same({ 3, 2, "no_reward" }, { #got.mean.details.steps, #got.final.details.steps, got.broken.reason })
+    assert.same(
+      { 3, 2, "no_reward" },
+      { #got.mean.details.steps, #got.final.details.steps, got.broken.reason }
+    )
   end)
 
   it("starts the services of a compose file", function()
     local run <close> = tasks.run {
       a = {
-        ["task.toml"] = 'artifacts = [{ source = "/tmp/said", service = "seed" }]\n' .. tasks.OFFLINE,
+        ["task.toml"] = 'artifacts = [{ source = "/tmp/said", service = "seed" }]\n'
+          .. tasks.OFFLINE,
         ["environment/.env"] = "WORD=hello # a comment\n",
         ["environment/serve.pl"] = [[use IO::Socket::INET; $s = IO::Socket::INET->new(LocalPort => 80, Listen => 9);
           print { $s->accept } "$ARGV[0]$ENV{END}\n" while 1]],
@@ -185,8 +240,8 @@ services:
     deploy: { resources: { limits: { cpus: "${CPUS}", memory: 256M } } }
   seed:
     image: ${PREBUILT_IMAGE_NAME}
-    depends_on: [api]
-    command: bash -c 'cat </dev/tcp/api/80 >/tmp/said'
+    links: ["api:source"]
+    command: bash -c 'cat </dev/tcp/source/80 >/tmp/said'
   api:
     image: ${PREBUILT_IMAGE_NAME}
     container_name: Greeter
@@ -201,6 +256,9 @@ services:
     }
     assert_all_pass(run)
     assert.equal(256 << 20, run:result().sandboxes[1].limits.memory)
-    assert.equal("hello$\n", sbx.archive.unpack(run:read(run:result().folder .. "/artifacts.tar")):read "tmp/said")
+    assert.equal(
+      "hello$\n",
+      sbx.archive.unpack(run:read(run:result().folder .. "/artifacts.tar")):read "tmp/said"
+    )
   end)
 end)

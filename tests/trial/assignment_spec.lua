@@ -38,11 +38,17 @@ describe("a verdict's flags", function()
     end,]]
     local endpoint <close> = model.serve { model.says "x", model.says "a" }
     local run <close> = runs.of(runs.quiz(grade:format "said "), endpoint:flags { "--repairs=1" })
-    assert.same({ { text = "said x" }, { text = "always" }, { text = "said a" } }, run:result().flags)
+    assert.same(
+      { { text = "said x" }, { text = "always" }, { text = "said a" } },
+      run:result().flags
+    )
     contains(run.stdout .. run.stderr, "Flagged for a person to read: 1 trial")
     sbx.fs.write(run.folder.path .. "/suite.lua", runs.quiz(grade:format "gave "))
     support.sbx_lua({ "regrade", "out" }, { cwd = run.folder.path })
-    assert.same({ { text = "gave x" }, { text = "always" }, { text = "gave a" } }, run:result().flags)
+    assert.same(
+      { { text = "gave x" }, { text = "always" }, { text = "gave a" } },
+      run:result().flags
+    )
   end)
 end)
 
@@ -52,14 +58,18 @@ describe("trial:abort", function()
       local grade = 'grade = function(_, _, trial) trial:abort("no_mirror", "it is down", %s) end,'
       local run <close> = runs.of(runs.quiz(grade:format(options)), { "--trial-retries=1" })
       assert.same({ a = "error: no_mirror" }, run:outcomes())
-      assert.same({ 1, tries, "it is down" }, { run.code, #run:results(), run:result().error.message })
+      assert.same(
+        { 1, tries, "it is down" },
+        { run.code, #run:results(), run:result().error.message }
+      )
     end
   end)
 end)
 
 describe("trial:hide", function()
   it("keeps a value out of every file and message", function()
-    local endpoint <close> = model.serve { model.runs "echo $KEY", model.says "It is s3cret-value." }
+    local endpoint <close> =
+      model.serve { model.runs "echo $KEY", model.says "It is s3cret-value." }
     local suite = runs.chore [[
       run = function(_, trial)
         local key = "s3cret" .. "-value"
@@ -128,7 +138,7 @@ describe("an assignment", function()
       solve { prompt = "sleep 600", time = 0.2 }
       solve { prompt = "touch /tmp/second" }
       return { score = box:read "/tmp/second" and 1 or 0 }]]
-    local run <close> = runs.of(suite, { "--agent=command", "--command=exec sh -c \"$(cat)\"" })
+    local run <close> = runs.of(suite, { "--agent=command", '--command=exec sh -c "$(cat)"' })
     assert.same({ a = "pass" }, run:outcomes())
   end)
 

@@ -248,7 +248,11 @@ end
 ---@return string path what a command opens to use it
 function sandbox.terminal(box)
   local tunnel, path, code, blame = core.terminal(box.handle)
-  return must(tunnel, path, code, blame), path
+  must(tunnel, path, code, blame)
+  if box.acting_user then
+    box:exec({ "chmod", "666", path }, { user = 0 })
+  end
+  return tunnel, path
 end
 
 ---@package

@@ -164,7 +164,12 @@ local function settle_order(all, by_name)
     local follows = false
     for _, name in ipairs(service.depends_on) do
       local other = by_name[name]
-        or errors.misuse("%s depends on '%s'; %s", service.call, name, validate.suggest(name, by_name))
+        or errors.misuse(
+          "%s depends on '%s'; %s",
+          service.call,
+          name,
+          validate.suggest(name, by_name)
+        )
       follows = visit(other) or follows
     end
     follows_main[service] = follows

@@ -18,7 +18,10 @@ local SCRIPTS = {
 ---@return true?, string? message, string? code
 function user_files.write(box, path, entry)
   local detail = entry.target or entry.mode and ("%o"):format(entry.mode & 511) or ""
-  local result = box:exec({ "sh", "-c", SCRIPTS[entry.kind], "sh", path, detail }, { stdin = entry.data })
+  local result = box:exec(
+    { "sh", "-c", SCRIPTS[entry.kind], "sh", path, detail },
+    { stdin = entry.data }
+  )
   if not result.ok then
     return nil, ("cannot write %s: %s"):format(path, text.line(result.stderr, 300)), "denied"
   end

@@ -217,6 +217,10 @@ function Trial:solve(box, assignment, ...)
   if (assignment.submit == nil) == (assignment.verify == nil) then
     errors.misuse "trial:solve: give either submit, for the suite's grade, or verify, to grade live"
   end
+  if assignment.user then
+    -- A user who is missing must show before the agent begins, or the model would be blamed.
+    box:exec(":", { user = assignment.user })
+  end
   local state = self.state
   return take_turns(self, assignment, box, function(agent, turn, reference)
     box:resume()

@@ -17,20 +17,25 @@ while (<STDIN>) {
   print qq({"jsonrpc":"2.0","id":$id,$answer}\n);
 }]]
 
-local MCP = 'mcp_servers = [{ name = "zoo", transport = "stdio", command = "perl", args = ["/given/server.pl"] }]\n'
+local MCP =
+  'mcp_servers = [{ name = "zoo", transport = "stdio", command = "perl", args = ["/given/server.pl"] }]\n'
 
 describe("what a task hands over", function()
   for agent, takes_mcp in pairs { ["claude-code"] = true, codex = true, opencode = true, pi = false } do
     it("reaches the model through " .. agent, function()
       local task = {
-        ["environment/Dockerfile"] = ("FROM %s\nRUN useradd -m worker\nCOPY . /given\nWORKDIR /tmp\n"):format(support.BASE.from),
+        ["environment/Dockerfile"] = ("FROM %s\nRUN useradd -m worker\nCOPY . /given\nWORKDIR /tmp\n"):format(
+          support.BASE.from
+        ),
         ["environment/server.pl"] = SERVER,
         ["environment/skills/feed-giraffes/SKILL.md"] = "---\nname: feed-giraffes\ndescription: How to feed them.\n---\nWith leaves.\n",
-        ["task.toml"] = '[agent]\nuser = "worker"\n[environment]\nallow_internet = false\nskills_dir = "/given/skills"\n' .. (takes_mcp and MCP or ""),
+        ["task.toml"] = '[agent]\nuser = "worker"\n[environment]\nallow_internet = false\nskills_dir = "/given/skills"\n'
+          .. (takes_mcp and MCP or ""),
         ["tests/test.sh"] = tasks.check "grep -qx worker /tmp/answer",
       }
       local command = "id -un > /tmp/answer"
-      local step = agent == "codex" and model.calls("exec_command", ('{"cmd": %q}'):format(command)) or trials.runs(agent, command)
+      local step = agent == "codex" and model.calls("exec_command", ('{"cmd": %q}'):format(command))
+        or trials.runs(agent, command)
       local endpoint <close> = model.serve { step, trials.DONE }
       local run <close> = tasks.run({ a = task }, endpoint:flags { "--agent", agent })
       trials.assert_outcome("pass", run)

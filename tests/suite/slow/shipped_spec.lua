@@ -9,6 +9,7 @@ describe("a derived suite", function()
   for parent, flags in pairs {
     ["aider-polyglot"] = { "--data", support.ROOT .. "/tests/suites/fixtures/polyglot" },
     ["git-surgery"] = {},
+    harbor = { "--data", support.ROOT .. "/tests/suites/fixtures/harbor" },
     ["mc-arena"] = {},
     patcheval = {},
   } do

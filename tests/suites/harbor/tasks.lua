@@ -45,7 +45,10 @@ end
 
 -- Runs them with an agent that takes each instruction for a script.
 function tasks.obeyed(by_name, flags)
-  return tasks.run(by_name, { "--agent=command", '--command=exec bash -c "$(cat)"', table.unpack(flags or {}) })
+  return tasks.run(
+    by_name,
+    { "--agent=command", '--command=exec bash -c "$(cat)"', table.unpack(flags or {}) }
+  )
 end
 
 function tasks.results(run)
