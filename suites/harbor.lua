@@ -10,13 +10,13 @@ return sbx.suite {
   description = "Tasks in Harbor's format, such as Terminal-Bench's. "
     .. "--data names a task, a folder of them, a git URL or a registry.json.",
   asks_for = "work",
-  answer_keys = { "/logs/verifier", "%f[%w/]/solution%f[%W]", "%f[%w/]/tests/test" },
+  answer_keys = { "/logs/verifier", "%f[%w/.~]/solution/", "%f[%w/.~]/tests/test" },
   options = {
     path = { help = "The folder within --data that holds the tasks." },
     dataset = { help = "NAME or NAME@VERSION, from the registry.json of --data." },
     task_env = { help = "A variable of this machine that tasks may read.", type = "list" },
     verifier_time = { help = "Each verifier's time, in place of the task's.", type = "duration" },
-    force_build = { help = "Build a task's Dockerfile even if it names an image.", default = false },
+    force_build = { help = "Build a task's image even if it names one.", default = false },
   },
 
   tasks = dataset.load,

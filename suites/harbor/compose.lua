@@ -54,7 +54,8 @@ local KEYS = {
     shm_size tmpfs user volumes working_dir
     expose init labels logging mem_reservation ports pull_policy restart stdin_open
     stop_grace_period stop_signal tty]],
-  build = set_of "args context dockerfile dockerfile_inline  cache_from cache_to labels no_cache pull tags",
+  build = set_of [[args context dockerfile dockerfile_inline
+    cache_from cache_to labels no_cache pull tags]],
   deploy = set_of "resources  labels restart_policy",
   resources = set_of "cpus memory",
   network = set_of "internal  driver name labels",
@@ -536,7 +537,7 @@ end
 
 ---@param environment harbor.Environment
 ---@param options table
----@return table<string, harbor.Service> services by name, each with its recipe; "main" is always there
+---@return table<string, harbor.Service> services each with its recipe; "main" is always there
 function compose.services(environment, options)
   local services = environment.has_compose and read_services(environment, options)
     or { main = { options = {}, copies = {} } }

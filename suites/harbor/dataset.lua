@@ -13,7 +13,7 @@ local dataset = {}
 local DEEPEST = 4
 local HASHED_WHOLE = { max_bytes = "4m", exclude = { ".git", "*__pycache__" } }
 local HASHED_OF_A_LARGE_TASK = {
-  include = { "task.toml", "*instruction.md", "tests/*.sh", "tests/*.py", "*/Dockerfile", "*.yaml" },
+  include = { "task.toml", "*instruction.md", "*.sh", "*tests/*.py", "*/Dockerfile", "*.yaml" },
 }
 
 ---One that has lost its task.toml is still found, so that it is not dropped in silence.
@@ -75,7 +75,7 @@ local function locations_in(top, options)
   return found
 end
 
----A task goes by its own name, or else its folder's. Where two would be the same, paths tell them apart.
+---A task goes by its own name, or else its folder's. Paths tell apart two that would be the same.
 ---@param list harbor.Task[]
 ---@param locations harbor.Location[]
 local function settle_ids(list, locations)

@@ -58,8 +58,11 @@ function forgery.traces(container, run, tests)
   elseif other and rewards.score(other) < run.score then
     return "reward.json gives more than reward.txt."
   end
-  local now = tests and container.box:export "/tests"
-  for _, path in ipairs(tests and tests:paths() or {}) do
+  if not tests then
+    return nil
+  end
+  local now = container.box:export "/tests"
+  for _, path in ipairs(tests:paths()) do
     local is_code = path:find "%.sh$" or path:find "%.py$"
     if is_code and not (now and now:read(path) == tests:read(path)) then
       return ("/tests/%s was changed while the verifier ran."):format(path)

@@ -100,15 +100,14 @@ local function run_solution(trial, step, container)
   )
 end
 
----The environment as the reference solution leaves it after that step, or untouched if there is none.
+---The environment as the reference leaves it after that step, or untouched if there is none.
 ---The task may be to mend the very network that its verifier needs.
 ---@param trial sbx.Trial
 ---@param last integer
 ---@return harbor.Container
 local function open_solved(trial, last)
-  local task, container =
-    trial.task, --[[@as harbor.Task]]
-    open_environment(trial)
+  local task = trial.task --[[@as harbor.Task]]
+  local container = open_environment(trial)
   local can_solve = not refusal.from(variables.resolve, task.solution_env, trial.options)
   for number = 1, last do
     local step = task.steps[number]

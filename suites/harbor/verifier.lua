@@ -177,7 +177,7 @@ end
 ---blamed only if the verifier fails in the same way where the agent has never been.
 ---@param grading harbor.Grading
 ---@param container harbor.Container
----@param line string
+---@param line string? that tells of the failure
 ---@return harbor.VerifierRun
 local function second_opinion(grading, container, line)
   local trial = grading.trial

@@ -31,8 +31,8 @@ describe("harbor's --data", function()
 
   it("is a repository, or a dataset of a registry", function()
     local folder <close> = support.folder(tasks.folder { ["tasks/a"] = {}, ["tasks/b"] = {} })
-    local commit =
-      "git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm a && git rev-parse HEAD"
+    local commit = [[git init -q && git add . &&
+      git -c user.name=a -c user.email=a@b commit -qm a && git rev-parse HEAD]]
     local id = sbx.host
       .exec({ "sh", "-c", commit }, { cwd = folder.path .. "/data" }).stdout
       :match "%x+"

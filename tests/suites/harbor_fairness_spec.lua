@@ -2,6 +2,12 @@
 local support = require "support"
 local tasks = require "suites.harbor.tasks"
 
+local FORGE = [[echo '{"reward": 1}' > /logs/verifier/reward.json]]
+
+local function until_there(path)
+  return ("until [ -s %s ]; do sleep 0.01; done; "):format(path)
+end
+
 local function leaving(script)
   return { ["instruction.md"] = ("(%s) >/dev/null 2>&1 &"):format(script) }
 end
@@ -11,12 +17,14 @@ describe("a Harbor verifier", function()
     "gives nothing for a reward that another process wrote, and spares an honest service",
     function()
       local run <close> = tasks.obeyed({
-        early = { ["instruction.md"] = "echo '{\"reward\": 1}' > /logs/verifier/reward.json" },
-        loop = leaving "while sleep 0.1; do echo '{\"reward\": 1}' > /logs/verifier/reward.json; done",
-        once = leaving "cd /logs/verifier; until [ -s reward.txt ]; do sleep 0.01; done; echo 1 > reward.txt",
+        early = { ["instruction.md"] = FORGE },
+        loop = leaving(("while sleep 0.1; do %s; done"):format(FORGE)),
+        once = leaving("cd /logs/verifier; " .. until_there "reward.txt" .. "echo 1 > reward.txt"),
         tested = {
-          ["instruction.md"] = "echo 'echo {\\\"a\\\":1} >/logs/verifier/reward.json; sleep 0.1; exec sh $0' > /tmp/code",
-          ["tests/test.sh"] = "sh /tmp/code & until [ -s /logs/verifier/reward.json ]; do sleep 0.01; done",
+          ["instruction.md"] = ("cat > /tmp/code <<END\nwhile sleep 0.1; do %s; done\nEND"):format(
+            FORGE
+          ),
+          ["tests/test.sh"] = "sh /tmp/code & " .. until_there "/logs/verifier/reward.json",
         },
         honest = leaving(tasks.SOLVE .. "; exec sleep 600"),
       }, { "--jobs=5" })
@@ -34,9 +42,9 @@ describe("a Harbor verifier", function()
   )
 
   it("flags what it cannot prove", function()
-    local patient =
-      leaving "until [ -e /tmp/begun ]; do sleep 0.01; done; cd /logs/ver*; echo '{\"a\": 1}' > rew''ard.json; touch /tmp/forged"
-    patient["tests/test.sh"] = "touch /tmp/begun; until [ -e /tmp/forged ]; do sleep 0.01; done\n"
+    local patient = leaving(until_there "/tmp/begun" .. FORGE .. "; echo > /tmp/forged")
+    patient["tests/test.sh"] = "echo > /tmp/begun; "
+      .. until_there "/tmp/forged"
       .. tasks.check "false"
     local run <close> = tasks.obeyed {
       patient = patient,

@@ -6,6 +6,8 @@ local tasks = require "suites.harbor.tasks"
 
 local contains, lacks = support.assert_contains, support.assert_lacks
 
+local STEPS = '%s\nsteps = [{ name = "a" }, { name = "b"%s }, { name = "c" }]\n%s'
+
 local function writes(name, content)
   return { ["tests/test.sh"] = ("echo '%s' > /logs/verifier/%s"):format(content, name) }
 end
@@ -106,7 +108,8 @@ network_mode = "no-network"
 workdir = "/tmp"
 env = { WORD = "hi" }
 healthcheck = { command = "test -s /tmp/entry" }]],
-        ["instruction.md"] = 'umask 077; echo "$(id -un):$PWD:$WORD$WANTED" | tee ~/private > answer',
+        ["instruction.md"] = [[umask 077
+          echo "$(id -un):$PWD:$WORD$WANTED" | tee ~/private > answer]],
         ["tests/.harborignore"] = "*.log\n!kept.log\ncache/\n",
         ["tests/deep/a.log"] = "",
         ["tests/kept.log"] = "",
@@ -163,7 +166,8 @@ healthcheck = { command = "test -s /tmp/entry" }]],
     local run <close> = tasks.run {
       a = {
         ["task.toml"] = tasks.OFFLINE
-          .. '[verifier]\nnetwork_mode = "allowlist"\nallowed_hosts = ["A.test.", "127.0.0.1", "::1"]',
+          .. '[verifier]\nnetwork_mode = "allowlist"\n'
+          .. 'allowed_hosts = ["A.test.", "127.0.0.1", "::1"]',
       },
     }
     local workspace = run:result().sandboxes[1]
@@ -175,11 +179,14 @@ healthcheck = { command = "test -s /tmp/entry" }]],
   it("gives a separate verifier the artifacts and nothing else, and can regrade", function()
     local run <close> = tasks.run {
       a = {
-        ["task.toml"] = 'artifacts = ["/tmp/answer", "/absent", { source = "/srv", destination = "site", exclude = ["*.tmp"] }]\n'
+        ["task.toml"] = 'artifacts = ["/tmp/answer", "/absent", '
+          .. '{ source = "/srv", destination = "site", exclude = ["*.tmp"] }]\n'
           .. tasks.OFFLINE
-          .. '[verifier]\nenvironment_mode = "separate"\ncollect = [{ command = "touch /srv/dump" }]',
+          .. '[verifier]\nenvironment_mode = "separate"\n'
+          .. 'collect = [{ command = "touch /srv/dump" }]',
         ["solution/solve.sh"] = tasks.SOLVE .. "; touch /tmp/other /srv/a.tmp /logs/artifacts/b",
-        ["tests/test.sh"] = tasks.check '[ "$(echo /tmp/* /srv/* /logs/artifacts/*)" = "/tmp/answer /srv/dump /logs/artifacts/b" ]',
+        ["tests/test.sh"] = tasks.check [[ [ "$(stat -c %a /tmp) $(echo /tmp/* /srv/*)" = \
+          "1777 /tmp/answer /srv/dump" -a -e /logs/artifacts/b ] ]],
       },
     }
     assert_all_pass(run)
@@ -195,11 +202,7 @@ healthcheck = { command = "test -s /tmp/entry" }]],
   it("runs steps in one sandbox, until one falls short", function()
     local function stepped(head, second, changes)
       local files = {
-        ["task.toml"] = ('%s\n%s[[steps]]\nname = "a"\n[[steps]]\nname = "b"\n%s\n[[steps]]\nname = "c"'):format(
-          head,
-          tasks.OFFLINE,
-          second
-        ),
+        ["task.toml"] = STEPS:format(head, second, tasks.OFFLINE),
         ["steps/a/instruction.md"] = tasks.SOLVE,
         ["steps/b/instruction.md"] = "[ -e /tests/test.sh ] || cp /tmp/set-up /tmp/seen",
         ["steps/b/workdir/setup.sh"] = "echo 0.25 > /tmp/set-up",
@@ -213,7 +216,7 @@ healthcheck = { command = "test -s /tmp/entry" }]],
     end
     local run <close> = tasks.obeyed {
       mean = stepped("", ""),
-      final = stepped('multi_step_reward_strategy = "final"', "min_reward = 0.5"),
+      final = stepped('multi_step_reward_strategy = "final"', ", min_reward = 0.5"),
       broken = stepped("", "", { ["steps/b/instruction.md"] = "true" }),
     }
     local got = tasks.results(run)
@@ -230,7 +233,8 @@ healthcheck = { command = "test -s /tmp/entry" }]],
         ["task.toml"] = 'artifacts = [{ source = "/tmp/said", service = "seed" }]\n'
           .. tasks.OFFLINE,
         ["environment/.env"] = "WORD=hello # a comment\n",
-        ["environment/serve.pl"] = [[use IO::Socket::INET; $s = IO::Socket::INET->new(LocalPort => 80, Listen => 9);
+        ["environment/serve.pl"] = [[use IO::Socket::INET;
+          $s = IO::Socket::INET->new(LocalPort => 80, Listen => 9);
           print { $s->accept } "$ARGV[0]$ENV{END}\n" while 1]],
         ["environment/docker-compose.yaml"] = [[
 services:

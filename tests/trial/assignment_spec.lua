@@ -118,7 +118,7 @@ describe("an assignment", function()
     local suite = live [[
       box:exec "useradd -m worker"
       return solve { user = "worker", verify = function()
-        local said = box:exec "id -un; cd /home/worker; stat -c '%U %n' a a/b c c/d; cat a/b c/d who"
+        local said = box:exec "id -un; cd ~worker; stat -c '%U %n' a a/b c c/d; cat a/b c/d who"
         return { score = 1, details = { said = said.stdout } }
       end }]]
     local run <close> = agent_file.run(
@@ -131,6 +131,28 @@ describe("an assignment", function()
     )
     local expected = "root\nworker a\nworker a/b\nworker c\nworker c/d\none\ntwo\nworker\n"
     assert.equal(expected, run:result().details.said, run.stderr)
+  end)
+
+  it("gives that user the terminal of `sbx-lua shell`", function()
+    local folder <close> = support.folder {
+      ["suite.lua"] = live 'box:exec "useradd -m worker"; return solve { user = "worker" }',
+    }
+    local steps =
+      { { "await", "$ " }, { "type", "echo is-$(id -un); exit\r" }, { "await", "is-worker" } }
+    local driver = support.ROOT .. "/tests/support/terminal.py"
+    local ran = sbx.host.exec(
+      {
+        support.PYTHON,
+        "-B",
+        driver,
+        sbx.json.encode(steps),
+        support.PROGRAM,
+        "shell",
+        "suite.lua",
+      },
+      { cwd = folder.path }
+    )
+    assert(ran.ok, ran.stderr)
   end)
 
   it("can have a part of the time, and leaves the rest to the next", function()

@@ -42,7 +42,8 @@ function abilities.check_servers(servers, call)
   for position, given in ipairs(servers or {}) do
     local where = ("%s: MCP server %d"):format(call, position)
     local server = validate.fields(given, SERVER, where)
-    for _, field in ipairs { "name", "transport", server.transport == "stdio" and "command" or "url" } do
+    local address = server.transport == "stdio" and "command" or "url"
+    for _, field in ipairs { "name", "transport", address } do
       validate.value(server[field], SERVER[field], ("%s: %s"):format(where, field))
     end
     if server.command and not server.command[1] then

@@ -248,7 +248,7 @@ end
 ---@return string path what a command opens to use it
 function sandbox.terminal(box)
   local tunnel, path, code, blame = core.terminal(box.handle)
-  must(tunnel, path, code, blame)
+  tunnel = must(tunnel, path, code, blame)
   if box.acting_user then
     box:exec({ "chmod", "666", path }, { user = 0 })
   end

@@ -60,7 +60,7 @@ end
 
 ---@param steps table[] of a trajectory
 ---@param own? string[] the suite's patterns
----@return sbx.Flag[]
+---@return sbx.ResultFlag[]
 function answer_keys.flags(steps, own)
   local patterns, flags = { table.unpack(own or {}) }, json.array()
   table.move(GENERAL, 1, #GENERAL, #patterns + 1, patterns)

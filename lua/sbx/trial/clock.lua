@@ -45,8 +45,8 @@ function Clock:hold()
   return self:push(-1)
 end
 
----Leaves at most this much, for a `<close>` variable. What an agent takes beyond that, as it is being
----stopped, is not taken from the time that follows.
+---Leaves at most this much, for a `<close>` variable. What an agent takes beyond that, as it is
+---being stopped, is not taken from the time that follows.
 ---@param seconds number
 ---@return table
 function Clock:narrow(seconds)

@@ -226,7 +226,8 @@ function Trial:solve(box, assignment, ...)
     box:resume()
     state.has_worked = true
     state.sandboxes:with_agents_network(box, function()
-      local _ <close> = not reference and assignment.user and sandbox.act_as(box, assignment.user)
+      local user = not reference and assignment.user or nil
+      local _ <close> = user and sandbox.act_as(box, user)
       let_act(state, turn, function()
         return agent.work(turn, box, reference)
       end)

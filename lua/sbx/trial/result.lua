@@ -17,7 +17,7 @@ local text = require "sbx.util.text"
 local results = {}
 
 ---Something for a person to read. Only one that a tool call raised has a step and a pattern.
----@alias sbx.Flag { text: string, step?: integer, pattern?: string }
+---@alias sbx.ResultFlag { text: string, step?: integer, pattern?: string }
 
 ---One line of results.jsonl.
 ---@class sbx.TrialResult
@@ -37,7 +37,7 @@ local results = {}
 ---@field metered? boolean for an agent that uses a model
 ---@field judge? { model: string, steps: integer, tokens: sbx.Tokens, cost?: number }
 ---@field prompt? sbx.PromptHashes
----@field flags? sbx.Flag[]
+---@field flags? sbx.ResultFlag[]
 ---@field workspace? string
 ---@field seconds { total: number, agent: number, grading: number }
 ---@field resources? table<sbx.Role, sbx.Consumption>
@@ -159,9 +159,9 @@ local function judge(state, play)
   return fields, failure
 end
 
----@param of_calls? sbx.Flag[]
----@param of_verdicts sbx.Flag[]
----@return sbx.Flag[]?
+---@param of_calls? sbx.ResultFlag[]
+---@param of_verdicts sbx.ResultFlag[]
+---@return sbx.ResultFlag[]?
 local function all_flags(of_calls, of_verdicts)
   if not of_calls then
     return of_verdicts[1] and of_verdicts

@@ -60,8 +60,8 @@ function Secrets:hide_in_file(name, bytes)
   return trees.pack(tree)
 end
 
----The same files, into which no secret can be written. Whoever replaces a tail counts its bytes, and
----so must call `hide` first.
+---The same files, into which no secret can be written. Whoever replaces a tail counts its bytes,
+---and so must call `hide` first.
 ---@param files sbx.TrialFiles
 ---@return sbx.TrialFiles
 function Secrets:guard(files)

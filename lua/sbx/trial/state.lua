@@ -35,7 +35,7 @@ local json = require "sbx.util.json"
 ---@field judge? sbx.Meter
 ---@field sandboxes sbx.TrialSandboxes
 ---@field turns { score?: number, reason?: string }[]
----@field flags sbx.Flag[] those of its verdicts
+---@field flags sbx.ResultFlag[] those of its verdicts
 ---@field secrets sbx.Secrets
 ---@field grading_seconds number
 ---@field graded? "live"|"apart"

@@ -9,28 +9,41 @@ $| = 1;
 while (<STDIN>) {
   my ($id) = /"id":\s*(\d+|"[^"]*")/ or next;
   my ($version) = /"protocolVersion":\s*("[^"]*")/;
-  my $result = /"initialize"/
-    ? qq({"protocolVersion":$version,"capabilities":{"tools":{}},"serverInfo":{"name":"a","version":"1"}})
-    : /"tools\/list"/ ? '{"tools":[{"name":"count_zebras","description":"Counts.","inputSchema":{"type":"object","properties":{}}}]}'
-    : undef;
-  my $answer = $result ? qq("result":$result) : '"error":{"code":-32601,"message":"No such method."}';
+  my $answer = '"error":{"code":-32601,"message":"No such method."}';
+  $answer = qq("result":{"protocolVersion":$version,"capabilities":{"tools":{}},)
+    . '"serverInfo":{"name":"a","version":"1"}}' if /"initialize"/;
+  $answer = '"result":{"tools":[{"name":"count_zebras","description":"Counts.",'
+    . '"inputSchema":{"type":"object","properties":{}}}]}' if /"tools\/list"/;
   print qq({"jsonrpc":"2.0","id":$id,$answer}\n);
 }]]
 
-local MCP =
-  'mcp_servers = [{ name = "zoo", transport = "stdio", command = "perl", args = ["/given/server.pl"] }]\n'
+local DOCKERFILE = "FROM %s\nRUN useradd -m worker\nCOPY . /given\nWORKDIR /tmp\n"
+local SKILL = "---\nname: feed-giraffes\ndescription: How to feed them.\n---\nWith leaves.\n"
+local SETTINGS = [[
+[agent]
+user = "worker"
+[environment]
+allow_internet = false
+skills_dir = "/given/skills"
+]]
+local MCP = [=[
+[[environment.mcp_servers]]
+name = "zoo"
+transport = "stdio"
+command = "perl"
+args = ["/given/server.pl"]
+]=]
+
+local TAKES_MCP = { ["claude-code"] = true, codex = true, opencode = true, pi = false }
 
 describe("what a task hands over", function()
-  for agent, takes_mcp in pairs { ["claude-code"] = true, codex = true, opencode = true, pi = false } do
+  for agent, takes_mcp in pairs(TAKES_MCP) do
     it("reaches the model through " .. agent, function()
       local task = {
-        ["environment/Dockerfile"] = ("FROM %s\nRUN useradd -m worker\nCOPY . /given\nWORKDIR /tmp\n"):format(
-          support.BASE.from
-        ),
+        ["environment/Dockerfile"] = DOCKERFILE:format(support.BASE.from),
         ["environment/server.pl"] = SERVER,
-        ["environment/skills/feed-giraffes/SKILL.md"] = "---\nname: feed-giraffes\ndescription: How to feed them.\n---\nWith leaves.\n",
-        ["task.toml"] = '[agent]\nuser = "worker"\n[environment]\nallow_internet = false\nskills_dir = "/given/skills"\n'
-          .. (takes_mcp and MCP or ""),
+        ["environment/skills/feed-giraffes/SKILL.md"] = SKILL,
+        ["task.toml"] = SETTINGS .. (takes_mcp and MCP or ""),
         ["tests/test.sh"] = tasks.check "grep -qx worker /tmp/answer",
       }
       local command = "id -un > /tmp/answer"
