@@ -52,7 +52,7 @@ describe("a Harbor verifier", function()
       named = leaving "exec sh -c 'sleep 600; echo /logs/verifier'",
     }
     local results = tasks.results(run)
-    assert.same({ { text = "reward.json gives more than reward.txt." } }, results.patient.flags)
+    assert.same({ text = "reward.json gives more than reward.txt." }, results.patient.flags[2])
     assert.same({ { text = "The agent left files in /tests." } }, results.planted.flags)
     support.assert_contains(results.named.flags[1].text, "names the reward: sh -c sleep 600")
   end)
