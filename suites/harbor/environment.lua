@@ -12,8 +12,8 @@ local IDLE = { "sh", "-c", "sleep infinity" }
 local SECONDS_TO_FINISH = 600
 
 local PREPARE = [[
-mkdir -p /logs/agent /logs/verifier /logs/artifacts
-chmod 777 /logs/agent /logs/verifier /logs/artifacts || exit
+set -- /logs/agent /logs/verifier /logs/artifacts
+if [ -e /logs ]; then mkdir -p "$@" && chmod 777 "$@"; else mkdir -p -m 777 "$@"; fi || exit
 command -v bash >/dev/null || { echo "the image has no bash" >&2; exit 1; }
 if [ -e /tests ]; then echo tests; fi]]
 

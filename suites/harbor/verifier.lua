@@ -28,11 +28,13 @@ local OUTPUT_KEPT, OUTPUT_LOGGED = 8 << 20, 64000
 local USUAL_FILES = { ["test-stdout.txt"] = true, ["reward.txt"] = true }
 
 local CLEAR = [[
-for folder in /logs/verifier /logs/artifacts /tests; do
+for folder in /logs/verifier /tests; do
   if [ -L $folder ] || [ -e $folder -a ! -d $folder ]; then rm -f $folder; fi
 done
-mkdir -p /logs/verifier /logs/artifacts; chmod 777 /logs/verifier /logs/artifacts
-cd /logs/verifier && rm -rf reward.json reward.txt test-stdout.txt
+[ -d /logs/verifier ] || mkdir -p -m 777 /logs/verifier
+for file in /logs/verifier/reward.json /logs/verifier/reward.txt /logs/verifier/test-stdout.txt; do
+  if [ -e $file ] || [ -L $file ]; then rm -rf $file; fi
+done
 for file in /tests/* /tests/.[!.]*; do if [ -e "$file" ]; then echo planted; break; fi; done
 ]] .. forgery.LOOK_FOR_COMPANY
 
