@@ -13,7 +13,7 @@ local dataset = {}
 local DEEPEST = 4
 local HASHED_WHOLE = { max_bytes = "4m", exclude = { ".git", "*__pycache__" } }
 local HASHED_OF_A_LARGE_TASK = {
-  include = { "task.toml", "*instruction.md", "tests/*.sh", "tests/*.py", "*/Dockerfile", "*.yaml" },
+  include = { "task.toml", "*instruction.md", "*.sh", "*tests/*.py", "*/Dockerfile", "*.yaml" },
 }
 
 ---One that has lost its task.toml is still found, so that it is not dropped in silence.
@@ -51,20 +51,31 @@ end
 local function locations_in(top, options)
   local folder = options.path and top .. "/" .. options.path or top
   if sbx.fs.kind(folder) ~= "folder" then
-    sbx.usage_error("%s has no folder %s", sbx.text.without_passwords(options.data), options.path or "of tasks")
+    sbx.usage_error(
+      "%s has no folder %s",
+      sbx.text.without_passwords(options.data),
+      options.path or "of tasks"
+    )
   elseif is_task(folder) then
     return { { folder = folder, name = assert(sbx.fs.real_path(folder)):match "[^/]*$" } }
   end
-  local has_usual_folder = not options.path and sbx.fs.kind(top .. "/tasks") == "folder" and not is_task(top .. "/tasks")
+  local has_usual_folder = not options.path
+    and sbx.fs.kind(top .. "/tasks") == "folder"
+    and not is_task(top .. "/tasks")
+  if has_usual_folder then
+    sbx.log "Using the folder 'tasks' of the data; --path names another."
+  end
   local found = search(has_usual_folder and top .. "/tasks" or folder, "", 1, {})
   if not found[1] then
-    local advice = sbx.fs.kind(folder .. "/registry.json") and "; choose a dataset of its registry with --dataset" or ""
+    local advice = sbx.fs.kind(folder .. "/registry.json")
+        and "; choose a dataset of its registry with --dataset"
+      or ""
     sbx.usage_error("no folder in %s has a task.toml%s", folder, advice)
   end
   return found
 end
 
----A task goes by its own name, or else its folder's. Where two would be the same, paths tell them apart.
+---A task goes by its own name, or else its folder's. Paths tell apart two that would be the same.
 ---@param list harbor.Task[]
 ---@param locations harbor.Location[]
 local function settle_ids(list, locations)
@@ -87,7 +98,8 @@ end
 local function hash_of(list)
   local lines = {}
   for position, task in ipairs(list) do
-    local tree = sbx.fs.tree(task.folder, HASHED_WHOLE) or sbx.fs.tree(task.folder, HASHED_OF_A_LARGE_TASK)
+    local tree = sbx.fs.tree(task.folder, HASHED_WHOLE)
+      or sbx.fs.tree(task.folder, HASHED_OF_A_LARGE_TASK)
     lines[position] = ("%s %s"):format(tree and tree:hash(), task.id)
   end
   return sbx.sha256(table.concat(lines, "\n"))

@@ -217,12 +217,17 @@ function Trial:solve(box, assignment, ...)
   if (assignment.submit == nil) == (assignment.verify == nil) then
     errors.misuse "trial:solve: give either submit, for the suite's grade, or verify, to grade live"
   end
+  if assignment.user then
+    -- A user who is missing must show before the agent begins, or the model would be blamed.
+    box:exec(":", { user = assignment.user })
+  end
   local state = self.state
   return take_turns(self, assignment, box, function(agent, turn, reference)
     box:resume()
     state.has_worked = true
     state.sandboxes:with_agents_network(box, function()
-      local _ <close> = not reference and assignment.user and sandbox.act_as(box, assignment.user)
+      local user = not reference and assignment.user or nil
+      local _ <close> = user and sandbox.act_as(box, user)
       let_act(state, turn, function()
         return agent.work(turn, box, reference)
       end)
