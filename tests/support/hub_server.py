@@ -14,6 +14,8 @@ import json
 import pathlib
 import urllib.parse
 
+FAILURE_HEADERS = {"401": ("WWW-Authenticate", "Basic"), "429": ("RateLimit", '"api";r=0;t=0')}
+
 
 def describe(file, root):
     entry = {"type": "file" if file.is_file() else "directory", "path": str(file.relative_to(root))}
@@ -61,7 +63,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         status, *later = fails.read_text().split()
         fails.write_text(" ".join(later))
         self.send_response(int(status))
-        self.send_header(*(("RateLimit", '"api";r=0;t=0') if status == "429" else ("Retry-After", 0)))
+        self.send_header(*FAILURE_HEADERS.get(status, ("Retry-After", 0)))
         self.end_headers()
 
     def list_files(self, path, query):
