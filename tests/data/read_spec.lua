@@ -82,7 +82,8 @@ describe("TOML", function()
   it("has tables, arrays of tables, and dates as text", function()
     local value = read(
       "a.toml",
-      "a.b = 0x10\nf = 1.0\nat = [1979-05-27 07:32:00Z, 1979-05-27, 07:32:00.5]\n[[s]]\nn = inf\n[[s]]"
+      "a.b = 0x10\nf = 1.0\n"
+        .. "at = [1979-05-27 07:32:00Z, 1979-05-27, 07:32:00.5]\n[[s]]\nn = inf\n[[s]]"
     )
     local at = { "1979-05-27T07:32:00Z", "1979-05-27", "07:32:00.5" }
     assert.same({ a = { b = 16 }, f = 1, at = at, s = { { n = math.huge }, {} } }, value)
@@ -99,8 +100,8 @@ describe("TOML", function()
     local key = ("a."):rep(500) .. "a"
     local source = ("[%s]\n%s = "):format(key, key) .. ("[\n{%s = "):format(key):rep(15)
     sbx.parallel({ 1 }, 1, function()
-        assert_refused("a.toml", source .. "1" .. ("}]"):rep(15), "1: not valid TOML (nested too")
-        assert_refused("a.toml", source .. "1" .. ("}]"):rep(15) .. "\n?", "18: not valid TOML")
+      assert_refused("a.toml", source .. "1" .. ("}]"):rep(15), "1: not valid TOML (nested too")
+      assert_refused("a.toml", source .. "1" .. ("}]"):rep(15) .. "\n?", "18: not valid TOML")
     end)
   end)
 

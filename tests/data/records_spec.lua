@@ -36,12 +36,18 @@ describe("sbx.data.records", function()
   end
 
   it("finds no records in an empty file", function()
-    assert.same({ {}, {}, {} }, { read("a.jsonl", ""), read("a.csv", "\n"), (read("a.json", "[ ]")) })
+    assert.same(
+      { {}, {}, {} },
+      { read("a.jsonl", ""), read("a.csv", "\n"), (read("a.json", "[ ]")) }
+    )
   end)
 
   it("reads lines that are longer than one piece of the file", function()
     local long = ("0123456789"):rep(30000)
-    assert.same({ { a = long }, { a = long } }, (read("a.jsonl", ('{"a":"%s"}\n'):format(long):rep(2))))
+    assert.same(
+      { { a = long }, { a = long } },
+      (read("a.jsonl", ('{"a":"%s"}\n'):format(long):rep(2)))
+    )
     assert.same({ { a = long }, { a = long } }, (read("a.csv", "a\n" .. (long .. "\n"):rep(2))))
   end)
 
@@ -76,6 +82,7 @@ describe("sbx.data.records", function()
     { "a.csv", "a,b\n1,2\n3", ":3: the row has 1 field, but the header on line 1 has 2" },
     { "a.csv", 'a\n1\n2"', ':3: not valid CSV: a field with a " must be in quotes' },
     { "a.csv", 'a\n"1\n2', ":2: not valid CSV: a quote in this row is never closed" },
+    { "a.csv", "a, b\n1, 2", ":1: a column's name has a space beside it" },
     { "a.csv", "a,a", ":1: two columns have the name 'a'" },
     { "a.csv", "a,\n1,\n1,2", ":3: column 2 has a value, but no name" },
     { "a.csv", "a;b\n1;2", ":1: the columns must be separated by commas" },

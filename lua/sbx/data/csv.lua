@@ -55,6 +55,8 @@ local function check_header(file, names, line)
   for _, name in ipairs(names) do
     if name:find "\r" then
       file:refuse(line, "lines must end in LF or CRLF, and not in CR alone")
+    elseif name:find "^%s" or name:find "%s$" then
+      file:refuse(line, "a column's name has a space beside it, and CSV keeps spaces; remove them")
     elseif seen[name] and name ~= "" then
       file:refuse(line, "two columns have the name '%s'", text.line(name, 60))
     end
@@ -75,7 +77,13 @@ function csv.records(file)
       return nil
     elseif #row ~= #names then
       local found = text.count(#row, "field")
-      file:refuse(line, "the row has %s, but the header on line %d has %d", found, header_line, #names)
+      file:refuse(
+        line,
+        "the row has %s, but the header on line %d has %d",
+        found,
+        header_line,
+        #names
+      )
     end
     local record = {}
     for column, name in ipairs(names) do

@@ -1,8 +1,8 @@
 -- Finding and reading data. Each part is loaded at first use, so that start-up pays for none.
+local File = require "sbx.data.file"
 local errors = require "sbx.util.errors"
 local text = require "sbx.util.text"
 local validate = require "sbx.util.validate"
-local File = require "sbx.data.file"
 
 local data = {}
 
@@ -47,12 +47,12 @@ local OTHER_ENDINGS = { yml = "yaml", ndjson = "jsonl" }
 ---@return string? problem
 local function reader_for(call, formats, path, options)
   validate.value(path, validate.name, call .. ": the path")
-  local format = options
-    and validate.fields(options, { format = validate.one_of(text.sorted_keys(formats)) }, call).format
+  local names = text.sorted_keys(formats)
+  local format = validate.fields(options, { format = validate.one_of(names) }, call).format
   local ending = path:lower():gsub("%.gz$", ""):match "%.(%w+)$"
   local reader = formats[format or OTHER_ENDINGS[ending] or ending]
   if not reader then
-    local endings = table.concat(text.sorted_keys(formats), ", .")
+    local endings = table.concat(names, ", .")
     return nil, ("%s: the file's name must end in one of .%s"):format(path, endings)
   end
   return reader

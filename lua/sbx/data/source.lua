@@ -1,10 +1,10 @@
 -- Where data comes from: a path, a git repository, a dataset on the hub, or one file on the web.
+local Include = require "sbx.data.include"
 local download = require "sbx.data.download"
 local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
 local git = require "sbx.data.git"
 local hub = require "sbx.data.hub"
-local Include = require "sbx.data.include"
 local text = require "sbx.util.text"
 local validate = require "sbx.util.validate"
 
@@ -63,7 +63,10 @@ function source.open(spec, given)
   elseif is_url or spec:find "^[%w._-]+@[%w.-]+:" then
     return git.folder(spec, Include.new(options.include))
   end
-  return errors.usage("%s does not exist; name a file, a folder, a git URL or hf:OWNER/NAME@REV", spec)
+  return errors.usage(
+    "%s does not exist; name a file, a folder, a git URL or hf:OWNER/NAME@REV",
+    spec
+  )
 end
 
 return source

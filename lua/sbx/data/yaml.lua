@@ -13,7 +13,7 @@ local MAX_TEXT = 64 << 20
 
 local STANDARD_TAG = "^tag:yaml%.org,2002:"
 
-local WORDS = { [""] = json.null }
+local WORDS = { [""] = json.null } ---@type table<string, any>
 for value, spellings in pairs {
   [json.null] = "~ null Null NULL",
   [true] = "true True TRUE",
@@ -198,7 +198,8 @@ function Document:value(event, depth)
     return self:copy(self:anchored(event).value, depth, event.line)
   end
   self:count(event.text, depth, event.line)
-  local tag, value = event.tag and event.tag:gsub(STANDARD_TAG, "!!"), nil
+  local tag = event.tag and event.tag:gsub(STANDARD_TAG, "!!")
+  local value
   if event.kind == "scalar" then
     value = self:scalar(event, tag)
   elseif event.kind == "sequence" then

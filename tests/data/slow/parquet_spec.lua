@@ -3,7 +3,7 @@ local parquet = require "sbx.data.parquet"
 local sbx = require "sbx"
 local support = require "support"
 
-local WRITE = [[
+local WRITE = [=[
 import datetime, decimal, pyarrow, pyarrow.parquet
 def write(name, **columns):
     pyarrow.parquet.write_table(pyarrow.table(columns), name + ".parquet", row_group_size=1)
@@ -19,7 +19,7 @@ write(
 )
 write("huge", count=pyarrow.array([1, 2**64 - 1], pyarrow.uint64()))
 write("binary", picture=[b"\xff"])
-]]
+]=]
 
 local READ = [[
   for record, row in sbx.data.records(%q) do
