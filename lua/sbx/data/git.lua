@@ -214,7 +214,12 @@ function Remote:check_out(commit, include)
   fs.remove(self.folder .. "/.git/index")
   self:run { "git", "read-tree", "--reset", "-u", tree }
   self:fetch_large_files()
-  fs.remove(self.folder .. "/.git")
+
+  -- A repository that was left half removed could fail every later try.
+  local spent = self.folder .. ".git"
+  fs.remove(spent)
+  errors.must(os.rename(self.folder .. "/.git", spent))
+  fs.remove(spent)
 end
 
 function Remote:show_progress()
