@@ -1,11 +1,11 @@
 # shellcheck shell=bash disable=SC2154
-# A private Docker 28 or later, with the containerd image store, buildx and Compose. It can run
-# beside another Docker, since it has a bridge, subnets and firewall rules of its own.
+# A private Docker 28 or later, with the containerd image store, buildx and Compose. It runs in a
+# network namespace of its own: in the host's, it would delete another Docker's bridge and rules.
 
 docker28_home=/run/sbx-lua-docker28-$UID
 docker28_data=/var/lib/sbx-lua-docker28-$UID
 docker28_tools=$tools/docker28
-docker28_network=10.214 # the first half of its addresses
+docker28_link=10.214.0 # .1 is the host, and .2 the namespace
 
 DOCKER28_PACKAGES=(docker.io docker-cli docker-buildx containerd)
 RUNC_VERSION=1.4
@@ -59,7 +59,6 @@ address = "$docker28_home/containerd.sock"
 END
 }
 
-# Left to manage the firewall, it would empty the chains of another Docker.
 docker28_settings() {
     cat <<END
 {
@@ -68,33 +67,34 @@ docker28_settings() {
   "data-root": "$docker28_data/docker",
   "exec-root": "$docker28_home/exec",
   "pidfile": "$docker28_home/pid",
-  "features": { "containerd-snapshotter": true },
-  "iptables": false,
-  "ip6tables": false,
-  "default-address-pools": [{ "base": "$docker28_network.128.0/17", "size": 24 }]
+  "features": { "containerd-snapshotter": true }
 }
 END
 }
 
 # Runs as root in a session of its own, and stops as the private Docker engine does.
 keep_docker28() {
-    local home=$1 group=$3 prefix=$4 network=$5 bridge=sbx-docker28 containerd daemon
-    local subnets=$network.0.0/16
+    local home=$1 group=$3 prefix=$4 link=$5 name=sbx-docker28 containerd daemon
+    local inside=(nsenter "--net=/run/netns/$name")
     PATH=$prefix/usr/bin:$prefix/usr/sbin:$PATH:/usr/sbin
     firewall() {
-        iptables --wait "$1" FORWARD --source "$subnets" --jump ACCEPT
-        iptables --wait "$1" FORWARD --destination "$subnets" \
+        iptables --wait "$1" FORWARD --in-interface "$name" --jump ACCEPT
+        iptables --wait "$1" FORWARD --out-interface "$name" \
             --match conntrack --ctstate RELATED,ESTABLISHED --jump ACCEPT
-        iptables --wait --table nat "$1" POSTROUTING --source "$subnets" \
-            ! --destination "$subnets" --jump MASQUERADE
+        iptables --wait --table nat "$1" POSTROUTING --source "$link.2" --jump MASQUERADE
     }
-    ip link add "$bridge" type bridge
-    ip address add "$network.0.1/17" dev "$bridge"
-    ip link set "$bridge" up
+    ip netns add "$name"
+    ip link add "$name" up type veth peer name eth0 netns "$name"
+    ip address add "$link.1/30" dev "$name"
+    ip -netns "$name" address add "$link.2/30" dev eth0
+    ip -netns "$name" link set lo up
+    ip -netns "$name" link set eth0 up
+    ip -netns "$name" route add default via "$link.1"
+    sysctl --quiet net.ipv4.ip_forward=1
     firewall --append
-    containerd --config "$home/containerd.toml" &
+    "${inside[@]}" containerd --config "$home/containerd.toml" &
     containerd=$!
-    dockerd --config-file "$home/daemon.json" --group "$group" --bridge "$bridge" ||
+    "${inside[@]}" dockerd --config-file "$home/daemon.json" --group "$group" ||
         echo "dockerd has failed" &
     daemon=$!
     exec 8<"$home/users"
@@ -104,7 +104,8 @@ keep_docker28() {
     kill "$containerd"
     wait "$containerd"
     firewall --delete
-    ip link delete "$bridge"
+    ip link delete "$name"
+    ip netns delete "$name"
 }
 
 docker28_answers() {
@@ -116,7 +117,7 @@ start_docker28() {
     containerd_settings | as_root tee "$docker28_home/containerd.toml" >/dev/null
     docker28_settings | as_root tee "$docker28_home/daemon.json" >/dev/null
     start_keeper keep_docker28 "$docker28_home" "$docker28_data" docker28_answers \
-        '^dockerd has failed' "$docker28_tools" "$docker28_network"
+        '^dockerd has failed' "$docker28_tools" "$docker28_link"
 }
 
 # SBX_TEST_DOCKER28 is its address. SBX_TEST_DOCKER28_TOOLS has its `docker` in usr/bin, and in
