@@ -1,13 +1,14 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # What ./dev installs, and how. The names are Debian's and Ubuntu's.
 
-BUILD_PACKAGES=(gcc libc6-dev make cmake pkg-config liblua5.4-dev libcurl4-openssl-dev libcjson-dev
-    uuid-dev libevent-dev libarchive-dev libssl-dev libpng-dev libseccomp-dev lua-argparse)
+BUILD_PACKAGES=(gcc g++ libc6-dev make cmake pkg-config liblua5.4-dev libcurl4-openssl-dev libcjson-dev
+    uuid-dev libevent-dev libarchive-dev libssl-dev libpng-dev libseccomp-dev lua-argparse
+    libtomlplusplus-dev libyaml-dev libcsv-dev zlib1g-dev)
 RUN_PACKAGES=(curl ca-certificates git mmdebstrap debian-archive-keyring uidmap)
 LOCAL_ENGINE_PACKAGES=(buildah slirp4netns)
 TEST_PACKAGES=("${RUN_PACKAGES[@]}" "${LOCAL_ENGINE_PACKAGES[@]}"
     lua5.4 lua-busted groff-base libcmocka-dev python3 openssl python3-fusepy python3-jsonschema
-    procps bubblewrap)
+    procps bubblewrap git-lfs)
 PACKAGING_PACKAGES=(dpkg-dev file luarocks)
 REPORT_TEST_PACKAGES=(chromium fonts-dejavu-core python3-scipy)
 LINT_PACKAGES=(clang-format clang-tidy lua-check shellcheck flake8)
@@ -76,8 +77,8 @@ install_from_conda_forge() {
     quietly micromamba create --yes --prefix "$prefix" --channel conda-forge "$1=$2"
 }
 
-# For its validator of trajectories. It needs a later Python than Debian 12 has, which is kept off
-# PATH so that the other tests run on the system's.
+# For its validator of trajectories, its viewer and the benchmark. It needs a later Python than
+# Debian 12 has, which is kept off PATH so that the other tests run on the system's.
 install_harbor() {
     local prefix=$tools/harbor-$HARBOR_VERSION
     export SBX_TEST_HARBOR_PYTHON=$prefix/bin/python

@@ -64,7 +64,8 @@ int luaopen_sbx_core(lua_State *L)
     const luaL_Reg *parts[] = {console_functions, engine_functions,    host_functions,
                                http_functions,    json_functions,      png_functions,
                                sandbox_functions, task_functions,      tree_functions,
-                               tunnel_functions,  inventory_functions, network_functions};
+                               tunnel_functions,  inventory_functions, network_functions,
+ input_functions, csv_functions, toml_functions, yaml_functions};
     bind_loop(L);
     lua_newtable(L);
     for (size_t i = 0; i < COUNT(parts); i++)
@@ -78,7 +79,7 @@ int luaopen_sbx_core(lua_State *L)
 static int load_embedded(lua_State *L)
 {
     const struct lua_module *module = lua_touserdata(L, lua_upvalueindex(1));
-    if (luaL_loadbuffer(L, module->source, strlen(module->source), module->chunk_name) != LUA_OK)
+    if (luaL_loadbuffer(L, module->chunk, *module->size, module->chunk_name) != LUA_OK)
         return lua_error(L);
     lua_call(L, 0, 1);
     return 1;

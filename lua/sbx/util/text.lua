@@ -43,6 +43,19 @@ function text.clean(saved)
   return (saved:gsub("^\u{FEFF}", ""):gsub("\r\n", "\n"))
 end
 
+---How many line feeds there are from one position up to, but not at, another.
+---@param source string
+---@param from integer
+---@param before integer
+---@return integer
+function text.count_breaks(source, from, before)
+  local part, count, at = source:sub(from, before - 1), -1, 0 ---@type string, integer, integer?
+  while at do
+    count, at = count + 1, part:find("\n", at + 1, true)
+  end
+  return count
+end
+
 -- As UTF-8: C0 but for tab and newline, C1, and the marks that break or reorder a line.
 local CONTROLS = {
   "[\0-\8\11-\31\127]",
@@ -163,6 +176,33 @@ end
 ---@return string
 function text.count(count, noun)
   return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
+end
+
+---Anything shorter would be found in ordinary text.
+local SHORTEST_SECRET = 8
+
+---@param secrets table<any, string>
+---@return fun(said: string): string hide takes them out of a text, even if they are escaped there
+function text.hider(secrets)
+  local lines = {}
+  for _, secret in pairs(secrets) do
+    -- Output is hidden a line at a time.
+    for line in secret:gmatch "[^\r\n]+" do
+      if #line >= SHORTEST_SECRET then
+        table.insert(lines, line)
+      end
+    end
+  end
+  -- One may be a part of another.
+  table.sort(lines, function(a, b)
+    return #a > #b
+  end)
+  return function(said)
+    for _, line in ipairs(lines) do
+      said = said:gsub(line:gsub("%p", "\\?%%%0"), "[hidden]")
+    end
+    return said
+  end
 end
 
 return text

@@ -140,16 +140,20 @@ describe("the guest", function()
 
   it("outlives a command that shields itself from the memory limit", function()
     local box <close> = sbx.sandbox { image = support.BASE, limits = { memory = "32m" } }
-    local script = "echo 0 > /proc/self/oom_score_adj; head -c 100M /dev/zero | tail > /dev/null"
+    local script = "echo 0 > /proc/self/oom_score_adj; tail /dev/zero"
     assert.is_true(box:exec(script).oom_killed)
   end)
 
   it("keeps a bounded number of descriptors for processes in the background", function()
     local box <close> = sbx.sandbox { image = support.BASE, limits = { pids = 1500 } }
     local oldest = box:exec("sleep 600 & echo $!").stdout:match "%d+"
-    for _ = 1, 1100 do
-      assert.is_true(box:exec("sleep 600 &").ok)
+    local commands = {}
+    for position = 1, 1100 do
+      commands[position] = "sleep 600 &"
     end
+    sbx.parallel(commands, 100, function(command)
+      assert.is_true(box:exec(command).ok)
+    end)
     local SIGPIPE = 13
     assert.equal(SIGPIPE, box:exec(("echo > /proc/%s/fd/1"):format(oldest)).signal)
   end)
