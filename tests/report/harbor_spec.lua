@@ -38,16 +38,13 @@ describe("a job for Harbor", function()
     made.run(folder.path .. "/run", { m = { a = { 1, 0.5 }, b = { erred } } })
     local job, trials = job_of(folder)
     local stats, eval = job.stats, job.stats.evals.bash__m__quiz
-    assert.same(
-      { 4, 3, 1, 1, 300 },
-      {
-        job.n_total_trials,
-        stats.n_completed_trials,
-        stats.n_errored_trials,
-        stats.n_pending_trials,
-        stats.n_input_tokens,
-      }
-    )
+    assert.same({ 4, 3, 1, 1, 300 }, {
+      job.n_total_trials,
+      stats.n_completed_trials,
+      stats.n_errored_trials,
+      stats.n_pending_trials,
+      stats.n_input_tokens,
+    })
     assert.same({ 2, 1, 0.75 }, { eval.n_trials, eval.n_errors, eval.metrics[1].mean })
     assert.same({ engine_down = { trials[3].trial_name } }, eval.exception_stats)
     assert.equal("Gone.", trials[3].exception_info.exception_message)
@@ -99,6 +96,14 @@ describe("a job for Harbor", function()
     }, files:paths())
     assert.equal("true", files:read "agent/trajectory.json")
     assert.equal("ok \u{FFFD}", files:read "verifier/test-stdout.txt")
+  end)
+
+  it("gives each step's files a folder", function()
+    local archive = sbx.archive.pack(sbx.tree { ["app/a"] = "made" })
+    local saved = { ["step-2.artifacts.tar"] = archive, ["step-2.test-stdout.txt"] = "tested" }
+    local files = trial_of({ score = 1, files = saved }).files
+    assert.equal("made", files:read "artifacts/step-2/app/a")
+    assert.equal("tested", files:read "verifier/step-2/test-stdout.txt")
   end)
 
   it("gives tasks of like names folders of their own, inside the job", function()

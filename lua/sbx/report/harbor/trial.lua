@@ -18,18 +18,17 @@ local ARCHIVES =
   { ["agent.tar"] = "agent", ["verifier.tar"] = "verifier", ["artifacts.tar"] = "artifacts" }
 
 ---Where the viewer looks for a file. Any other is shown as an artifact.
-local PLACES = {
-  ["trajectory.json"] = "agent/trajectory.json",
-  ["prompt.json"] = "agent/prompt.json",
-  ["agent.log"] = "agent/agent.log",
-  ["agent.stderr"] = "agent/agent.stderr",
-  ["grader.log"] = "verifier/grader.log",
-  ["judge.json"] = "verifier/judge.json",
-  ["test-stdout.txt"] = "verifier/test-stdout.txt",
-  ["ctrf.json"] = "verifier/ctrf.json",
-  ["reward.txt"] = "verifier/reward.txt",
-  ["reward.json"] = "verifier/reward.json",
-  ["error.txt"] = "exception.txt",
+local FOLDERS = {
+  ["trajectory.json"] = "agent",
+  ["prompt.json"] = "agent",
+  ["agent.log"] = "agent",
+  ["agent.stderr"] = "agent",
+  ["grader.log"] = "verifier",
+  ["judge.json"] = "verifier",
+  ["test-stdout.txt"] = "verifier",
+  ["ctrf.json"] = "verifier",
+  ["reward.txt"] = "verifier",
+  ["reward.json"] = "verifier",
 }
 
 local VERIFIER_MODES = { live = "shared", apart = "separate" }
@@ -182,11 +181,16 @@ function trial.files(slot)
   local unpacked, own = trees.new(), trees.new { ["trial.log"] = log_of(slot) }
   for name, path in pairs(files.paths(slot)) do
     local bytes = errors.must(fs.read(path))
-    local archived = ARCHIVES[name] and trees.unpack(bytes)
+    local step, plain = name:match "^(step%-%d+)%.(.+)"
+    local within = step and "/" .. step or ""
+    plain = plain or name
+    local archived = ARCHIVES[plain] and trees.unpack(bytes)
     if archived then
-      trees.graft(unpacked, ARCHIVES[name], archived)
+      trees.graft(unpacked, ARCHIVES[plain] .. within, archived)
+    elseif name == "error.txt" then
+      own:write("exception.txt", bytes)
     else
-      own:write(PLACES[name] or ("artifacts/" .. name), bytes)
+      own:write(("%s%s/%s"):format(FOLDERS[plain] or "artifacts", within, plain), bytes)
     end
   end
   local all = unpacked:overlay(own):filter(function(_, entry)
