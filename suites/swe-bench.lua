@@ -67,6 +67,7 @@ return sbx.suite {
       return submit_prediction(task, trial)
     end
     local box <close> = workspace.open(task, trial)
+    local turn = 0
     return trial:solve(box, {
       prompt = PROMPT:format(task.problem_statement),
       reference = task.patch and function()
@@ -75,7 +76,8 @@ return sbx.suite {
       end,
       submit = function()
         local patch, problem = workspace.take_patch(box)
-        trial:save(predictions.PATCH_FILE, patch or "")
+        turn = turn + 1
+        trial:save(predictions.PATCH_FILE:format(turn), patch or "")
         return patch, problem
       end,
     })

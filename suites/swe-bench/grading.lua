@@ -105,7 +105,7 @@ local function evaluate(task, patch, trial)
   end
   if result.timed_out then
     reason = "tests_timed_out"
-  elseif not reason and (log.is_forged or result.signal and not hindrance_in(result, log)) then
+  elseif not reason and (log.is_forged or result.signal and not result.oom_killed) then
     reason = "forged_output"
   end
   finding.reason, finding.hindrance = reason, hindrance_in(result, log)

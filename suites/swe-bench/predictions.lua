@@ -3,8 +3,8 @@ local sbx = require "sbx"
 
 local predictions = {}
 
----A trial's latest patch, in its folder.
-predictions.PATCH_FILE = "patch.diff"
+---A turn's patch, in its trial's folder.
+predictions.PATCH_FILE = "submission-%d.patch"
 
 ---@param path string
 ---@param take fun(record: any, place: string)
@@ -51,9 +51,24 @@ function predictions.attach(tasks, path)
   end)
   if count == 0 then
     sbx.usage_error("%s has no predictions", path)
-  elseif count < #tasks then
-    local notice = "%s has predictions for %d of the %d instances. The others score 0 if chosen."
-    sbx.log(notice, path, count, #tasks)
+  end
+  sbx.log("The oracle agent submits the patches of %s, in place of the reference fixes.", path)
+  if count < #tasks then
+    sbx.log("It has predictions for %d of the %d instances. The others score 0.", count, #tasks)
+  end
+end
+
+---@param result sbx.TrialResult
+---@param read fun(result: sbx.TrialResult, name: string): string?
+---@return string?
+local function last_patch(result, read)
+  local patch
+  for turn = 1, math.maxinteger do
+    local later = read(result, predictions.PATCH_FILE:format(turn))
+    if not later then
+      return patch
+    end
+    patch = later
   end
 end
 
@@ -67,7 +82,7 @@ function predictions.files(results, read)
     return a.task < b.task
   end)
   for _, result in ipairs(results) do
-    local patch = read(result, predictions.PATCH_FILE)
+    local patch = last_patch(result, read)
     if patch then
       local name = ("predictions-%s-%s.jsonl"):format(result.folder:match "([^/]+)/([^/]+)$")
       if not lines_of[name] then
