@@ -241,6 +241,11 @@ static int parse_json(lua_State *L)
 }
 
 const luaL_Reg json_functions[] = {
-    {"measure_json", measure_json},   {"parse_json", parse_json}, {"quote_json", quote_json},
-    {"shared_prefix", shared_prefix}, {"split_json", split_json}, {"find_json_number", find_json_number}, {0},
+    {"measure_json", measure_json},
+    {"parse_json", parse_json},
+    {"quote_json", quote_json},
+    {"shared_prefix", shared_prefix},
+    {"split_json", split_json},
+    {"find_json_number", find_json_number},
+    {0},
 };

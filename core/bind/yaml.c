@@ -36,16 +36,11 @@ static void set_name(lua_State *L, const char *field, const yaml_char_t *name)
 static int next_event(lua_State *L)
 {
     static const char *const kinds[] = {
-        [YAML_NO_EVENT] = "end",
-        [YAML_STREAM_START_EVENT] = "stream",
-        [YAML_STREAM_END_EVENT] = "end",
-        [YAML_DOCUMENT_START_EVENT] = "document",
-        [YAML_DOCUMENT_END_EVENT] = "end",
-        [YAML_ALIAS_EVENT] = "alias",
-        [YAML_SCALAR_EVENT] = "scalar",
-        [YAML_SEQUENCE_START_EVENT] = "sequence",
-        [YAML_SEQUENCE_END_EVENT] = "end",
-        [YAML_MAPPING_START_EVENT] = "mapping",
+        [YAML_NO_EVENT] = "end",           [YAML_STREAM_START_EVENT] = "stream",
+        [YAML_STREAM_END_EVENT] = "end",   [YAML_DOCUMENT_START_EVENT] = "document",
+        [YAML_DOCUMENT_END_EVENT] = "end", [YAML_ALIAS_EVENT] = "alias",
+        [YAML_SCALAR_EVENT] = "scalar",    [YAML_SEQUENCE_START_EVENT] = "sequence",
+        [YAML_SEQUENCE_END_EVENT] = "end", [YAML_MAPPING_START_EVENT] = "mapping",
         [YAML_MAPPING_END_EVENT] = "end",
     };
     struct events *events = handle_check(L, 1, &events_kind);

@@ -48,7 +48,8 @@ function dataset.on_hub(spec)
     or sbx.usage_error("--data %s: write hf:OWNER/NAME@REV, with a tag, a branch or a commit", spec)
   local commit = sbx.data.source(spec, { file = "dataset.json" }).revision
   local function read(path, sha256)
-    local ok, fetched = pcall(sbx.data.source, name .. "@" .. commit, { file = path, sha256 = sha256 })
+    local ok, fetched =
+      pcall(sbx.data.source, name .. "@" .. commit, { file = path, sha256 = sha256 })
     if ok then
       return sbx.fs.read(fetched.path)
     end

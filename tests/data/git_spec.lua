@@ -4,7 +4,8 @@ local sbx = require "sbx"
 local sources = require "support.sources"
 local support = require "support"
 
-local contains, lacks, refused = support.assert_contains, support.assert_lacks, sources.assert_refused
+local contains, lacks, refused =
+  support.assert_contains, support.assert_lacks, sources.assert_refused
 
 describe("a source that is a path", function()
   it("is that path, if it exists", function()
@@ -24,7 +25,10 @@ describe("a source in git", function()
     local env = { GIT_CONFIG_GLOBAL = "/dev/null", EMAIL = "test@localhost" }
     env.GIT_AUTHOR_NAME, env.GIT_COMMITTER_NAME = "test", "test"
     local unset = { "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE" }
-    local result = sbx.host.exec({ "sh", "-ec", script }, { cwd = origin, env = env, unset = unset })
+    local result = sbx.host.exec(
+      { "sh", "-ec", script },
+      { cwd = origin, env = env, unset = unset }
+    )
     assert(result.ok, result.stderr)
     return result.stdout:match "%x*"
   end
@@ -91,7 +95,10 @@ describe("a source in git", function()
     assert(os.rename(origin, origin .. ".away"))
     refused(open(url .. "@" .. first), "cannot fetch " .. url)
     for _, name in ipairs { "shallow.lock", "index.lock", "../a/x.txt" } do
-      sbx.fs.write(("%s/cache/sbx-lua/datasets/%s.partial/.git/%s"):format(scratch.path, first, name), "")
+      sbx.fs.write(
+        ("%s/cache/sbx-lua/datasets/%s.partial/.git/%s"):format(scratch.path, first, name),
+        ""
+      )
     end
     assert(os.rename(origin .. ".away", origin))
     local said = sbx.parallel({ url, url, url }, 3, function(spec)
@@ -113,14 +120,19 @@ describe("a source in git", function()
       git add .; git commit -qm two]]
     sbx.tree():write("bin/git-lfs", "#!/bin/sh\nexit 1\n", tonumber("755", 8)):save(scratch.path)
     local without = scratch.path .. "/bin:" .. os.getenv "PATH"
-    refused(open(url, { "a" }, without), "1 needed file in Git LFS, such as a/b.bin; install git-lfs")
+    refused(
+      open(url, { "a" }, without),
+      "1 needed file in Git LFS, such as a/b.bin; install git-lfs"
+    )
     assert.equal("1\n", open(url, { "a/x.txt" }, without).files["a/x.txt"])
     local source = open(url, { "a" })
     assert.equal("large\n", (source.files or {})["a/b.bin"], source.stderr)
   end)
 
   it("warns of a submodule", function()
-    in_origin(("git update-index --add --cacheinfo 160000,%s,sub; git commit -qm two"):format(first))
+    in_origin(
+      ("git update-index --add --cacheinfo 160000,%s,sub; git commit -qm two"):format(first)
+    )
     contains(open(url).stderr, "sub of " .. url .. " is a submodule")
   end)
 

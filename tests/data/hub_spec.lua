@@ -4,7 +4,8 @@ local sbx = require "sbx"
 local sources = require "support.sources"
 local support = require "support"
 
-local contains, lacks, refused = support.assert_contains, support.assert_lacks, sources.assert_refused
+local contains, lacks, refused =
+  support.assert_contains, support.assert_lacks, sources.assert_refused
 
 local FIRST, SECOND = ("1"):rep(40), ("2"):rep(40)
 local ROWS = ("row\n"):rep(1000)
@@ -134,7 +135,10 @@ describe("a source on the hub", function()
   end)
 
   it("reads the login file, and keeps the token from other hosts and the log", function()
-    refused(open(nil, nil, ""), "the hub answers 401; check the name and the revision, and HF_TOKEN")
+    refused(
+      open(nil, nil, ""),
+      "the hub answers 401; check the name and the revision, and HF_TOKEN"
+    )
     sbx.fs.write(cache.path .. "/huggingface/token", "\u{FEFF}secret\r\n")
     local storage <close> = hubs.serve()
     sbx.fs.write(storage.path .. "/blob", ROWS)

@@ -99,8 +99,8 @@ describe("TOML", function()
     local key = ("a."):rep(500) .. "a"
     local source = ("[%s]\n%s = "):format(key, key) .. ("[\n{%s = "):format(key):rep(15)
     sbx.parallel({ 1 }, 1, function()
-        assert_refused("a.toml", source .. "1" .. ("}]"):rep(15), "1: not valid TOML (nested too")
-        assert_refused("a.toml", source .. "1" .. ("}]"):rep(15) .. "\n?", "18: not valid TOML")
+      assert_refused("a.toml", source .. "1" .. ("}]"):rep(15), "1: not valid TOML (nested too")
+      assert_refused("a.toml", source .. "1" .. ("}]"):rep(15) .. "\n?", "18: not valid TOML")
     end)
   end)
 

@@ -36,12 +36,18 @@ describe("sbx.data.records", function()
   end
 
   it("finds no records in an empty file", function()
-    assert.same({ {}, {}, {} }, { read("a.jsonl", ""), read("a.csv", "\n"), (read("a.json", "[ ]")) })
+    assert.same(
+      { {}, {}, {} },
+      { read("a.jsonl", ""), read("a.csv", "\n"), (read("a.json", "[ ]")) }
+    )
   end)
 
   it("reads lines that are longer than one piece of the file", function()
     local long = ("0123456789"):rep(30000)
-    assert.same({ { a = long }, { a = long } }, (read("a.jsonl", ('{"a":"%s"}\n'):format(long):rep(2))))
+    assert.same(
+      { { a = long }, { a = long } },
+      (read("a.jsonl", ('{"a":"%s"}\n'):format(long):rep(2)))
+    )
     assert.same({ { a = long }, { a = long } }, (read("a.csv", "a\n" .. (long .. "\n"):rep(2))))
   end)
 

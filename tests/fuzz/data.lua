@@ -3,7 +3,8 @@ local sbx = require "sbx"
 
 local function check_fault(message, path, input)
   assert(message:sub(1, #path + 1) == path .. ":", message)
-  local line, _, breaks = tonumber(message:match("^%d+", #path + 2)), input:gsub("[\r\n\x85\xA8\xA9]", "")
+  local line, _, breaks =
+    tonumber(message:match("^%d+", #path + 2)), input:gsub("[\r\n\x85\xA8\xA9]", "")
   local is_packed = input:find "^\x1F\x8B"
   assert(line >= 1 and (is_packed or line <= breaks + 2), message)
 end

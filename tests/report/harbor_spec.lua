@@ -38,16 +38,13 @@ describe("a job for Harbor", function()
     made.run(folder.path .. "/run", { m = { a = { 1, 0.5 }, b = { erred } } })
     local job, trials = job_of(folder)
     local stats, eval = job.stats, job.stats.evals.bash__m__quiz
-    assert.same(
-      { 4, 3, 1, 1, 300 },
-      {
-        job.n_total_trials,
-        stats.n_completed_trials,
-        stats.n_errored_trials,
-        stats.n_pending_trials,
-        stats.n_input_tokens,
-      }
-    )
+    assert.same({ 4, 3, 1, 1, 300 }, {
+      job.n_total_trials,
+      stats.n_completed_trials,
+      stats.n_errored_trials,
+      stats.n_pending_trials,
+      stats.n_input_tokens,
+    })
     assert.same({ 2, 1, 0.75 }, { eval.n_trials, eval.n_errors, eval.metrics[1].mean })
     assert.same({ engine_down = { trials[3].trial_name } }, eval.exception_stats)
     assert.equal("Gone.", trials[3].exception_info.exception_message)

@@ -90,7 +90,10 @@ describe("a mirror", function()
     end
     local failed = list()
     assert.equal(2, failed.code)
-    assert.matches("at 7e0611e77b54.*cannot fetch file://.*name the clone with %-%-data", failed.stderr)
+    assert.matches(
+      "at 7e0611e77b54.*cannot fetch file://.*name the clone with %-%-data",
+      failed.stderr
+    )
 
     local fetched = cache.path .. "/sbx-lua/datasets/" .. COMMIT
     sbx.fs.make_folder(fetched)

@@ -140,18 +140,15 @@ describe("an assignment", function()
     local steps =
       { { "await", "$ " }, { "type", "echo is-$(id -un); exit\r" }, { "await", "is-worker" } }
     local driver = support.ROOT .. "/tests/support/terminal.py"
-    local ran = sbx.host.exec(
-      {
-        support.PYTHON,
-        "-B",
-        driver,
-        sbx.json.encode(steps),
-        support.PROGRAM,
-        "shell",
-        "suite.lua",
-      },
-      { cwd = folder.path }
-    )
+    local ran = sbx.host.exec({
+      support.PYTHON,
+      "-B",
+      driver,
+      sbx.json.encode(steps),
+      support.PROGRAM,
+      "shell",
+      "suite.lua",
+    }, { cwd = folder.path })
     assert(ran.ok, ran.stderr)
   end)
 

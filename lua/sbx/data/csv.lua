@@ -75,7 +75,13 @@ function csv.records(file)
       return nil
     elseif #row ~= #names then
       local found = text.count(#row, "field")
-      file:refuse(line, "the row has %s, but the header on line %d has %d", found, header_line, #names)
+      file:refuse(
+        line,
+        "the row has %s, but the header on line %d has %d",
+        found,
+        header_line,
+        #names
+      )
     end
     local record = {}
     for column, name in ipairs(names) do

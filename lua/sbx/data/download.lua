@@ -36,7 +36,8 @@ end
 ---@return number?
 local function wait_asked(response)
   local headers = response.headers
-  local until_reset = response.status == TOO_MANY and (headers.ratelimit or ""):match "%f[%a]t=(%d+)"
+  local until_reset = response.status == TOO_MANY
+    and (headers.ratelimit or ""):match "%f[%a]t=(%d+)"
   return BackOff.seconds_to_wait(headers["retry-after"] or until_reset or nil)
 end
 
@@ -53,7 +54,8 @@ function download.persist(title, send, retries)
     if response and not may_pass(response) then
       return response
     end
-    problem = text.without_passwords(response and "the server answers " .. response.status or problem or "")
+    problem =
+      text.without_passwords(response and "the server answers " .. response.status or problem or "")
     failures = got_further and 1 or failures + 1
     if failures > (retries or RETRIES) then
       return nil, problem
@@ -136,7 +138,12 @@ local function complete(wanted, path)
     errors.usage("cannot download %s: %s; run again to go on from there", wanted.title, problem)
   elseif response.status // 100 ~= 2 and not (furthest > 0 and response.status == BAD_RANGE) then
     local advice = wanted.advice and "; " .. wanted.advice or ""
-    errors.usage("cannot download %s: the server answers %d%s", wanted.title, response.status, advice)
+    errors.usage(
+      "cannot download %s: the server answers %d%s",
+      wanted.title,
+      response.status,
+      advice
+    )
   end
 end
 
@@ -153,7 +160,12 @@ function download.file(wanted)
     local found = wanted.sha256 and core.sha256(errors.must(fs.read(path)))
     if found ~= wanted.sha256 then
       fs.remove(path)
-      errors.usage("cannot download %s: its checksum is %s, not %s", wanted.title, found, wanted.sha256)
+      errors.usage(
+        "cannot download %s: its checksum is %s, not %s",
+        wanted.title,
+        found,
+        wanted.sha256
+      )
     end
   end) .. "/content"
 end

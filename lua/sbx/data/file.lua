@@ -127,7 +127,11 @@ function File:number(digits, line)
   local number = tonumber(digits) --[[@as number]]
   local is_rounded = math.type(number) == "float" and not digits:find "[.eE]"
   if is_rounded or math.abs(number) == math.huge then
-    self:refuse(line, "the number %s does not fit in 64 bits; put it in quotes", text.line(digits, 40))
+    self:refuse(
+      line,
+      "the number %s does not fit in 64 bits; put it in quotes",
+      text.line(digits, 40)
+    )
   end
   return number
 end

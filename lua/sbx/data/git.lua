@@ -73,7 +73,10 @@ function Remote:try(argv, options)
   env.GIT_CONFIG_COUNT = count
   local result, problem = errors.returning(errors.of_outside, function()
     local timeout = options.timeout or "12h"
-    return host.exec(argv, { cwd = self.folder, stdin = options.stdin, env = env, unset = INHERITED, timeout = timeout })
+    return host.exec(
+      argv,
+      { cwd = self.folder, stdin = options.stdin, env = env, unset = INHERITED, timeout = timeout }
+    )
   end)
   if result and result.ok then
     return result.stdout
@@ -87,7 +90,12 @@ end
 ---@return string stdout
 function Remote:run(argv, options)
   local stdout, problem = self:try(argv, options)
-  return stdout or errors.usage("cannot fetch %s (%s); clone it, and name the clone with --data", self.title, problem)
+  return stdout
+    or errors.usage(
+      "cannot fetch %s (%s); clone it, and name the clone with --data",
+      self.title,
+      problem
+    )
 end
 
 ---@param revision string
@@ -109,7 +117,11 @@ function Remote:look_up(revision)
       return commit
     end
   end
-  return errors.usage("%s has no branch or tag '%s'; a commit needs all its 40 digits", self.title, revision)
+  return errors.usage(
+    "%s has no branch or tag '%s'; a commit needs all its 40 digits",
+    self.title,
+    revision
+  )
 end
 
 ---The lines of `git ls-tree` that are needed, with the .gitattributes that bear on them.
@@ -156,7 +168,12 @@ function Remote:fetch_large_files()
   if #pointers == 0 then
     return
   elseif not self:try { "git", "lfs", "version" } then
-    errors.usage("%s keeps %s in Git LFS, such as %s; install git-lfs", self.title, text.count(#pointers, "needed file"), pointers[1])
+    errors.usage(
+      "%s keeps %s in Git LFS, such as %s; install git-lfs",
+      self.title,
+      text.count(#pointers, "needed file"),
+      pointers[1]
+    )
   end
   -- Its logs of a failure hold its environment.
   local _ <close> = concurrent.defer(function()
@@ -175,11 +192,24 @@ function Remote:check_out(commit, include)
   end
   self:run { "git", "init", "--quiet", "--template=" }
   local filter = include.suffix == "" and "--no-filter" or "--filter=blob:none"
-  self:run { "git", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--depth=1", filter, "sbx", commit }
+  self:run {
+    "git",
+    "fetch",
+    "--quiet",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--depth=1",
+    filter,
+    "sbx",
+    commit,
+  }
   self:run { "git", "update-ref", "--no-deref", "HEAD", commit }
 
   -- Reading a tree of the chosen files fetches all their contents in one request.
-  self:run({ "git", "update-index", "-z", "--index-info" }, { stdin = self:choose(commit, include) })
+  self:run(
+    { "git", "update-index", "-z", "--index-info" },
+    { stdin = self:choose(commit, include) }
+  )
   local tree = self:run({ "git", "write-tree", "--missing-ok" }):match "%x+"
   fs.remove(self.folder .. "/.git/index")
   self:run { "git", "read-tree", "--reset", "-u", tree }

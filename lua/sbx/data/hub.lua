@@ -26,16 +26,19 @@ end
 ---@return string?
 local function token()
   local cache = setting "XDG_CACHE_HOME" or (setting "HOME" or "") .. "/.cache"
-  local login = setting "HF_TOKEN_PATH" or (setting "HF_HOME" or cache .. "/huggingface") .. "/token"
+  local login = setting "HF_TOKEN_PATH"
+    or (setting "HF_HOME" or cache .. "/huggingface") .. "/token"
   return text.clean(setting "HF_TOKEN" or fs.read(login, { max_bytes = "64k" }) or ""):match "%g+"
 end
 
 ---@param name string
 ---@return string
 local function escape(name)
-  return (name:gsub("[^%w._~-]", function(character)
-    return ("%%%02X"):format(character:byte())
-  end))
+  return (
+    name:gsub("[^%w._~-]", function(character)
+      return ("%%%02X"):format(character:byte())
+    end)
+  )
 end
 
 ---@class sbx.HubDataset
@@ -73,11 +76,13 @@ function Dataset.open(spec)
   end
   local endpoint, key = (setting "HF_ENDPOINT" or "https://huggingface.co"):gsub("/+$", ""), token()
   local headers = { Authorization = key and "Bearer " .. key }
-  local self = setmetatable({ spec = spec, name = name, endpoint = endpoint, headers = headers }, Dataset)
+  local self =
+    setmetatable({ spec = spec, name = name, endpoint = endpoint, headers = headers }, Dataset)
 
   local place = ("%s/api/datasets/%s"):format(endpoint, name)
   self.commit = revisions.resolve(place, revision, spec, function(has_fallback)
-    local response, problem = self:ask(place .. "/revision/" .. escape(revision), has_fallback and 1 or nil)
+    local response, problem =
+      self:ask(place .. "/revision/" .. escape(revision), has_fallback and 1 or nil)
     local commit = response and json.get("string", json.decode(response.body), "sha")
     if response and not revisions.is_commit(commit) then
       errors.usage("%s: the answer names no commit; is HF_ENDPOINT a hub?", spec)
@@ -94,7 +99,11 @@ end
 function Dataset:listed_file(entry)
   local path = json.get("string", entry, "path") or ""
   if path:find "\0" or ("/" .. path .. "/"):find "/%.?%.?/" then
-    errors.usage("%s: the hub lists '%s', which is no path inside it", self.spec, text.line(path, 80))
+    errors.usage(
+      "%s: the hub lists '%s', which is no path inside it",
+      self.spec,
+      text.line(path, 80)
+    )
   end
   local sha256 = json.get("string", entry, "lfs", "oid") or ""
   return { path = path, sha256 = sha256:match("^" .. ("[%da-f]"):rep(64) .. "$") }

@@ -67,7 +67,10 @@ function json_files.array(file)
   local source = file:text(MAX_BYTES)
   local start = source:find "%S" or 1
   if source:sub(start, start) ~= "[" then
-    file:refuse(1 + text.count_breaks(source, 1, start), "not an array; for a record on each line, use .jsonl")
+    file:refuse(
+      1 + text.count_breaks(source, 1, start),
+      "not an array; for a record on each line, use .jsonl"
+    )
   end
   local records, commas = decode(file, source, 1), assert(core.split_json(source, start))
   local position, counted, line = 0, 1, 1

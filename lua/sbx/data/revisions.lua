@@ -32,7 +32,12 @@ function revisions.resolve(place, revision, title, ask)
     fs.write(path .. ".partial", commit)
     errors.must(os.rename(path .. ".partial", path))
   elseif not commit and last and revisions.is_commit(last) then
-    log.line("Warning: %s is out of reach (%s), so its last known commit %s is used.", title, problem, last:sub(1, 12))
+    log.line(
+      "Warning: %s is out of reach (%s), so its last known commit %s is used.",
+      title,
+      problem,
+      last:sub(1, 12)
+    )
     return last
   end
   return commit or errors.usage("cannot fetch %s (%s)", title, problem)

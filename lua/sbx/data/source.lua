@@ -63,7 +63,10 @@ function source.open(spec, given)
   elseif is_url or spec:find "^[%w._-]+@[%w.-]+:" then
     return git.folder(spec, Include.new(options.include))
   end
-  return errors.usage("%s does not exist; name a file, a folder, a git URL or hf:OWNER/NAME@REV", spec)
+  return errors.usage(
+    "%s does not exist; name a file, a folder, a git URL or hf:OWNER/NAME@REV",
+    spec
+  )
 end
 
 return source
