@@ -19,7 +19,7 @@ local HOW_TO_CALL = 'Send {"command": "..."}.'
 local MOST_SLIPS = 3 -- in a row
 local OUTPUT_SHOWN = 16000
 local MAX_COMMAND = 120000 -- Linux takes 128 KiB in one argument
-local NO_BASH = "cannot run bash: No such file or directory\n"
+local NO_BASH = "^cannot run bash: [^\n]*\n$"
 
 ---Runs a command, and returns what the model is told of it.
 ---@param turn sbx.Turn
@@ -42,7 +42,7 @@ local function run(turn, box, command)
     env = { PAGER = "cat", GIT_PAGER = "cat", TERM = "dumb" },
   }
   local result = box:exec({ "bash", "-c", "--", command }, options)
-  if result.code == 127 and result.stdout == NO_BASH then
+  if (result.code == 126 or result.code == 127) and result.stdout:find(NO_BASH) then
     result = box:exec({ "sh", "-c", "--", command }, options)
   end
   local output = sbx.text.clip(result.stdout, OUTPUT_SHOWN, result.stdout_bytes)

@@ -85,8 +85,10 @@ static bool is_proxy_at_fault(const struct transfer *transfer)
 {
     long status = 0;
     curl_easy_getinfo(transfer->curl, CURLINFO_HTTP_CONNECTCODE, &status);
+    if (status != 0)
+        return status == PROXY_LOGIN_REQUIRED;
     return transfer->result == CURLE_COULDNT_RESOLVE_PROXY ||
-           transfer->result == CURLE_COULDNT_CONNECT || status == PROXY_LOGIN_REQUIRED;
+           transfer->result == CURLE_COULDNT_CONNECT;
 }
 
 /* connect(url, proxy): to that URL's host and port, with TLS for https. "" is no proxy. */

@@ -105,8 +105,10 @@ static void receive(struct job *job, const struct frame *frame)
 {
     struct tunnel *self = (struct tunnel *)job;
     if (frame->type == FRAME_RESET) {
+        /* What fits still goes out, such as a server's reason. The rest must not keep it open. */
+        (void)!write(self->fd, buffer_text(&self->unsent), buffer_size(&self->unsent));
         reset_when_closed(self->fd);
-        job->answered = true; /* so that what is unsent does not keep it open */
+        job->answered = true;
         return;
     }
     buffer_append(&self->unsent, frame->payload);

@@ -88,7 +88,11 @@ describe("the bash agent", function()
   end)
 
   it("uses sh where there is no bash, and fails, with no error, where there is neither", function()
-    for command, outcome in pairs { ["rm /bin/bash"] = "pass", ["rm /bin/*sh"] = "fail" } do
+    for command, outcome in pairs {
+      ["chmod 0 /bin/bash"] = "pass",
+      ["rm /bin/bash"] = "pass",
+      ["rm /bin/*sh"] = "fail",
+    } do
       local endpoint <close> = model.serve { model.runs(command), SOLVE, DONE }
       local run <close> = work(endpoint)
       assert.equal(outcome, run:result().outcome)

@@ -157,6 +157,22 @@ describe("a run without -j", function()
     end
   end)
 
+  it("does not wait, with the cache's lock, for a trial that has a sandbox open", function()
+    local locking = suite [[key = key or sbx.uuid()
+      repeat sbx.sleep(0.01) until trial.attempt == 2 or has_begun
+      has_begun = true
+      local first <close> = trial.attempt == 1 and trial:sandbox { limits = { memory = "100t" } }
+      has_opened = has_opened or trial.attempt == 1
+      while not has_opened or trial.attempt == 1 and not has_locked do sbx.sleep(0.01) end
+      sbx.fs.cached(key, function()
+        has_locked = true
+        trial:workspace { limits = { memory = "1g" } }:close()
+      end)
+      local box <close> = trial:sandbox()]]
+    local run <close> = runs.of(locking, { "--attempts=2" }, { timeout = 60 })
+    assert.equal(2, #crowds(run))
+  end)
+
   it("counts their services", function()
     local large = suite [[local box <close> =
       trial:workspace { services = { db = { limits = { memory = "100t" } } } }]]

@@ -21,6 +21,7 @@ class Echo(socketserver.BaseRequestHandler):
             if received == b"linger\n":
                 time.sleep(60)
             elif received == b"reset\n":
+                self.request.sendall(b"reason")
                 at_once = struct.pack("ii", 1, 0)
                 self.request.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, at_once)
                 return self.request.close()

@@ -142,6 +142,20 @@ describe("verify", function()
     end
   end)
 
+  it("nor does regrading fail a trial for a user that the suite has misspelt since", function()
+    local function with_user(user)
+      local grade = [[grade = function(_, _, trial)
+        trial:sandbox({ capabilities = "container" }):exec("id", { user = %q })
+        return { score = 1 }
+      end,]]
+      return runs.chore(grade:format(user))
+    end
+    local run <close> = runs.of(with_user "root")
+    require("sbx").fs.write(run:json("run.json").suite.script, with_user "rooot")
+    contains(support.sbx_lua({ "regrade", run.path }).stderr, "no user 'rooot'")
+    assert.same({ a = "pass" }, run:outcomes())
+  end)
+
   it("goes instead of submit", function()
     for _, fields in ipairs { "", "submit = os.exit, verify = os.exit" } do
       local run <close> = runs.of(runs.chore(([[run = function(_, trial)

@@ -1,4 +1,5 @@
 -- The host's files. Looking returns `nil, message, code` on failure; changing raises.
+local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local transfer = require "sbx.host.transfer"
@@ -113,6 +114,14 @@ function fs.temporary_folder()
   return setmetatable({ path = path, claim = claim }, TemporaryFolder)
 end
 
+local fillings = 0
+
+---Whether some task is in a `fill`, for which others may be waiting.
+---@return boolean
+function fs.is_filling_cache()
+  return fillings > 0
+end
+
 ---The folder `name` in the user's cache. If it is missing, `fill` makes it under another name,
 ---so that it is never seen half made. A `fill` that was interrupted finds its earlier work.
 ---@param name string a relative path
@@ -122,6 +131,10 @@ function fs.cached(name, fill)
   local path = must(core.cache_folder()) .. "/" .. checked(name)
   local _ <close> = must(core.lock(path))
   if not fs.kind(path) then
+    fillings = fillings + 1
+    local _ <close> = concurrent.defer(function()
+      fillings = fillings - 1
+    end)
     fs.make_folder(path .. ".partial")
     fill(path .. ".partial")
     must(os.rename(path .. ".partial", path))

@@ -3,6 +3,7 @@
 local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
 local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
 local log = require "sbx.util.log"
 local tables = require "sbx.util.tables"
 local text = require "sbx.util.text"
@@ -124,8 +125,8 @@ function Capacity.new(machine, jobs, given)
   return setmetatable(self, Capacity)
 end
 
----Only a trial that has a sandbox open is sure to make room: any other may be waiting for this one,
----at a lock of the suite's. Among none such, any size will do.
+---A trial that has no sandbox open may be waiting for this one, in the suite's own code. If there
+---are only such, any size will do.
 ---@param reservation sbx.Reservation
 ---@param wanted sbx.Size
 ---@param has_begun boolean
@@ -188,7 +189,7 @@ function Capacity:reserve(job)
 end
 
 ---A first workspace waits for room. Any other sandbox only holds back the trials to come, since two
----that waited with sandboxes open could wait for each other.
+---that waited with sandboxes open, or with the cache's lock, could wait for each other.
 ---@param role "workspace"|"graders"
 ---@param size sbx.Size its own table, which `remove` takes later
 function Reservation:add(role, size)
@@ -196,7 +197,7 @@ function Reservation:add(role, size)
   local wanted =
     size_of_trial(tables.merge(self.open, { [size] = role }), self.limits --[[@as sbx.Size]])
   local grows = wanted.cpus > self.held.cpus or wanted.memory > self.held.memory
-  if grows and role == "workspace" and not next(self.open) then
+  if grows and role == "workspace" and not next(self.open) and not fs.is_filling_cache() then
     await_room(self, wanted, true)
   end
   self.held, self.open[size] = wanted, role

@@ -9,17 +9,14 @@ local text = require "sbx.util.text"
 local grading = {}
 
 ---Making a user may be the agent's task, and it can delete one. A misspelt name looks the same, so
----the run is warned, and with the reference solution it stays the suite's mistake.
+---the run is warned, and where the users are known to be right it stays the suite's mistake.
 ---@param state sbx.TrialState
 ---@param failure sbx.Error
 ---@return boolean
 function grading.lacks_user_by_agent(state, failure)
   local setup = state.setup
-  if
-    failure.code ~= "unknown_user"
-    or state.sandboxes.has_refused
-    or setup.agent.uses_reference
-  then
+  local has_right_users = setup.agent.uses_reference or state.had_its_users
+  if failure.code ~= "unknown_user" or state.sandboxes.has_refused or has_right_users then
     return false
   elseif state.agent_started and not setup.warned[failure.code] then
     setup.warned[failure.code] = true

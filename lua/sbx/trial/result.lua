@@ -212,7 +212,7 @@ end
 ---@param replay fun(trial: sbx.Trial): sbx.Verdict
 ---@return sbx.TrialResult
 function results.of_regrading(state, earlier, replay)
-  state.agent_started = true
+  state.agent_started, state.had_its_users = true, earlier.reason ~= "unknown_user"
   local fields, failure = judge(state, replay)
   if fields.outcome == "error" then
     error(failure)

@@ -37,6 +37,7 @@ local json = require "sbx.util.json"
 ---@field grading_seconds number
 ---@field graded? "live"|"apart"
 ---@field agent_started? boolean
+---@field had_its_users? boolean when it was first graded
 ---@field has_worked? boolean in a sandbox
 ---@field cut_off? string
 local TrialState = {}

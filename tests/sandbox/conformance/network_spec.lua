@@ -112,7 +112,9 @@ describe("a sandbox with an allow-list", function()
   end)
 
   it("does not pass a reset off as the end of the data", function()
-    local result = box:exec(bash('dial "$@"; echo reset >&3; cat <&3', HOST, echo))
+    local script = 'for _ in {1..10}; do dial "$@"; echo reset >&3; cat <&3; done'
+    local result = box:exec(bash(script, HOST, echo))
+    assert.equal(("reason"):rep(10), result.stdout)
     support.assert_contains(result.stderr, "Connection reset by peer")
   end)
 

@@ -98,13 +98,13 @@ function Router:start_connection(packet, address, port)
   if self.connecting[identity] or not self.network:has_room() then
     return
   end
-  self.connecting[identity] = true
   self.network:start_connection(function()
     local _ <close> = concurrent.defer(function()
       self.connecting[identity] = nil
     end)
     self:carry(packet, host, port)
   end)
+  self.connecting[identity] = true
 end
 
 ---@private
