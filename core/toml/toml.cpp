@@ -21,7 +21,8 @@
 #include <cstdio>
 #include <sstream>
 
-namespace {
+namespace
+{
 
 using date_text = char[64];
 

@@ -151,7 +151,7 @@ describe("verify", function()
       return runs.chore(grade:format(user))
     end
     local run <close> = runs.of(with_user "root")
-    require("sbx").fs.write(run:json("run.json").suite.script, with_user "rooot")
+    require("sbx").fs.write(run.folder.path .. "/suite.lua", with_user "rooot")
     contains(support.sbx_lua({ "regrade", run.path }).stderr, "no user 'rooot'")
     assert.same({ a = "pass" }, run:outcomes())
   end)
