@@ -10,6 +10,9 @@ end
 
 local function recorded()
   local file = { content = "", written = 0 }
+  function file.hide(step)
+    return step
+  end
   function file.replace_tail(_, kept, tail)
     file.content, file.written = file.content:sub(1, kept) .. tail, file.written + #tail
   end

@@ -20,6 +20,18 @@ describe("a suite's skip", function()
     assert.equal(0, run.code)
   end)
 
+  it("asks for none of the machine, however much they would need", function()
+    local suite = runs.chore(runs.tasks { "a", "b", "c" } .. [[
+      limits = function(task) return task.id == "b" and { cpus = 512 } or { cpus = 0.1 } end,
+      skip = function(task) return task.id == "b" and "needs_gpu" end,]])
+    for _, flags in ipairs { {}, { "--jobs=2" } } do
+      local run <close> = runs.of(suite, flags)
+      assert.same({ a = "pass", b = "skipped: needs_gpu", c = "pass" }, run:outcomes())
+      lacks(run.stderr, "wait for their turn")
+      lacks(run.stderr, "the load may decide")
+    end
+  end)
+
   it("leaves them out of a check, which needs something to prove", function()
     local folder <close> = support.folder { ["suite.lua"] = SUITE }
     local some = support.sbx_lua({ "check", "suite.lua", "--attempts=1" }, { cwd = folder.path })
@@ -86,6 +98,38 @@ describe("trial:hide", function()
     lacks(run:everything(), "s3cret-value")
     local kept = assert(sbx.archive.unpack(run:read(run:result().folder .. "/kept.tar")))
     assert.same({ "[hidden]", "other" }, { kept:read "a", kept:read "b" })
+  end)
+
+  local TYPED = runs.chore [[
+    run = function(_, trial)
+      trial:hide("s3cret" .. "-value")
+      local box <close> = trial:workspace()
+      return trial:solve(box, {
+        prompt = "Write s3cret" .. "-value to /tmp/answer.",
+        submit = function() return box:read "/tmp/answer" or "" end,
+      })
+    end,
+    grade = function(_, answer)
+      return { score = answer == "s3cret" .. "-value\n" and 1 or 0, reason = answer }
+    end,]]
+
+  it("changes neither what the model runs nor, by regrading, its score", function()
+    local command = "echo s3cret-value >/tmp/answer # git clone https://s3cret-value"
+    local endpoint <close> = model.serve { model.runs(command), model.says "Done." }
+    local run <close> = runs.of(TYPED, endpoint:flags {})
+    assert.same({ "pass", 1 }, { run:result().outcome, #run:result().flags })
+    lacks(run:everything(), "s3cret-value")
+    local again = support.sbx_lua({ "regrade", "out" }, { cwd = run.folder.path })
+    contains(again.stderr, "a secret was taken out of a submission")
+    assert.equal("pass", run:result().outcome)
+  end)
+
+  it("keeps it out of the prompt that is recorded for any agent", function()
+    for _, flags in ipairs { { "--agent=noop" }, { "--agent=command", "--command=cat" } } do
+      local run <close> = runs.of(TYPED, flags)
+      contains(run:read(run:result().folder .. "/trajectory.json"), "Write [hidden] to")
+      lacks(run:everything(), "s3cret-value")
+    end
   end)
 end)
 
@@ -170,6 +214,18 @@ describe("an assignment", function()
       lengths[position] = #request.body.messages
     end
     assert.same({ 2, 4, 2 }, lengths, run.stderr)
+  end)
+
+  it("can name a user again after a submission", function()
+    local suite = runs.chore [[
+      run = function(_, trial)
+        local box <close> = trial:workspace { capabilities = "container" }
+        local assignment = { prompt = "Go.", user = "nobody", submit = function() return "" end }
+        trial:solve(box, assignment)
+        return trial:solve(box, assignment)
+      end,]]
+    local run <close> = runs.of(suite, { "--agent=noop" }, { timeout = 60 })
+    assert.same({ "fail", 2 }, { run:result().outcome, #run:result().turns }, run.stderr)
   end)
 
   it("hands over skills and MCP servers, and is skipped if the agent cannot take them", function()

@@ -1,4 +1,4 @@
--- What an agent's program prints, kept in the trial's folder with forwarded secrets hidden.
+-- What an agent's program prints, kept in the trial's folder with secrets hidden.
 local text = require "sbx.util.text"
 
 ---@class sbx.Transcript
@@ -24,7 +24,8 @@ end
 ---@param output string
 ---@return string
 function Transcript:shown(output)
-  return text.printable(self.context.trajectory.hide(output))
+  local context = self.context
+  return text.printable(context.files.hide(context.trajectory.hide(output)))
 end
 
 ---With no gateway to see the conversation, the output is all that a trajectory can hold.

@@ -18,7 +18,7 @@ local validate = require "sbx.util.validate"
 ---@field model? string
 ---@field clock sbx.Clock
 ---@field trajectory sbx.Trajectory
----@field files sbx.TrialFiles
+---@field files sbx.GuardedFiles
 ---@field meter? sbx.Meter
 ---@field state table for the agent's own use
 ---@field talk? sbx.Conversation that of turn:ask

@@ -184,7 +184,6 @@ end
 ---@field write fun(name: string, bytes: string)
 ---@field append fun(name: string, bytes: string)
 ---@field replace_tail fun(name: string, kept: integer, bytes: string)
----@field hide? fun(said: string): string takes out what must not be written there
 
 ---@param folder string
 ---@return sbx.TrialFiles

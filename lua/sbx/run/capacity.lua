@@ -108,17 +108,19 @@ function Capacity.new(machine, jobs, given)
     self.at_once = given or JOBS_ON_A_CLUSTER
     return setmetatable(self, Capacity)
   end
-  local most, least, largest = 1, math.huge, nil
+  local most, least, largest, count = 1, math.huge, nil, 0
   for _, job in ipairs(jobs) do
-    local fitting = math.min(trials_that_fit(job.limits, machine))
-    most = math.max(most, fitting)
-    if fitting < least then
-      least, largest = fitting, job.limits
+    if not job.skip then
+      local fitting = math.min(trials_that_fit(job.limits, machine))
+      most, count = math.max(most, fitting), count + 1
+      if fitting < least then
+        least, largest = fitting, job.limits
+      end
     end
   end
   if given then
     self.at_once, self.warning =
-      given, largest and crowding(math.min(given, #jobs), largest, machine)
+      given, largest and crowding(math.min(given, count), largest, machine)
   else
     self.at_once, self.size = most, { cpus = machine.cpus, memory = machine.memory }
   end
@@ -182,9 +184,11 @@ function Capacity:reserve(job)
     Reservation
   )
   self.reservations[reservation] = true
-  local wanted = size_of_trial({}, job.limits --[[@as sbx.Size]])
-  await_room(reservation, wanted, false)
-  reservation.held = wanted
+  if not job.skip then
+    local wanted = size_of_trial({}, job.limits --[[@as sbx.Size]])
+    await_room(reservation, wanted, false)
+    reservation.held = wanted
+  end
   return reservation
 end
 

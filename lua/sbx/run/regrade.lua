@@ -90,6 +90,8 @@ end
 local function history_of(run, latest)
   if latest.graded == "live" then
     return nil, "verify graded the live sandbox, which is gone"
+  elseif latest.redacted then
+    return nil, "a secret was taken out of a submission"
   end
   local folder, result = latest.folder, original_of(latest)
   local submissions, last = {}, result.turns[#result.turns] or {}

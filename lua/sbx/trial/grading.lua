@@ -72,7 +72,7 @@ end
 ---@return sbx.Verdict
 ---@return boolean is_final no repair turn could better it
 local function conclude(trial, state, number, verdict)
-  table.insert(state.turns, { score = verdict.score, reason = verdict.reason })
+  table.insert(state.turns, { score = verdict.score, reason = state.secrets:hide(verdict.reason) })
   grading.note_flags(state, verdict)
   trial:log(suites.show_verdict(verdict, number))
   return verdict, verdict.skipped or verdict.score == 1

@@ -133,11 +133,16 @@ end
 ---@return sbx.Verdict
 ---@return boolean is_final
 local function hand_in(trial, number, submission, problem)
-  local name = ("submission-%d"):format(number)
+  local function save(ending, bytes)
+    trial:save(("submission-%d.%s"):format(number, ending), bytes)
+    if trial.state.secrets:hide(bytes) ~= bytes then
+      trial.state.redacted = true
+    end
+  end
   if trees.is(submission) then
-    trial:save(name .. ".tar", trees.pack(submission --[[@as sbx.Tree]]))
+    save("tar", trees.pack(submission --[[@as sbx.Tree]]))
   elseif type(submission) == "string" then
-    trial:save(name .. ".txt", submission)
+    save("txt", submission)
   elseif submission ~= nil or not problem then
     errors.misuse("a submission must be a string or a tree, not a %s value", type(submission))
   end

@@ -44,6 +44,7 @@ local results = {}
 ---@field sandboxes? sbx.SandboxRecord[]
 ---@field time_limit? number
 ---@field graded? "live"|"apart"
+---@field redacted? true a saved submission lacks a secret that the graded one had
 ---@field dockerfiles? table<string, string>
 ---@field graders_dockerfiles? string[] those of them that no workspace was made from
 ---@field details table
@@ -107,8 +108,10 @@ local function verdict_of(state, play)
     errors.misuse("the verdict's details cannot be saved: %s", problem)
   end
   grading.note_flags(state, verdict)
-  verdict.details = state.secrets:hide_in_data(verdict.details)
-  return verdict
+  return tables.merge(verdict, {
+    reason = state.secrets:hide(verdict.reason),
+    details = state.secrets:hide(verdict.details),
+  })
 end
 
 ---Plays a trial to its end, and gives the fields of its result that grading decides.
@@ -152,7 +155,7 @@ local function judge(state, play)
     and { model = meter.model.name, steps = meter.steps, tokens = meter.tokens, cost = meter.cost }
   local sandboxes, script = state.sandboxes, state.setup.script
   fields.resources, fields.sandboxes =
-    UsageMonitor.totals(sandboxes.monitors), state.secrets:hide_in_data(sandboxes:describe())
+    UsageMonitor.totals(sandboxes.monitors), state.secrets:hide(sandboxes:describe())
   local of_workspace = dockerfile_hashes(sandboxes.dockerfiles.workspace, script)
   local all = tables.merge(dockerfile_hashes(sandboxes.dockerfiles.graders, script), of_workspace)
   set_dockerfiles(fields, all, of_workspace)
@@ -190,7 +193,7 @@ function results.of_trial(state)
   if setup.agent.uses_model then
     local steps = state.has_worked and context.trajectory.steps or {}
     fields.metered = next(setup.agent_settings.access or {}) == nil
-    fields.flags = answer_keys.flags(steps, setup.suite.answer_keys)
+    fields.flags = answer_keys.flags(state.secrets:hide(steps), setup.suite.answer_keys)
   end
   fields.flags = all_flags(fields.flags, state.flags)
   return tables.merge(fields, {
@@ -206,6 +209,7 @@ function results.of_trial(state)
     workspace = state.sandboxes.kept_folder,
     time_limit = job.limits.time,
     graded = state.graded,
+    redacted = state.redacted,
     seconds = {
       total = to_milliseconds(core.now() - started),
       agent = to_milliseconds(context.clock:used()),

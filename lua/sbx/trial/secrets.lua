@@ -1,4 +1,5 @@
--- The values that a suite wants kept out of a trial's record.
+-- The values that a suite wants kept out of a trial's record. They are taken out only as that is
+-- written, so that the model's commands and replies stay what it made them.
 local json = require "sbx.util.json"
 local tables = require "sbx.util.tables"
 local text = require "sbx.util.text"
@@ -23,24 +24,18 @@ function Secrets:add(value)
   self.hider = text.hider(self.values)
 end
 
----@param said string
----@return string
-function Secrets:hide(said)
-  return self.hider and self.hider(said) or said
-end
-
 ---@generic T
 ---@param value T anything that JSON can hold
 ---@return T
-function Secrets:hide_in_data(value)
-  if type(value) == "string" then
-    return self:hide(value)
+function Secrets:hide(value)
+  if self.hider and type(value) == "string" then
+    return self.hider(value)
   elseif not self.hider or type(value) ~= "table" or value == json.null then
     return value
   end
   local copy = {}
   for key, member in pairs(value) do
-    copy[self:hide_in_data(key)] = self:hide_in_data(member)
+    copy[self:hide(key)] = self:hide(member)
   end
   return setmetatable(copy, getmetatable(value))
 end
@@ -56,18 +51,21 @@ function Secrets:hide_in_file(name, bytes)
   if not tree then
     return hidden
   end
-  tree.entries = self:hide_in_data(tree.entries)
+  tree.entries = self:hide(tree.entries)
   return trees.pack(tree)
 end
+
+---@class sbx.GuardedFiles: sbx.TrialFiles
+---@field hide fun(value: any): any
 
 ---The same files, into which no secret can be written. Whoever replaces a tail counts its bytes,
 ---and so must call `hide` first.
 ---@param files sbx.TrialFiles
----@return sbx.TrialFiles
+---@return sbx.GuardedFiles
 function Secrets:guard(files)
   return tables.merge(files, {
-    hide = function(said)
-      return self:hide(said)
+    hide = function(value)
+      return self:hide(value)
     end,
     write = function(name, bytes)
       files.write(name, self:hide_in_file(name, bytes))

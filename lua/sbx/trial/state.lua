@@ -30,7 +30,7 @@ local json = require "sbx.util.json"
 ---@class sbx.TrialState
 ---@field setup sbx.TrialSetup
 ---@field job sbx.Job
----@field files sbx.TrialFiles
+---@field files sbx.GuardedFiles
 ---@field context sbx.AgentContext
 ---@field judge? sbx.Meter
 ---@field sandboxes sbx.TrialSandboxes
@@ -39,6 +39,7 @@ local json = require "sbx.util.json"
 ---@field secrets sbx.Secrets
 ---@field grading_seconds number
 ---@field graded? "live"|"apart"
+---@field redacted? true
 ---@field agent_started? boolean
 ---@field had_its_users? boolean when it was first graded
 ---@field has_worked? boolean in a sandbox
@@ -48,7 +49,7 @@ TrialState.__index = TrialState
 
 ---@param setup sbx.TrialSetup
 ---@param job sbx.Job
----@param files sbx.TrialFiles
+---@param files sbx.GuardedFiles
 ---@return sbx.AgentContext
 local function agent_context(setup, job, files)
   -- Any other agent could itself be what keeps the host busy, by its requests or its own Lua.
@@ -79,13 +80,13 @@ end
 
 ---@param setup sbx.TrialSetup
 ---@param job sbx.Job
----@param files sbx.TrialFiles
+---@param unguarded sbx.TrialFiles
 ---@param images sbx.RunImages
 ---@param reservation sbx.Reservation
 ---@return sbx.TrialState
-function TrialState.new(setup, job, files, images, reservation)
+function TrialState.new(setup, job, unguarded, images, reservation)
   local secrets = Secrets.new()
-  files = secrets:guard(files)
+  local files = secrets:guard(unguarded)
   return setmetatable({
     setup = setup,
     job = job,

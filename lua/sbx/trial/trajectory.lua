@@ -9,9 +9,10 @@ local text = require "sbx.util.text"
 
 ---@class sbx.Trajectory
 ---@field steps table[] without their bulk, once that is saved for good
----@field hide fun(said: string): string takes the agent's and the suite's secrets out
+---@field hide fun(said: string): string takes the agent's forwarded secrets out
 ---@field private head string the document up to its first step
----@field private write fun(kept: integer, tail: string)
+---@field private files sbx.GuardedFiles
+---@field private name string the file's
 ---@field private ends integer[] where each saved step ends in the file
 ---@field private first_changed? integer
 ---@field private released integer how many steps have let their bulk go
@@ -32,7 +33,7 @@ local TAIL = "\n]}\n"
 
 ---@param agent { name: string, version?: string, access?: sbx.Access }
 ---@param model? string
----@param files sbx.TrialFiles
+---@param files sbx.GuardedFiles
 ---@param name string the file's
 ---@return sbx.Trajectory
 function Trajectory.new(agent, model, files, name)
@@ -41,15 +42,11 @@ function Trajectory.new(agent, model, files, name)
     session_id = core.uuid(),
     agent = { name = agent.name, version = agent.version or core.version, model_name = model },
   }
-  local hide_forwarded = text.hider(access.forwarded(agent.access))
   return setmetatable({
     head = head:sub(1, -2) .. ',"steps":[',
-    write = function(kept, tail)
-      files.replace_tail(name, kept, tail)
-    end,
-    hide = function(said)
-      return hide_forwarded(files.hide and files.hide(said) or said)
-    end,
+    files = files,
+    name = name,
+    hide = text.hider(access.forwarded(agent.access)),
     steps = {},
     ends = {},
     released = 0,
@@ -271,11 +268,12 @@ function Trajectory:save()
   local parts = { first == 1 and self.head or "" }
   local size = kept + #parts[1]
   for position = first, #self.steps do
-    local line = (position == 1 and "\n" or ",\n") .. json.encode(self.steps[position])
+    local step = self.files.hide(self.steps[position])
+    local line = (position == 1 and "\n" or ",\n") .. json.encode(step)
     size, parts[#parts + 1] = size + #line, line
     self.ends[position] = size
   end
-  self.write(kept, table.concat(parts) .. TAIL)
+  self.files.replace_tail(self.name, kept, table.concat(parts) .. TAIL)
   self.first_changed = nil
   self:release()
 end
