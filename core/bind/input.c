@@ -1,4 +1,7 @@
-/* Reading a file piece by piece through zlib, which unpacks gzip and passes all else as it is. */
+/*
+ * Reading a file piece by piece, unpacked if it is gzip. zlib's gzread would drop whatever follows
+ * the last whole member in silence, and that may be records.
+ */
 #include "bind/bind.h"
 
 #include "base/file.h"
@@ -8,30 +11,53 @@
 #include <zlib.h>
 
 #define PIECE_SIZE (64 * KIB)
+#define GZIP_WINDOW (16 + MAX_WBITS)
 
 struct input {
-    gzFile file;
+    int fd;
+    bool is_gzip;
+    z_stream stream;
+    Bytef packed[PIECE_SIZE];
     struct buffer unread;
 };
 
 static const struct handle_kind input_kind;
 
+static bool unpack_piece(struct input *input, sbx_error *error)
+{
+    z_stream *stream = &input->stream;
+    stream->next_out = (Bytef *)buffer_reserve(&input->unread, PIECE_SIZE);
+    stream->avail_out = PIECE_SIZE;
+    if (!stream->next_out)
+        return fail_memory(error);
+    while (stream->avail_out == PIECE_SIZE) {
+        if (stream->avail_in == 0) {
+            ssize_t size = read(input->fd, input->packed, PIECE_SIZE);
+            if (size < 0)
+                return fail_errno(error, "cannot read it");
+            if (size == 0)
+                return stream->total_in == 0 ||
+                       fail(error, SBX_INVALID, "the gzip data is cut short");
+            stream->next_in = input->packed;
+            stream->avail_in = (uInt)size;
+        }
+        int status = inflate(stream, Z_NO_FLUSH);
+        if (status == Z_STREAM_END)
+            status = inflateReset(stream); /* another member may follow */
+        if (status != Z_OK)
+            return fail(error, SBX_INVALID, "the gzip data is damaged");
+    }
+    buffer_commit(&input->unread, PIECE_SIZE - stream->avail_out);
+    return true;
+}
+
 /* Adds nothing once the file has ended. */
 static bool read_piece(struct input *input, sbx_error *error)
 {
-    char *room = buffer_reserve(&input->unread, PIECE_SIZE);
-    if (!room)
-        return fail_memory(error);
-    int size = gzread(input->file, room, PIECE_SIZE);
-    buffer_commit(&input->unread, size > 0 ? (size_t)size : 0);
-    int status;
-    gzerror(input->file, &status);
-    if (size > 0 || status == Z_OK)
-        return true;
-    if (status == Z_ERRNO)
-        return fail_errno(error, "cannot read it");
-    return fail(error, SBX_INVALID, "the gzip data is %s",
-                status == Z_BUF_ERROR ? "cut short" : "damaged");
+    if (input->is_gzip)
+        return unpack_piece(input, error);
+    return buffer_read(&input->unread, input->fd, PIECE_SIZE) >= 0 ||
+           fail_errno(error, "cannot read it");
 }
 
 /*
@@ -70,8 +96,10 @@ static int read_all(lua_State *L)
 static void free_input(void *object)
 {
     struct input *input = object;
-    if (input->file)
-        gzclose(input->file);
+    if (input->is_gzip)
+        inflateEnd(&input->stream);
+    if (input->fd >= 0)
+        close(input->fd);
     buffer_free(&input->unread);
     free(input);
 }
@@ -84,13 +112,13 @@ static const struct handle_kind input_kind = {
 
 static bool open_file(struct input *input, const char *path, sbx_error *error)
 {
-    scoped_fd int fd = file_open_regular(path, O_RDONLY, error);
-    if (fd < 0)
+    input->fd = file_open_regular(path, O_RDONLY, error);
+    if (input->fd < 0)
         return false;
-    input->file = gzdopen(fd, "rb");
-    if (!input->file)
+    char start[2];
+    input->is_gzip = pread(input->fd, start, 2, 0) == 2 && memcmp(start, "\x1f\x8b", 2) == 0;
+    if (input->is_gzip && inflateInit2(&input->stream, GZIP_WINDOW) != Z_OK)
         return fail_memory(error);
-    take_fd(&fd);
     return true;
 }
 

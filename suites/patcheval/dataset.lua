@@ -1,4 +1,5 @@
 -- Reads a dataset in the public format, and checks all of it before any task runs.
+local download = require "patcheval.download"
 local patches = require "patcheval.patch"
 local records = require "patcheval.record"
 local sbx = require "sbx"
@@ -48,16 +49,7 @@ function dataset.on_hub(spec)
     or sbx.usage_error("--data %s: write hf:OWNER/NAME@REV, with a tag, a branch or a commit", spec)
   local commit = sbx.data.source(spec, { file = "dataset.json" }).revision
   local function read(path, sha256)
-    local ok, fetched =
-      pcall(sbx.data.source, name .. "@" .. commit, { file = path, sha256 = sha256 })
-    if ok then
-      return sbx.fs.read(fetched.path)
-    end
-    local failure = fetched --[[@as sbx.Error]]
-    if failure.code ~= "usage" then
-      error(failure, 0)
-    end
-    return nil, failure.message
+    return download.read(name .. "@" .. commit, { file = path, sha256 = sha256 })
   end
   return { name = spec, commit = commit, read = read }
 end

@@ -1,5 +1,6 @@
 -- Spares each build its downloads. The wheels that `uv sync` would fetch come from the host's cache
 -- instead, and the build's copy of uv.lock points at them.
+local download = require "patcheval.download"
 local sbx = require "sbx"
 
 local wheels = {}
@@ -66,8 +67,7 @@ function wheels.prefetch(tools, source, command)
     function(url, sha256)
       local file = url:match("[^/]*$")
       if file:find("^[%w._-]+$") and is_wanted(file) then
-        local wheel = sbx.data.source(url, { sha256 = sha256 })
-        files:write("wheels/" .. file, (assert(sbx.fs.read(wheel.path))))
+        files:write("wheels/" .. file, (assert(download.read(url, { sha256 = sha256 }))))
         return ('{ url = "file:///opt/wheels/%s", hash = "sha256:%s"'):format(file, sha256)
       end
     end

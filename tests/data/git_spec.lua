@@ -129,6 +129,14 @@ describe("a source in git", function()
     assert.equal("large\n", (source.files or {})["a/b.bin"], source.stderr)
   end)
 
+  it("is refused if a Git LFS file is missing, even where the repository allows that", function()
+    in_origin [[
+      git lfs install --local; git lfs track '*.bin'; echo large > a/b.bin
+      git config --file .lfsconfig lfs.skipdownloaderrors true
+      git add .; git commit -qm two; rm -r .git/lfs/objects]]
+    refused(open(url), "Git LFS does not give a/b.bin")
+  end)
+
   it("warns of a submodule", function()
     in_origin(
       ("git update-index --add --cacheinfo 160000,%s,sub; git commit -qm two"):format(first)

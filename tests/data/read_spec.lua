@@ -112,6 +112,7 @@ describe("TOML", function()
     { "\n\n\n[[", "4: not valid TOML" },
     { "\n" .. ("a."):rep(100000) .. "a = 1", "2: nested too deeply" },
     { "[" .. ("a."):rep(100000) .. "a]", "1: nested too deeply" },
+    { "\u{FEFF}\u{FEFF}[" .. ("a."):rep(200000) .. "a]", "1: nested too deeply: the line" },
     { ("#"):rep((16 << 20) + 1), "1: the file is over the limit of 16MiB", "too_large" },
   })
 end)

@@ -55,6 +55,21 @@ describe("sbx.data.records", function()
     assert.same({ { a = "1\r\n2" }, { a = "3" } }, (read("a.csv", 'a\n"1\r\n2"\r\n3\r\n')))
   end)
 
+  it("keeps a byte-order mark in a field, and drops those of joined files", function()
+    assert.same({ { a = "1\n\u{FEFF}2" } }, (read("a.csv", 'a\n"1\n\u{FEFF}2"\n')))
+    assert.same({ {}, {} }, (read("a.jsonl", "\u{FEFF}{}\n\u{FEFF}\n\u{FEFF}{}")))
+  end)
+
+  it("unpacks gzip of many pieces, with an empty member among them", function()
+    local parts = {}
+    for position = 1, 5000 do
+      parts[position] = sbx.sha256(tostring(position))
+    end
+    local long = table.concat(parts) .. ("0"):rep(300000)
+    local packed = gzip "a\n" .. gzip "" .. gzip(long .. "\n"):rep(2)
+    assert.same({ { a = long }, { a = long } }, (read("a.csv.gz", packed)))
+  end)
+
   it("closes the file when the loop is left", function()
     local folder <close> = support.folder { ["a.jsonl"] = "{}\n{}" }
     local function has_record()
@@ -77,6 +92,9 @@ describe("sbx.data.records", function()
     { "a.jsonl", "{}\n" .. (" "):rep((64 << 20) + 1), ":2: the line is over the limit of 64MiB" },
     { "a.jsonl.gz", PACKED:sub(1, -5), ":3: the gzip data is cut short" },
     { "a.jsonl.gz", PACKED:sub(1, -9) .. "12345678", ":1: the gzip data is damaged" },
+    { "a.jsonl.gz", PACKED .. "{}\n", ":3: the gzip data is damaged" },
+    { "a.jsonl.gz", PACKED .. PACKED:sub(1, 1), ":3: the gzip data is cut short" },
+    { "a.csv", "a\0,\0b\0\n\0001\0,\0002\0", ":1: not UTF-8" },
     { "a.json", "\n{}\n{}", ":2: not an array" },
     { "a.json", "[{},\nnull]", ":2: a record must be a JSON object" },
     { "a.csv", "a,b\n1,2\n3", ":3: the row has 1 field, but the header on line 1 has 2" },

@@ -51,6 +51,15 @@ describe("a job for Harbor", function()
     assert.is_nil(trials[3].verifier_result)
   end)
 
+  it("says why a task was skipped", function()
+    local trial = trial_of { score = "skipped", details = { problem = "it needs a GPU" } }
+    local exception = trial.exception_info
+    assert.same(
+      { "skipped", "it needs a GPU" },
+      { exception.exception_type, exception.exception_message }
+    )
+  end)
+
   it("gives the score as the reward, whatever the verifier said", function()
     local rewards = { reward = 1, style = 7, note = "no number" }
     local trial = trial_of { score = 0, details = { rewards = rewards } }

@@ -19,6 +19,7 @@ FAILURE_HEADERS = {"401": ("WWW-Authenticate", "Basic"), "429": ("RateLimit", '"
 
 def describe(file, root):
     entry = {"type": "file" if file.is_file() else "directory", "path": str(file.relative_to(root))}
+    entry["size"] = file.stat().st_size
     if file.suffix == ".parquet":
         entry["lfs"] = {"oid": hashlib.sha256(file.read_bytes()).hexdigest()}
     return entry

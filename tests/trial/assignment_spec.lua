@@ -228,6 +228,17 @@ describe("an assignment", function()
     assert.same({ "fail", 2 }, { run:result().outcome, #run:result().turns }, run.stderr)
   end)
 
+  it("refuses an MCP server that agents would read in different ways", function()
+    for fields, problem in pairs {
+      ['command = { "db" }'] = "give either command, for stdio, or url and headers",
+      ["headers = { Port = 1 }"] = "the header Port",
+    } do
+      local server = '{ name = "db", transport = "http", url = "http://db", ' .. fields .. " }"
+      local run <close> = runs.of(live("return solve { mcp_servers = { " .. server .. " } }"))
+      contains(run:result().error.message, problem)
+    end
+  end)
+
   it("hands over skills and MCP servers, and is skipped if the agent cannot take them", function()
     local suite = live [[return solve {
       skills = "/skills",

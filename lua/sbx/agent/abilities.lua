@@ -20,9 +20,7 @@ local SERVER = {
   transport = validate.one_of { "stdio", "http", "sse" },
   command = validate.list(validate.text),
   url = validate.name,
-  headers = validate.rule("a table of names and values", function(headers)
-    return validate.settings(headers) and headers
-  end),
+  headers = validate.table,
 }
 
 ---An agent that uses no model has no use for any of them, and so is never short of one.
@@ -46,7 +44,13 @@ function abilities.check_servers(servers, call)
     for _, field in ipairs { "name", "transport", address } do
       validate.value(server[field], SERVER[field], ("%s: %s"):format(where, field))
     end
-    if server.command and not server.command[1] then
+    for name, value in pairs(server.headers or {}) do
+      validate.value(name, validate.name, where .. ": a header's name")
+      validate.value(value, validate.text, ("%s: the header %s"):format(where, name))
+    end
+    if server.command and (server.url or server.headers) then
+      errors.misuse("%s: give either command, for stdio, or url and headers", where)
+    elseif server.command and not server.command[1] then
       errors.misuse("%s: command must start with a program", where)
     end
   end

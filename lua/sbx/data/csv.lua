@@ -53,7 +53,9 @@ local function check_header(file, names, line)
   end
   local seen = {}
   for _, name in ipairs(names) do
-    if name:find "\r" then
+    if name:find "\0" then
+      file:refuse(line, "not UTF-8; save the file as UTF-8")
+    elseif name:find "\r" then
       file:refuse(line, "lines must end in LF or CRLF, and not in CR alone")
     elseif name:find "^%s" or name:find "%s$" then
       file:refuse(line, "a column's name has a space beside it, and CSV keeps spaces; remove them")

@@ -22,6 +22,7 @@ local PARTIAL_CONTENT, TIMEOUT, BAD_RANGE, TOO_MANY = 206, 408, 416, 429
 ---@field url string
 ---@field title string what the user knows it as
 ---@field sha256? string without it, what the URL gives must never change
+---@field size? integer in bytes
 ---@field headers? table<string, string>
 ---@field advice? string for a refusal
 ---@field quiet? boolean it is one of many, whose progress the caller shows
@@ -147,6 +148,19 @@ local function complete(wanted, path)
   end
 end
 
+---A reply that states no length can break off unnoticed.
+---@param wanted sbx.Download
+---@param path string
+---@return string? problem
+local function mismatch(wanted, path)
+  local sha256 = wanted.sha256 and core.sha256(errors.must(fs.read(path)))
+  if sha256 ~= wanted.sha256 then
+    return ("its checksum is %s, not %s"):format(sha256, wanted.sha256)
+  elseif wanted.size and size_of(path) ~= wanted.size then
+    return ("it has %d bytes, not %s"):format(size_of(path), wanted.size)
+  end
+end
+
 ---@param wanted sbx.Download
 ---@return string path in the cache
 function download.file(wanted)
@@ -157,15 +171,10 @@ function download.file(wanted)
       log.line("Downloading %s", wanted.title)
     end
     complete(wanted, path)
-    local found = wanted.sha256 and core.sha256(errors.must(fs.read(path)))
-    if found ~= wanted.sha256 then
+    local problem = mismatch(wanted, path)
+    if problem then
       fs.remove(path)
-      errors.usage(
-        "cannot download %s: its checksum is %s, not %s",
-        wanted.title,
-        found,
-        wanted.sha256
-      )
+      errors.usage("cannot download %s: %s", wanted.title, problem)
     end
   end) .. "/content"
 end

@@ -28,6 +28,17 @@ function File.is_lfs_pointer(bytes)
   return bytes:sub(1, #LFS_POINTER) == LFS_POINTER
 end
 
+---Takes off the byte-order mark, or the several that one program after another has added.
+---@param source string
+---@return string
+function File.without_marks(source)
+  local start = 1
+  while source:find("^\u{FEFF}", start) do
+    start = start + 3
+  end
+  return start > 1 and source:sub(start) or source
+end
+
 function File:__close()
   local _ <close> = self.input
 end
@@ -67,8 +78,7 @@ function File:as_text(bytes, line)
   if bad then
     self:refuse(line + text.count_breaks(bytes, 1, bad), "not UTF-8; save the file as UTF-8")
   end
-  -- Files that were joined end to end have a mark at the start of each.
-  return bytes:sub(1, 3) == "\u{FEFF}" and bytes:sub(4) or bytes
+  return line == 1 and File.without_marks(bytes) or bytes
 end
 
 ---@private

@@ -154,17 +154,22 @@ function Remote:choose(commit, include)
   return table.concat(chosen)
 end
 
----Puts each Git LFS file in the place of its pointer.
-function Remote:fetch_large_files()
+---@return string[] paths of the files that are still in Git LFS
+function Remote:pointers()
   local pointers = {}
   for path in self:run({ "git", "ls-files", "-z", ":(attr:filter=lfs)" }):gmatch "[^\0]+" do
     local status = errors.must(core.status(self.folder .. "/" .. path))
     local is_small = status.kind == "file" and status.size < 1024
     if is_small and File.is_lfs_pointer(errors.must(fs.read(self.folder .. "/" .. path))) then
       table.insert(pointers, path)
-      fs.remove(self.folder .. "/" .. path)
     end
   end
+  return pointers
+end
+
+---Puts each Git LFS file in the place of its pointer.
+function Remote:fetch_large_files()
+  local pointers = self:pointers()
   if #pointers == 0 then
     return
   elseif not self:try { "git", "lfs", "version" } then
@@ -179,8 +184,16 @@ function Remote:fetch_large_files()
   local _ <close> = concurrent.defer(function()
     fs.remove(self.folder .. "/.git/lfs/logs")
   end)
+  for _, path in ipairs(pointers) do
+    fs.remove(self.folder .. "/" .. path)
+  end
   local stdin = table.concat(pointers, "\0")
   self:run({ "git", "checkout-index", "-z", "--stdin" }, { stdin = stdin, settings = WITH_LFS })
+  -- The repository's settings, or the user's, can tell git-lfs to pass over a failure.
+  local missing = self:pointers()[1]
+  if missing then
+    errors.usage("cannot fetch %s: Git LFS does not give %s", self.title, missing)
+  end
 end
 
 ---git cannot resume a transfer, but keeps each one that it finished.

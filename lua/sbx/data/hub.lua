@@ -92,7 +92,7 @@ function Dataset.open(spec)
   return self
 end
 
----@alias sbx.HubFile { path: string, sha256?: string }
+---@alias sbx.HubFile { path: string, sha256?: string, size?: integer }
 
 ---@param entry any from a listing
 ---@return sbx.HubFile
@@ -106,7 +106,11 @@ function Dataset:listed_file(entry)
     )
   end
   local sha256 = json.get("string", entry, "lfs", "oid") or ""
-  return { path = path, sha256 = sha256:match("^" .. ("[%da-f]"):rep(64) .. "$") }
+  return {
+    path = path,
+    sha256 = sha256:match("^" .. ("[%da-f]"):rep(64) .. "$"),
+    size = json.get("number", entry, "size"),
+  }
 end
 
 ---@param include sbx.Include
@@ -145,6 +149,7 @@ function Dataset:download(file, quiet)
     url = ("%s/datasets/%s/resolve/%s/%s"):format(self.endpoint, self.name, self.commit, escaped),
     title = file.path,
     sha256 = file.sha256,
+    size = file.size,
     headers = self.headers,
     advice = ADVICE,
     quiet = quiet,

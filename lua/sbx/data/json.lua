@@ -91,8 +91,10 @@ function json_files.lines(file, converted)
   local next_line = file:lines(converted)
   return function()
     for line, number in next_line do
-      if line:find "%S" then
-        return as_record(file, decode(file, line, number, number), number)
+      -- Files that were joined end to end have a mark at the start of each.
+      local source = File.without_marks(line)
+      if source:find "%S" then
+        return as_record(file, decode(file, source, number, number), number)
       end
     end
   end

@@ -119,6 +119,21 @@ describe("patcheval's images", function()
     assert.is_false(docker.has_image(images[1].name))
   end)
 
+  it("make an error of only that task whose package cannot be had", function()
+    local index <close> = hubs.serve()
+    local lost = draft_of("lost", index.url .. "/gone", sbx.sha256 "gone")
+    local found = draft_of("one", index.url, publish_wheel(index))
+    local folder <close> = fixtures.saved(fixtures.pack(lost, found))
+    local cache <close> = support.folder()
+    local base = UV_IMAGE .. "=" .. image.tools(support.BASE.from).name
+    local run <close> = fixtures.run(
+      { "--data", folder.path, "-j1", "--ephemeral", "--base-image", base },
+      { env = { XDG_CACHE_HOME = cache.path } }
+    )
+    assert.same({ lost = "error: lua_error", one = "pass" }, run:outcomes(), run.stderr)
+    support.assert_contains(run.stderr, "cannot download " .. WHEEL)
+  end)
+
   it("are made of the source and its packages alone", function()
     local task = data.load()[1]
     local context = image.recipe(task).context

@@ -90,7 +90,9 @@ end
 ---@param time string
 ---@return table
 local function exception_of(result, time)
-  local reason = json.get("string", result, "reason") or result.outcome
+  local reason = json.get("string", result, "details", "problem")
+    or json.get("string", result, "reason")
+    or result.outcome
   return {
     exception_type = json.get("string", result, "error", "code") or result.outcome,
     exception_message = json.get("string", result, "error", "message") or reason,
