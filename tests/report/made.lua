@@ -23,8 +23,8 @@ local function result_of(task, model, attempt, given)
   for name, value in pairs(type(given) == "table" and given or { score = given }) do
     result[name] = value
   end
-  if result.score == "error" then
-    result.outcome, result.score, result.turns = "error", sbx.json.null, sbx.json.array()
+  if result.score == "error" or result.score == "skipped" then
+    result.outcome, result.score, result.turns = result.score, sbx.json.null, sbx.json.array()
   else
     result.outcome = result.score == 1 and "pass" or "fail"
     result.turns = result.turns or { { score = result.score } }
@@ -33,8 +33,8 @@ local function result_of(task, model, attempt, given)
 end
 
 -- Writes a finished run. `scores` is by model and then by task: a list of attempts, each a score,
--- "error", or a table of a result's fields, with any `files` of its trial. `changes` replaces
--- fields of run.json.
+-- "error", "skipped", or a table of a result's fields, with any `files` of its trial. `changes`
+-- replaces fields of run.json.
 function made.run(path, scores, changes)
   local record = sbx.json.decode(sbx.fs.read(FIXTURE .. "/run.json"))
   record.status, record.repairs, record.models = "finished", 0, text.sorted_keys(scores)

@@ -141,6 +141,8 @@ describe("a suite's outputs", function()
         return sbx.tree { ["all.txt"] = #results .. read(results[1], "submission-1.txt") }
       end,]])
     assert.equal("1a", run:read "outputs/all.txt")
+    sbx.fs.remove(run.path .. "/outputs")
+    assert.equal("1a", run:resume():read "outputs/all.txt")
   end)
 end)
 
