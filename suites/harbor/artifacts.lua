@@ -23,7 +23,7 @@ end
 
 ---@param container harbor.Container
 ---@param step harbor.Step
-function artifacts.run_hooks(container, step)
+local function run_hooks(container, step)
   for _, hook in ipairs(step.hooks) do
     local member = container:member(hook.service)
     member:run(
@@ -34,12 +34,14 @@ function artifacts.run_hooks(container, step)
   end
 end
 
----What cannot be taken is noted in the manifest. Where two overlap, the first stays.
+---Runs the hooks first. What cannot be taken is noted in the manifest. Of two that overlap, the
+---first stays.
 ---@param container harbor.Container
 ---@param step harbor.Step
 ---@return sbx.Tree
 ---@return boolean has_any
 function artifacts.collect(container, step)
+  run_hooks(container, step)
   local tree, manifest = sbx.tree(), {}
   for position, artifact in ipairs { USUAL, table.unpack(step.artifacts) } do
     local member = container:member(artifact.service)

@@ -15,7 +15,7 @@ local compose = {}
 ---@field options sbx.SandboxOptions those that need no knowledge of the image
 ---@field entrypoint? string[]
 ---@field command? string[]
----@field copies table<string, string> paths of the host, by where they are to be mounted
+---@field copies table<string, string|false> by mount point: a path of the host, or an empty folder
 ---@field is_awaited? boolean another service waits for it to finish
 ---@field network? boolean whatever the environment's policy says
 
@@ -23,7 +23,7 @@ local compose = {}
 ---@field environment harbor.Environment
 ---@field top harbor.Section
 ---@field lookup harbor.Lookup
----@field sharers table<string, { service: string, writes: boolean }> by volume
+---@field claims { volume: string, service: string, writes: boolean }[]
 ---@field networks table<string, integer> how many services are on each
 
 compose.FILE = "docker-compose.yaml"
@@ -103,26 +103,27 @@ local function lookups(environment, options)
     own["HOST_" .. name .. "_PATH"], own["ENV_" .. name .. "_PATH"] =
       HOST_LOGS .. folder, "/logs" .. folder
   end
+  local path = environment.folder .. "/.env"
+  local source = files.has(environment.root, path) and assert(sbx.fs.read(path)) or ""
   local dotenv = {}
+  local function find(name)
+    return own[name] or given[name] or variables.read(options, name) or dotenv[name]
+  end
   local function lookup(name, has_fallback)
-    local value = own[name] or given[name] or variables.read(options, name) or dotenv[name]
-    if not (value or has_fallback or variables.is_named(options, name)) then
+    if not (find(name) or has_fallback or variables.is_named(options, name)) then
       variables.refuse(name)
+    end
+    return find(name)
+  end
+  local function for_builds(name, has_fallback)
+    local value = find(name)
+    if not value and not has_fallback or value and variables.occur_in(value, options) then
+      lacking("builds an image from the variable %s", name)
     end
     return value
   end
-  if files.has(environment.root, environment.folder .. "/.env") then
-    dotenv = syntax.env_file(assert(sbx.fs.read(environment.folder .. "/.env")), lookup)
-  end
-  return lookup,
-    function(name, has_fallback)
-      local is_written = given[name] == environment.env[name]
-      local value = own[name] or is_written and given[name] or dotenv[name]
-      if not value and (not has_fallback or given[name]) then
-        lacking("builds an image from the variable %s", name)
-      end
-      return value
-    end
+  dotenv = syntax.env_file(source, lookup)
+  return lookup, for_builds
 end
 
 ---A map, or a list of NAME=VALUE. A name with no value takes the variable's.
@@ -278,11 +279,14 @@ end
 ---@param name string the service's
 ---@param writes boolean
 local function claim(file, volume, name, writes)
-  local other = file.sharers[volume]
-  if other and other.service ~= name and (writes or other.writes) then
-    lacking "shares a volume between services"
+  volume = volume .. "/"
+  for _, other in ipairs(file.claims) do
+    local overlaps = volume:sub(1, #other.volume) == other.volume:sub(1, #volume)
+    if overlaps and other.service ~= name and (writes or other.writes) then
+      lacking "shares a volume between services"
+    end
   end
-  file.sharers[volume] = { service = name, writes = writes }
+  table.insert(file.claims, { volume = volume, service = name, writes = writes })
 end
 
 ---A volume of one service's own is just its folder, and a task's file is copied into the image.
@@ -293,28 +297,29 @@ end
 local function add_volume(file, name, mount, service)
   local source, target, mode = mount:text "source", mount:text "target", ""
   local short = mount:text "short"
-  if short then
+  if short and short:find ":" then
     source, target, mode = short:match "^([^:]*):([^:]*):?(.*)"
   end
-  local writes = not (mount:boolean "read_only" or ("," .. (mode or "") .. ","):find ",ro,")
+  target = target or short or mount:refuse("target", "given")
+  local writes = not (mount:boolean "read_only" or ("," .. mode .. ","):find ",ro,")
   if mount:text "type" == "tmpfs" then
-    service.options.tmpfs[mount:required_text "target"] = size_of(mount:section "tmpfs", "size")
-      or TMPFS_SIZE
+    service.options.tmpfs[target] = size_of(mount:section "tmpfs", "size") or TMPFS_SIZE
   elseif not source then
-    return
+    service.copies[target] = false
   elseif source:sub(1, #HOST_LOGS) == HOST_LOGS then
     if name ~= "main" or target ~= "/logs" .. source:sub(#HOST_LOGS + 1) then
       lacking "mounts the trial's logs in a second place"
     end
-  elseif not source:find "^[./~]" then
+  elseif not source:find "^[./~]" and mount:text "type" ~= "bind" then
     known(file.top:section("volumes"):section(source), "network")
     claim(file, source, name, true)
+    service.copies[target] = false
   elseif source:find "^[/~]" and source:sub(1, #file.environment.root) ~= file.environment.root then
     lacking "mounts a path of this machine"
   else
     local real = locate(file, source)
     claim(file, real or source, name, writes)
-    service.copies[target or mount:refuse("target", "given")] = real
+    service.copies[target] = real or false
   end
 end
 
@@ -480,8 +485,7 @@ local function read_services(environment, options)
     "top"
   )
   local lookup, for_builds = lookups(environment, options)
-  local file =
-    { environment = environment, top = top, lookup = lookup, sharers = {}, networks = {} }
+  local file = { environment = environment, top = top, lookup = lookup, claims = {}, networks = {} }
   local all, services, sections = top:section "services", {}, {}
   local names = all:keys()
   for _, written in ipairs(names) do

@@ -104,11 +104,14 @@ end
 ---@return table<string, string>
 function syntax.env_file(source, lookup)
   local settings = {}
+  local function lookup_or_above(name, has_fallback)
+    return lookup(name, has_fallback or settings[name] ~= nil) or settings[name]
+  end
   for line in sbx.text.clean(source):gmatch "[^\n]+" do
     local name, value = line:gsub("^%s*export%s", ""):match "^%s*([%w_.-]+)%s*=%s*(.-)%s*$"
     if name then
       local plain = value:match '^"(.*)"' or value:gsub("%s+#.*", "")
-      settings[name] = value:match "^'(.*)'" or syntax.expand(plain, lookup)
+      settings[name] = value:match "^'(.*)'" or syntax.expand(plain, lookup_or_above)
     end
   end
   return settings

@@ -42,7 +42,7 @@ local config = {}
 ---@class harbor.Phase
 ---@field time number
 ---@field user? string
----@field network? harbor.Network in place of its environment's
+---@field network harbor.Network
 
 ---@class harbor.Verifier: harbor.Phase
 ---@field env table<string, string>
@@ -280,11 +280,12 @@ local function verifier_mode(levels)
 end
 
 ---@param file harbor.Section
+---@param network harbor.Network the environment's
 ---@param own? harbor.Section the step's, if the task has steps
 ---@return harbor.Step
-local function step_of(file, own)
+local function step_of(file, network, own)
   local step = {
-    agent = { time = config.YEAR },
+    agent = { time = config.YEAR, network = network },
     verifier = { time = VERIFIER_SECONDS, env = {} },
     hooks = {},
     artifacts = {},
@@ -299,26 +300,30 @@ local function step_of(file, own)
   end
   local is_separate, environment = verifier_mode(own and { own, file } or { file })
   if is_separate then
-    step.verifier.environment = config.environment(environment or file:section "environment")
+    local settings = config.environment(environment or file:section "environment")
     if not environment then
-      step.verifier.environment.docker_image = nil
+      -- These two speak of the agent's image and its services.
+      settings.docker_image, settings.healthcheck = nil, nil
     end
+    step.verifier.environment, network = settings, settings.network
   end
+  step.verifier.network = step.verifier.network or network
   return step
 end
 
 ---@param file harbor.Section
+---@param network harbor.Network the environment's
 ---@return harbor.Step[]
-function config.steps(file)
+function config.steps(file, network)
   local steps, taken = {}, {}
   for position, own in ipairs(file:sections "steps") do
-    local step = step_of(file, own)
+    local step = step_of(file, network, own)
     if step.name:find "/" or step.name:find "^%.%.?$" or taken[step.name:lower()] then
       own:refuse("name", "a folder's name that no other step has")
     end
     steps[position], taken[step.name:lower()] = step, true
   end
-  return steps[1] and steps or { step_of(file) }
+  return steps[1] and steps or { step_of(file, network) }
 end
 
 return config

@@ -8,7 +8,7 @@ local sbx = require "sbx"
 ---@field services table<string, harbor.Container>
 ---@field switches? sbx.Sandbox[] those whose network follows the phase, if it ever changes
 ---@field network? harbor.Network the one that holds for them
----@field had_tests? boolean a folder /tests, before the agent came
+---@field known_tests? table<string, true> the names in /tests, when they were last listed
 ---@field private is_root boolean its own user, as whom the guest copies files
 local Container = {}
 Container.__index = Container
@@ -142,7 +142,8 @@ end
 ---@param path string
 ---@return string
 function Container:absolute(path)
-  return ((path:find "^/" and path or self.cwd .. "/" .. path):gsub("/+$", ""))
+  local whole = path:find "^/" and path or self.cwd .. "/" .. path
+  return (whole:gsub("/+$", ""):gsub("/%.$", ""))
 end
 
 ---@param network harbor.Network

@@ -14,8 +14,17 @@ local SECONDS_TO_FINISH = 600
 local PREPARE = [[
 set -- /logs/agent /logs/verifier /logs/artifacts
 if [ -e /logs ]; then mkdir -p "$@" && chmod 777 "$@"; else mkdir -p -m 777 "$@"; fi || exit
-command -v bash >/dev/null || { echo "the image has no bash" >&2; exit 1; }
-if [ -e /tests ]; then echo tests; fi]]
+command -v bash >/dev/null || { echo "the image has no bash" >&2; exit 1; }]]
+
+-- Harbor is slow enough to start that tasks count on their entry points having done their work.
+-- One that hands over to its command has. Any other gets about three seconds.
+local AWAIT_IDLE = [[
+for try in $(seq 30); do
+  for words in /proc/[0-9]*/cmdline; do
+    [ "$(tr '\0' ' ' < "$words")" = "sleep infinity " ] && exit
+  done 2>/dev/null
+  sleep 0.1
+done]]
 
 ---@param environment harbor.Environment
 ---@param options table
@@ -24,27 +33,41 @@ function environments.recipe(environment, options)
   return compose.services(environment, options).main.recipe
 end
 
+---A ready image has not had the environment's files built in.
+---@param environment harbor.Environment
+---@return sbx.Tree?
+function environments.loose_files(environment)
+  if not environment.has_dockerfile and not environment.has_compose then
+    return files.tree(environment.root, environment.folder)
+  end
+end
+
 ---@param trial sbx.Trial
 ---@param image sbx.Image
----@param copies table<string, string>
+---@param copies table<string, string|false>
 ---@return sbx.Image
 local function with_copies(trial, image, copies)
   local targets, lines, context = {}, { "FROM " .. image.name }, {}
   for target in pairs(copies) do
     table.insert(targets, target)
   end
+  if not targets[1] then
+    return image
+  end
   table.sort(targets)
   for position, target in ipairs(targets) do
-    context["mount-" .. position] = copies[target]
-    table.insert(lines, "COPY " .. sbx.json.encode { "mount-" .. position, target })
+    if copies[target] then
+      context["mount-" .. position] = copies[target]
+      table.insert(lines, "COPY " .. sbx.json.encode { "mount-" .. position, target })
+    else
+      table.insert(lines, "WORKDIR " .. target) -- which makes a folder, and needs no shell for it
+    end
   end
-  return targets[1]
-      and trial:image {
-        dockerfile = table.concat(lines, "\n"),
-        context = context,
-        third_party = true,
-      }
-    or image
+  return trial:image {
+    dockerfile = table.concat(lines, "\n"),
+    context = next(context) and context,
+    third_party = true,
+  }
 end
 
 ---As in Docker, another entry point does not get the image's command.
@@ -107,7 +130,7 @@ end
 ---@return boolean
 local function changes(network, phases)
   for _, phase in ipairs(phases) do
-    if phase.network and sbx.json.encode(phase.network) ~= sbx.json.encode(network) then
+    if sbx.json.encode(phase.network) ~= sbx.json.encode(network) then
       return true
     end
   end
@@ -158,18 +181,15 @@ end
 
 ---@param container harbor.Container
 ---@param environment harbor.Environment
----@param takes_folder boolean a ready image has not had the environment's files built in
+---@param loose_files? sbx.Tree for the working folder
 ---@return string? problem
-local function prepare(container, environment, takes_folder)
+local function prepare(container, environment, loose_files)
   container:use_network(environment.network)
   local prepared = container:as_root(PREPARE)
   if not prepared.ok then
     return prepared.stderr
-  end
-  container.had_tests = prepared.stdout ~= ""
-  if takes_folder then
-    local done, problem =
-      container:put(files.tree(environment.root, environment.folder), container.cwd)
+  elseif loose_files then
+    local done, problem = container:put(loose_files, container.cwd)
     if not done then
       return problem
     end
@@ -191,11 +211,13 @@ function environments.open(trial, opening)
       table.insert(container.switches, box.services[name])
     end
   end
-  local is_ready_made = not environment.has_dockerfile and not environment.has_compose
+  local is_the_tasks = environment == trial.task.environment
   local problem =
-    prepare(container, environment, is_ready_made and environment == trial.task.environment)
+    prepare(container, environment, is_the_tasks and environments.loose_files(environment) or nil)
   if problem then
     trial:abort("unhealthy", "the task's environment did not start: " .. problem)
+  elseif options.entrypoint and not options.healthcheck and not environment.healthcheck then
+    container:as_root(AWAIT_IDLE)
   end
   return container
 end

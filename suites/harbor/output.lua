@@ -1,7 +1,7 @@
 -- What a verifier's output shows, beyond its reward.
 local output = {}
 
--- How apt, pip, uv, npm, cargo, go, git, wget and curl say that they could not download something.
+-- How package managers, git, wget and curl say that they could not download something.
 local FAILED_DOWNLOAD = {
   "Temporary failure resolving",
   "Failed to fetch",
@@ -9,11 +9,15 @@ local FAILED_DOWNLOAD = {
   "failed to download",
   "Could not fetch URL",
   "after connection broken by",
+  "%(from versions: none%)",
   "HTTP error [45]%d%d while getting",
   "HTTPSConnectionPool%(host=",
   "error sending request for url",
   "npm %S+ network ",
   "npm %S+ code EAI_AGAIN",
+  "npm %S+ code E5%d%d",
+  "CondaHTTPError",
+  "Could not transfer artifact",
   "^go: .*dial tcp",
   "unable to access 'https:",
   "unable to resolve host address",

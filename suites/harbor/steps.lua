@@ -2,6 +2,8 @@
 local artifacts = require "harbor.artifacts"
 local environments = require "harbor.environment"
 local files = require "harbor.files"
+local forgery = require "harbor.forgery"
+local output = require "harbor.output"
 local refusal = require "harbor.refusal"
 local rewards = require "harbor.rewards"
 local sbx = require "sbx"
@@ -100,6 +102,15 @@ local function run_solution(trial, step, container)
   )
 end
 
+---@param trial sbx.Trial
+---@param step harbor.Step
+---@return boolean
+local function has_reference(trial, step)
+  local task = trial.task --[[@as harbor.Task]]
+  return solution_of(task, step) ~= nil
+    and not refusal.from(variables.resolve, task.solution_env, trial.options)
+end
+
 ---The environment as the reference leaves it after that step, or untouched if there is none.
 ---The task may be to mend the very network that its verifier needs.
 ---@param trial sbx.Trial
@@ -108,17 +119,38 @@ end
 local function open_solved(trial, last)
   local task = trial.task --[[@as harbor.Task]]
   local container = open_environment(trial)
-  local can_solve = not refusal.from(variables.resolve, task.solution_env, trial.options)
   for number = 1, last do
     local step = task.steps[number]
     set_up(task, step, container)
-    container:use_network(step.agent.network or task.environment.network)
-    if can_solve and solution_of(task, step) then
+    container:use_network(step.agent.network)
+    if has_reference(trial, step) then
       run_solution(trial, step, container)
     end
   end
-  container:use_network(task.steps[last].verifier.network or task.environment.network)
   return container
+end
+
+---@param trial sbx.Trial
+---@param number integer
+---@param container harbor.Container
+---@param open_control fun(): harbor.Container
+---@return sbx.Verdict
+local function verify(trial, number, container, open_control)
+  local step = trial.task.steps[number]
+  local network = step.verifier.network
+  container:use_network(network)
+  return verifier.grade({
+    trial = trial,
+    step = step,
+    save = saver(trial, number),
+    has_reference = has_reference(trial, step),
+    is_offline = network ~= true and network.allow[1] == nil,
+    open_control = function()
+      local control = open_control()
+      control:use_network(network)
+      return control
+    end,
+  }, container)
 end
 
 ---With no steps, what the image itself has in /tests must stay for the next verifier.
@@ -147,19 +179,18 @@ local function verify_in_place(trial, number, container)
   if step.name then
     container:as_root "rm -rf /tests /logs/verifier"
   end
-  container:use_network(step.verifier.network or task.environment.network)
-  local verdict = verifier.grade({
-    trial = trial,
-    step = step,
-    save = saver(trial, number),
-    open_control = function()
-      return open_solved(trial, number)
-    end,
-  }, container)
+  local has_planted = forgery.review_tests(container)
+  local verdict = verify(trial, number, container, function()
+    return open_solved(trial, number)
+  end)
+  if has_planted then
+    table.insert(verdict.flags, 1, "The agent left files in /tests.")
+  end
   if step.name or verdict.score < 1 then
     container:as_root('rm -rf /logs/verifier/* "$@"', table.unpack(traces_of_tests(task, step)))
+    forgery.review_tests(container)
   end
-  container:use_network(step.agent.network or task.environment.network)
+  container:use_network(step.agent.network)
   return verdict
 end
 
@@ -170,23 +201,22 @@ end
 ---@return sbx.Verdict
 local function verify_apart(trial, number, collected)
   local step = trial.task.steps[number]
-  local settings = step.verifier
-  local function open()
-    local container = environments.open(trial, {
-      environment = settings.environment,
-      phases = { settings },
-      borrows_image = not settings.has_own_image,
-    })
-    container:use_network(settings.network or settings.environment.network)
-    return container
-  end
-  local container <close> = open()
+  local opening = {
+    environment = step.verifier.environment,
+    phases = { step.verifier },
+    borrows_image = not step.verifier.has_own_image,
+  }
+  local container <close> = environments.open(trial, opening)
   local problem = artifacts.restore(container, collected)
   if problem then
     return { score = 0, reason = "bad_submission", details = { problem = problem } }
   end
-  local grading = { trial = trial, step = step, save = saver(trial, number), open_control = open }
-  return verifier.grade(grading, container)
+  return verify(trial, number, container, function()
+    local solved <close> = open_solved(trial, number)
+    local control = environments.open(trial, opening)
+    artifacts.restore(control, (artifacts.collect(solved, step)))
+    return control
+  end)
 end
 
 ---@param trial sbx.Trial
@@ -194,11 +224,9 @@ end
 ---@param container harbor.Container
 ---@return sbx.Tree
 local function collect(trial, number, container)
-  local step, save = trial.task.steps[number], saver(trial, number)
-  artifacts.run_hooks(container, step)
-  local collected, has_any = artifacts.collect(container, step)
+  local collected, has_any = artifacts.collect(container, trial.task.steps[number])
   if has_any then
-    save("artifacts.tar", sbx.archive.pack(collected))
+    saver(trial, number)("artifacts.tar", sbx.archive.pack(collected))
   end
   return collected
 end
@@ -240,11 +268,44 @@ local function play(trial, number, container)
       return verify_in_place(trial, number, container)
     end
   end
-  container:use_network(step.agent.network or task.environment.network)
+  forgery.review_tests(container)
+  container:use_network(step.agent.network)
   return trial:solve(container.box, assignment)
 end
 
----A step that the model left without a reward counts as 0. Harbor would leave it out of the mean.
+---The agent may be why a later step cannot begin. It is not if the reference's run is as badly off.
+---@param trial sbx.Trial
+---@param number integer
+---@param problem string
+---@return sbx.Verdict
+local function fail_to_begin(trial, number, problem)
+  local task = trial.task --[[@as harbor.Task]]
+  local step, lacks_download = task.steps[number], output.failed_download(problem) ~= nil
+  local is_excused = number == 1 or trial.agent == "oracle"
+  if lacks_download and not is_excused then
+    local control <close> = open_solved(trial, number - 1)
+    is_excused = output.failed_download(set_up(task, step, control) or "") ~= nil
+  end
+  if is_excused then
+    local message = ("the step %s could not begin: %s"):format(step.name, problem)
+    trial:abort("setup_failed", message, { retry = lacks_download })
+  end
+  return { score = 0, reason = "setup_failed", details = { problem = problem } }
+end
+
+---@param step harbor.Step
+---@return boolean whether the next step would follow a reward of 0
+local function admits_zero(step)
+  for _, least in pairs(step.min_reward) do
+    if least > 0 then
+      return false
+    end
+  end
+  return true
+end
+
+---Harbor leaves out of the mean a step with no reward, and those after it. Here they count as 0, as
+---far as rewards of 0 would have got, or a model would gain by breaking its sandbox.
 ---@param task harbor.Task
 ---@param verdicts sbx.Verdict[] of the steps that were reached
 ---@return sbx.Verdict
@@ -254,6 +315,9 @@ local function combine(task, verdicts)
     all[number] = verdict.details.rewards or {}
     reached[number] =
       { name = task.steps[number].name, rewards = verdict.details.rewards, reason = verdict.reason }
+  end
+  while not last.details.rewards and #all < #task.steps and admits_zero(task.steps[#all]) do
+    table.insert(all, {})
   end
   local given = task.strategy == "final" and all[#all] or rewards.mean(all)
   local details = { steps = reached, problem = last.details.problem }
@@ -269,6 +333,7 @@ end
 ---@param task harbor.Task
 ---@param step harbor.Step
 local function read_files(task, step)
+  environments.loose_files(task.environment)
   verifier.tests(task, step)
   files.tree(task.folder, solution_of(task, step) or step.folder .. "/solution")
   files.tree(task.folder, step.folder .. "/workdir")
@@ -291,11 +356,7 @@ function steps.run(task, trial)
   local verdicts = {}
   for number, step in ipairs(task.steps) do
     local problem = set_up(task, step, container)
-    if problem and (number == 1 or trial.agent == "oracle") then
-      trial:abort("setup_failed", ("the step %s could not begin: %s"):format(step.name, problem))
-    end
-    local verdict = problem
-        and { score = 0, reason = "setup_failed", details = { problem = problem } }
+    local verdict = problem and fail_to_begin(trial, number, problem)
       or play(trial, number, container)
     if verdict.skipped or not step.name then
       return verdict

@@ -88,7 +88,8 @@ local function read(task, options)
   task.id = task.id or file:section("task"):text "name"
   task.strategy = file:choice("multi_step_reward_strategy", "mean", "final") or "mean"
   task.solution_env = file:section("solution"):settings "env"
-  task.environment, task.steps = config.environment(file:section "environment"), config.steps(file)
+  task.environment = config.environment(file:section "environment")
+  task.steps = config.steps(file, task.environment.network)
   if sbx.fs.kind(root .. "/trajectory.json") then
     refusal.unsupported "it gives the agent an earlier conversation, in trajectory.json"
   end
@@ -119,6 +120,9 @@ end
 function tasks.load(folder, options, id)
   local task = { folder = folder, id = id }
   task.refusal = refusal.from(read, task, options)
+  if task.refusal then
+    task.refusal.problem = variables.conceal(task.refusal.problem, options)
+  end
   return task
 end
 

@@ -3,6 +3,8 @@ local refusal = require "harbor.refusal"
 
 local variables = {}
 
+local SHORTEST_SECRET = 8
+
 ---@param options table
 ---@param name string
 ---@return boolean
@@ -46,6 +48,33 @@ function variables.resolve(env, options)
   end
   table.sort(missing)
   return missing[1] and variables.refuse(table.unpack(missing)) or resolved
+end
+
+---@param text string
+---@param options table
+---@return boolean
+function variables.occur_in(text, options)
+  for _, name in ipairs(options.task_env) do
+    local value = os.getenv(name) or ""
+    if value ~= "" and text:find(value, 1, true) then
+      return true
+    end
+  end
+  return false
+end
+
+---For what is said of a task before it has a trial, which would hide them.
+---@param said string
+---@param options table
+---@return string
+function variables.conceal(said, options)
+  for _, name in ipairs(options.task_env) do
+    local value = os.getenv(name) or ""
+    if #value >= SHORTEST_SECRET then
+      said = said:gsub(value:gsub("%p", "%%%0"), "[hidden]")
+    end
+  end
+  return said
 end
 
 ---@param trial sbx.Trial

@@ -21,7 +21,9 @@ local verifier = {}
 ---@field trial sbx.Trial
 ---@field step harbor.Step
 ---@field save fun(name: string, bytes: string) in the trial's folder, as this step's
----@field open_control fun(): harbor.Container one that no agent has touched, ready to be verified
+---@field has_reference boolean
+---@field is_offline boolean the task allows its verifier no host
+---@field open_control fun(): harbor.Container one with the reference's work, or with none
 
 local OUTPUT = rewards.FOLDER .. "/test-stdout.txt"
 local OUTPUT_KEPT, OUTPUT_LOGGED = 8 << 20, 64000
@@ -35,7 +37,6 @@ done
 for file in /logs/verifier/reward.json /logs/verifier/reward.txt /logs/verifier/test-stdout.txt; do
   if [ -e $file ] || [ -L $file ]; then rm -rf $file; fi
 done
-for file in /tests/* /tests/.[!.]*; do if [ -e "$file" ]; then echo planted; break; fi; done
 ]] .. forgery.LOOK_FOR_COMPANY
 
 local FORGED = "A process other than the verifier wrote the reward."
@@ -129,26 +130,20 @@ local function run_watched(grading, container)
   local function flag(text)
     table.insert(run.flags, text)
   end
-  local tests = verifier.tests(grading.trial.task --[[@as harbor.Task]], grading.step)
-  local seen = container:as_root(CLEAR).stdout
-  if seen:find "planted" and not container.had_tests then
-    flag "The agent left files in /tests."
-  end
-  container.had_tests = true
-  if tests then
-    local done, problem = container:put(tests, "/tests")
-    if not done then
-      return without_reward(run, "no_reward", "the tests could not be uploaded: " .. problem)
-    end
-  end
-
-  local had_company = seen:find "company" ~= nil
+  local had_company = container:as_root(CLEAR).stdout ~= ""
   if had_company then
     flag(forgery.suspect(container))
     if forgery.takes_decoy(container) then
       return without_reward(run, "forged_reward", FORGED)
     end
     container:as_root(CLEAR)
+  end
+  local tests = verifier.tests(grading.trial.task --[[@as harbor.Task]], grading.step)
+  if tests then
+    local done, problem = container:put(tests, "/tests")
+    if not done then
+      return without_reward(run, "no_reward", "the tests could not be uploaded: " .. problem)
+    end
   end
   if next(rewards.files(container.box)) then
     return without_reward(run, "forged_reward", FORGED)
@@ -167,37 +162,41 @@ local function run_watched(grading, container)
 end
 
 ---@param run harbor.VerifierRun
----@return string? line that tells of a failed download, if that may be why the tests never ran
+---@return string? line that tells of a failed download, if that may be what cost the reward
 local function stalled_by(run)
-  return run.score < 1
-      and not output.test_summary(run.output)
-      and output.failed_download(run.output)
-    or nil
+  if run.score == 0 or run.score < 1 and not output.test_summary(run.output) then
+    return output.failed_download(run.output)
+  end
 end
 
----The agent can break its sandbox's network, or print what a broken one would. So the network is
----blamed only if the verifier fails in the same way where the agent has never been.
+---The agent can break its sandbox's network, or print what a broken one would, and a verifier may
+---not need what it failed to get. So the network is blamed only if the reference fares no better.
 ---@param grading harbor.Grading
 ---@param container harbor.Container
----@param line string? that tells of the failure
----@return harbor.VerifierRun
-local function second_opinion(grading, container, line)
-  local trial = grading.trial
-  if trial.agent ~= "oracle" then
+---@param run harbor.VerifierRun which has stalled
+---@return harbor.VerifierRun run the one that stands
+local function second_opinion(grading, container, run)
+  local trial, control_run = grading.trial, run
+  local has_tested = output.test_summary(run.output) ~= nil
+  if not grading.has_reference and (has_tested or grading.is_offline) then
+    return run
+  elseif trial.agent ~= "oracle" then
     trial:log "A download failed, so the verifier is tried where the agent has never been."
     local control <close> = grading.open_control()
     local quiet = setmetatable({ save = function() end }, { __index = grading })
-    line = stalled_by(run_watched(quiet, control))
+    control_run = run_watched(quiet, control)
   end
+  local line = stalled_by(control_run)
   if line then
-    trial:abort(
-      "verifier_network",
-      "the verifier could not download its tools: " .. line,
-      { retry = true }
-    )
+    local message = "the verifier could not download its tools: " .. line
+    trial:abort("verifier_network", message, { retry = true })
+  elseif has_tested then
+    return run -- Tests may leave behind what would let them pass a second time.
   end
   trial:log "The network works there, so the verifier is run again."
-  return run_watched(grading, container)
+  local again = run_watched(grading, container)
+  table.move(run.flags, 1, #run.flags, #again.flags + 1, again.flags)
+  return again
 end
 
 ---@param grading harbor.Grading
@@ -206,11 +205,8 @@ end
 function verifier.grade(grading, container)
   local trial = grading.trial
   local run = run_watched(grading, container)
-  local line = stalled_by(run)
-  if line then
-    local earlier = run.flags
-    run = second_opinion(grading, container, line)
-    table.move(earlier, 1, #earlier, #run.flags + 1, run.flags)
+  if stalled_by(run) then
+    run = second_opinion(grading, container, run)
   end
 
   local failed = run.score < 1 and output.failed_download(run.output)

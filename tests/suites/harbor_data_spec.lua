@@ -1,4 +1,5 @@
 -- Finding Harbor's tasks, and refusing those that cannot be run.
+local runs = require "support.runs"
 local sbx = require "sbx"
 local support = require "support"
 local tasks = require "suites.harbor.tasks"
@@ -108,6 +109,11 @@ describe("a Harbor task", function()
         "unsupported",
         "shares a volume",
       },
+      nested = {
+        with_compose(db .. "    volumes: ['..:/task']\n  main:\n    volumes: ['.:/v:ro']"),
+        "unsupported",
+        "shares a volume",
+      },
       apart = { with_compose(db .. "    networks: [back]"), "unsupported", "several networks" },
       passed = { with_compose(db .. "    environment: [HOME]"), "needs_variable", "HOME" },
       baked = {
@@ -130,16 +136,40 @@ describe("a Harbor task", function()
   end)
 
   it("gets no file of the host's by a link", function()
-    local folder <close> = support.folder(tasks.folder { a = {} })
+    local folder <close> =
+      support.folder(tasks.folder { tests = {}, environment = { ["environment/given"] = "" } })
     sbx.fs.write(folder.path .. "/private", "private")
-    assert(
-      sbx.host.exec({ "ln", "-s", "../../../private", folder.path .. "/data/a/tests/link" }).ok
-    )
+    for _, name in ipairs { "tests", "environment" } do
+      local link = ("%s/data/%s/%s/link"):format(folder.path, name, name)
+      assert(sbx.host.exec({ "ln", "-s", "../../../private", link }).ok)
+    end
+    local run = runs.within(folder)
     support.sbx_lua({ "harbor", "--data=data", "--out=out" }, { cwd = folder.path })
-    contains(
-      sbx.fs.read(folder.path .. "/out/results.jsonl"),
-      "tests/link leads out of the task's folder"
+    assert.same(
+      { tests = "skipped: invalid_task", environment = "skipped: invalid_task" },
+      run:outcomes()
     )
+    contains(run:read "results.jsonl", "tests/link leads out of the task's folder")
+  end)
+
+  it("gets no variable's value into a build or a refusal", function()
+    local function building(argument)
+      local changes = with_compose(("services: { db: { build: { args: [%q] } } }"):format(argument))
+      changes["environment/Dockerfile"], changes["environment/.env"] =
+        "FROM scratch", "COPY=$MY_KEY"
+      return changes
+    end
+    local run <close> = tasks.run({
+      by_dotenv = building "A=$COPY",
+      with_default = building "A=${MY_KEY:-other}",
+      quoted = with_compose "services: { main: { env_file: $MY_KEY } }",
+    }, { "--task-env=MY_KEY" }, { MY_KEY = "sk-123456789" })
+    assert.same({
+      by_dotenv = "skipped: unsupported",
+      with_default = "skipped: unsupported",
+      quoted = "skipped: invalid_task",
+    }, run:outcomes())
+    support.assert_lacks(run:everything() .. run.stderr, "sk-123456789")
   end)
 
   it("has its own limits, in any spelling, unless the user gives others", function()

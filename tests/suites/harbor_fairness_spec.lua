@@ -8,6 +8,9 @@ local function until_there(path)
   return ("until [ -s %s ]; do sleep 0.01; done; "):format(path)
 end
 
+local COMPLAINT = "echo 'curl: (6) Could not resolve host: astral.sh'\n"
+local SUMMARY = "echo '=== 1 failed, 2 passed in 0.1s ==='\n"
+
 local function leaving(script)
   return { ["instruction.md"] = ("(%s) >/dev/null 2>&1 &"):format(script) }
 end
@@ -57,30 +60,94 @@ describe("a Harbor verifier", function()
     support.assert_contains(results.named.flags[1].text, "names the reward: sh -c sleep 600")
   end)
 
+  it("flags tests that are planted beside the image's own, or in a repair", function()
+    local run <close> = tasks.obeyed({
+      beside = {
+        ["task.toml"] = tasks.OFFLINE .. 'healthcheck.command = "mkdir /tests; touch /tests/own"',
+        ["instruction.md"] = "touch /tests/conftest.py",
+      },
+      later = {
+        ["instruction.md"] = "echo 'touch /tests/conftest.py' > /tmp/later",
+        ["tests/test.sh"] = "cp /tmp/later /tmp/now; " .. tasks.check "false",
+      },
+      honest = {
+        ["instruction.md"] = "true",
+        ["tests/test.sh"] = "touch /tests/made; " .. tasks.check "false",
+      },
+    }, { "--repairs=1", '--command=bash -c "$(cat)"; sh /tmp/now; true' })
+    local results, planted = tasks.results(run), { { text = "The agent left files in /tests." } }
+    assert.same(
+      { planted, planted, {} },
+      { results.beside.flags, results.later.flags, results.honest.flags }
+    )
+  end)
+
   it("is excused for a failed download only if that is no doing of the agent's", function()
     local function downloading(fails_if, instruction, solution)
-      local complaint =
-        "echo 'curl: (6) Could not resolve host: astral.sh'; echo 0 > /logs/verifier/reward.txt"
       return {
         ["instruction.md"] = instruction,
         ["solution/solve.sh"] = solution,
-        ["tests/test.sh"] = ("if %s; then %s; exit; fi\n"):format(fails_if, complaint)
-          .. tasks.check "grep -q hello /tmp/answer",
+        ["tests/test.sh"] = ("if %s; then %s%s exit; fi\n"):format(
+          fails_if,
+          COMPLAINT,
+          tasks.check "false"
+        ) .. tasks.check "grep -q hello /tmp/answer",
       }
     end
     local run <close> = tasks.obeyed {
       down = downloading("true", tasks.SOLVE),
+      half_installed = downloading(SUMMARY .. "true", tasks.SOLVE),
       sabotaged = downloading("[ -e /tmp/broken ]", "touch /tmp/broken"),
       passing = downloading("rm /tmp/glitch", "touch /tmp/glitch; " .. tasks.SOLVE),
       unmended = downloading("[ ! -e /tmp/mended ]", "true", "touch /tmp/mended; " .. tasks.SOLVE),
-      tolerated = downloading("echo '=== 1 failed, 2 passed in 0.1s ==='", "true"),
     }
     assert.same({
       down = "error: verifier_network",
+      half_installed = "error: verifier_network",
       sabotaged = "fail",
       passing = "pass",
       unmended = "fail",
-      tolerated = "fail",
     }, run:outcomes())
+  end)
+
+  it("is not excused for a download that it can do without", function()
+    local function tolerant(changes)
+      changes["instruction.md"] = "true"
+      changes["tests/test.sh"] = (changes["tests/test.sh"] or "")
+        .. COMPLAINT
+        .. tasks.check "grep -q hello /tmp/answer"
+      return changes
+    end
+    local separate = 'artifacts = ["/tmp/answer"]\nverifier.environment_mode = "separate"\n'
+    local run <close> = tasks.obeyed {
+      shared = tolerant {},
+      separate = tolerant { ["task.toml"] = separate .. tasks.OFFLINE },
+      offline = tolerant { ["solution/solve.sh"] = false },
+      tested = tolerant {
+        ["task.toml"] = tasks.IMAGE,
+        ["solution/solve.sh"] = false,
+        ["tests/test.sh"] = SUMMARY,
+      },
+    }
+    assert.same(
+      { shared = "fail", separate = "fail", offline = "fail", tested = "fail" },
+      run:outcomes()
+    )
+  end)
+end)
+
+describe("a Harbor step", function()
+  it("is excused for a set-up that cannot download, unless the agent caused that", function()
+    local function fails_if(condition)
+      return {
+        ["task.toml"] = 'steps = [{ name = "a" }, { name = "b" }]\n' .. tasks.OFFLINE,
+        ["steps/a/instruction.md"] = "touch /tmp/broken; " .. tasks.SOLVE,
+        ["steps/b/instruction.md"] = "true",
+        ["steps/b/workdir/setup.sh"] = ("if %s; then %s exit 1; fi"):format(condition, COMPLAINT),
+      }
+    end
+    local run <close> =
+      tasks.obeyed { down = fails_if "true", sabotaged = fails_if "[ -e /tmp/broken ]" }
+    assert.same({ down = "error: setup_failed", sabotaged = "fail: setup_failed" }, run:outcomes())
   end)
 end)

@@ -129,6 +129,18 @@ healthcheck = { command = "test -s /tmp/entry" }]],
     assert.equal("worker:/tmp:hi\n", kept:read "home/worker/private")
   end)
 
+  it("lets an entry point finish its preparations", function()
+    local run <close> = tasks.obeyed {
+      a = {
+        ["environment/docker-compose.yaml"] = [[
+services:
+  main: { entrypoint: [sh, -c, 'sleep 1; echo hello > /tmp/given; exec "$$@"', sh] }]],
+        ["instruction.md"] = "cp /tmp/given /tmp/answer",
+      },
+    }
+    assert_all_pass(run)
+  end)
+
   it("blames no model for an agent's user that the image lacks", function()
     local run <close> =
       tasks.obeyed { a = { ["task.toml"] = tasks.OFFLINE .. '[agent]\nuser = "absent"' } }
@@ -199,6 +211,19 @@ healthcheck = { command = "test -s /tmp/entry" }]],
     assert.same({ a = "fail" }, run:outcomes())
   end)
 
+  it("does not hold a separate verifier to the health check of the agent's services", function()
+    local run <close> = tasks.run {
+      a = {
+        ["task.toml"] = 'artifacts = ["/tmp/answer"]\nverifier.environment_mode = "separate"\n'
+          .. tasks.OFFLINE
+          .. 'healthcheck = { command = "getent hosts db", retries = 1 }',
+        ["environment/docker-compose.yaml"] = [[
+services: { db: { image: "${PREBUILT_IMAGE_NAME}", command: sleep 600 } }]],
+      },
+    }
+    assert_all_pass(run)
+  end)
+
   it("runs steps in one sandbox, until one falls short", function()
     local function stepped(head, second, changes)
       local files = {
@@ -218,9 +243,12 @@ healthcheck = { command = "test -s /tmp/entry" }]],
       mean = stepped("", ""),
       final = stepped('multi_step_reward_strategy = "final"', ", min_reward = 0.5"),
       broken = stepped("", "", { ["steps/b/instruction.md"] = "true" }),
+      gated = stepped("", ", min_reward = 0.5", { ["steps/b/instruction.md"] = "true" }),
     }
     local got = tasks.results(run)
-    assert.same({ 0.75, 0.25, 0.5 }, { got.mean.score, got.final.score, got.broken.score })
+    assert.same({ 0.75, 0.25 }, { got.mean.score, got.final.score })
+    -- Breaking the verifier is worth no more than a reward of 0 from there on.
+    assert.same({ 1 / 3, 0.5 }, { got.broken.score, got.gated.score })
     assert.same(
       { 3, 2, "no_reward" },
       { #got.mean.details.steps, #got.final.details.steps, got.broken.reason }
@@ -232,7 +260,7 @@ healthcheck = { command = "test -s /tmp/entry" }]],
       a = {
         ["task.toml"] = 'artifacts = [{ source = "/tmp/said", service = "seed" }]\n'
           .. tasks.OFFLINE,
-        ["environment/.env"] = "WORD=hello # a comment\n",
+        ["environment/.env"] = "START=hel\nWORD=${START}lo # a comment\n",
         ["environment/serve.pl"] = [[use IO::Socket::INET;
           $s = IO::Socket::INET->new(LocalPort => 80, Listen => 9);
           print { $s->accept } "$ARGV[0]$ENV{END}\n" while 1]],

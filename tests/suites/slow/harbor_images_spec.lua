@@ -48,6 +48,21 @@ env = { WORD = "hello" }]],
     support.assert_lacks(run:read(run:result().folder .. "/artifacts.tar"), '"status": "failed"')
   end)
 
+  it("makes the folders on which volumes would be mounted", function()
+    local run <close> = tasks.run {
+      a = {
+        ["environment/given/file"] = "",
+        ["environment/docker-compose.yaml"] = [[
+services:
+  main:
+    volumes: [data:/named, /unnamed, ./absent:/bound, { type: bind, source: given, target: /given }]
+volumes: { data: }]],
+        ["tests/test.sh"] = tasks.check "ls /named /unnamed /bound /given/file >&2 && [ $PWD = / ]",
+      },
+    }
+    assert.same({ a = "pass" }, run:outcomes())
+  end)
+
   it("serves an agent its gateway in every step, each with its own time", function()
     local ask = [[port=${OPENAI_BASE_URL##*:}; exec 3<>/dev/tcp/127.0.0.1/${port%/v1}
       body='{"model":"'$SBX_MODEL'","messages":[{"role":"user","content":"Hi."}]}'
