@@ -46,7 +46,7 @@ function artifacts.collect(container, step)
   for position, artifact in ipairs { USUAL, table.unpack(step.artifacts) } do
     local member = container:member(artifact.service)
     local source = member:absolute(artifact.source)
-    local taken, problem = member:take(source, artifact.destination, selection_of(artifact))
+    local taken, problem, code = member:take(source, artifact.destination, selection_of(artifact))
     tree = taken and taken:overlay(tree) or tree
     manifest[position] = {
       source = source,
@@ -54,10 +54,28 @@ function artifacts.collect(container, step)
       service = artifact.service,
       status = taken and "ok" or "failed",
       problem = problem,
+      code = code,
     }
   end
   local has_any = step.artifacts[1] ~= nil or tree:paths()[1] ~= nil
   return tree:write(MANIFEST, sbx.json.encode(manifest, { pretty = true })), has_any
+end
+
+---@param tree sbx.Tree as `collect` made it
+---@return table[]
+local function manifest_of(tree)
+  return sbx.json.decode(tree:read(MANIFEST) or "[]")
+end
+
+---Harbor would have handed these to a separate verifier.
+---@param tree sbx.Tree as `collect` made it
+---@return string? flag if one was there, and could not be taken
+function artifacts.loss(tree)
+  for _, item in ipairs(manifest_of(tree)) do
+    if item.code and item.code ~= "not_found" then
+      return ("The verifier did not get %s: %s"):format(item.source, item.problem)
+    end
+  end
 end
 
 ---Puts each back where it came from, in place of what was there.
@@ -65,7 +83,7 @@ end
 ---@param tree sbx.Tree as `collect` made it
 ---@return string? problem
 function artifacts.restore(container, tree)
-  for _, item in ipairs(sbx.json.decode(tree:read(MANIFEST) or "[]")) do
+  for _, item in ipairs(manifest_of(tree)) do
     local folder, name = item.source:match "^(.*/)([^/]+)$"
     local branch, size = sbx.tree(), #item.destination
     for path, entry in pairs(item.status == "ok" and tree.entries or {}) do

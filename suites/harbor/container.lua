@@ -14,6 +14,7 @@ local Container = {}
 Container.__index = Container
 
 local FIRST_PAUSE = 0.05
+local LONGEST_PATH, DEEPEST_PATH = 4095, 200
 
 -- One by one, so that the target keeps its own owner and mode.
 local MOVE_INTO = [[
@@ -89,13 +90,18 @@ function Container:expose(path)
   end
 end
 
+---The agent chose these paths, and a longer start may take one past what an archive can hold.
 ---@param branch sbx.Tree
 ---@param rename fun(path: string): string
----@return sbx.Tree
+---@return sbx.Tree?, string? message, string? code
 local function renamed(branch, rename)
   local tree = sbx.tree()
-  for path, entry in pairs(branch.entries) do
-    tree.entries[rename(path)] = entry
+  for old, entry in pairs(branch.entries) do
+    local path = rename(old)
+    if #path > LONGEST_PATH or select(2, path:gsub("/", "")) >= DEEPEST_PATH then
+      return nil, "a path in it is too long", "bad_path"
+    end
+    tree.entries[path] = entry
   end
   return tree
 end
@@ -105,15 +111,17 @@ end
 ---@param path string
 ---@param name string
 ---@param selection sbx.Selection
----@return sbx.Tree?, string? message
+---@return sbx.Tree?, string? message, string? code
 function Container:take_copy(path, name, selection)
   local staging = "/tmp/.sbx-" .. sbx.uuid()
   local copied = self:as_root('mkdir "$2" && cp -RHp "$1" "$2/_"', path, staging)
   self:expose(staging)
-  local found, message = self.box:export(staging, selection)
+  local found, message, code = self.box:export(staging, selection)
   self:as_root('rm -rf "$1"', staging)
-  if not (found and copied.ok) then
-    return nil, copied.ok and message or copied.stderr
+  if not copied.ok then
+    return nil, copied.stderr, "not_copied"
+  elseif not found then
+    return nil, message, code
   end
   return renamed(found, function(inner)
     return name .. inner:sub(2)
@@ -124,19 +132,18 @@ end
 ---@param path string
 ---@param name string
 ---@param selection sbx.Selection
----@return sbx.Tree?, string? message
+---@return sbx.Tree?, string? message, string? code
 function Container:take(path, name, selection)
   local found, message, code = self.box:export(path, selection)
   if code == "not_folder" or code == "denied" then
     return self:take_copy(path, name, selection)
   elseif not found then
-    return nil, message
+    return nil, message, code
   end
-  local tree = renamed(found, function(inner)
-    return name .. "/" .. inner
+  found.entries[""] = { kind = "folder", mode = tonumber("755", 8) }
+  return renamed(found, function(inner)
+    return inner == "" and name or name .. "/" .. inner
   end)
-  tree.entries[name] = { kind = "folder", mode = tonumber("755", 8) }
-  return tree
 end
 
 ---@param path string

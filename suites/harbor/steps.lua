@@ -211,12 +211,14 @@ local function verify_apart(trial, number, collected)
   if problem then
     return { score = 0, reason = "bad_submission", details = { problem = problem } }
   end
-  return verify(trial, number, container, function()
+  local verdict = verify(trial, number, container, function()
     local solved <close> = open_solved(trial, number)
     local control = environments.open(trial, opening)
     artifacts.restore(control, (artifacts.collect(solved, step)))
     return control
   end)
+  table.insert(verdict.flags, (artifacts.loss(collected)))
+  return verdict
 end
 
 ---@param trial sbx.Trial
@@ -320,7 +322,8 @@ local function combine(task, verdicts)
     table.insert(all, {})
   end
   local given = task.strategy == "final" and all[#all] or rewards.mean(all)
-  local details = { steps = reached, problem = last.details.problem }
+  local details =
+    { steps = reached, problem = last.details.problem, overridden = verdicts[1].details.overridden }
   if not next(given) or last.reason == "forged_reward" then
     return { score = 0, reason = last.reason, details = details }
   end

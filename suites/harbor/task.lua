@@ -180,4 +180,19 @@ function tasks.keeps_limit(trial, name)
   return trial.limits[name] == tasks.limits(trial.task --[[@as harbor.Task]])[name]
 end
 
+---@param trial sbx.Trial
+---@return string[]? names of the limits that the user has changed, if any
+function tasks.overridden(trial)
+  local names = {}
+  for _, name in ipairs { "cpus", "disk", "memory", "pids", "time" } do
+    if not tasks.keeps_limit(trial, name) then
+      table.insert(names, name)
+    end
+  end
+  if trial.options.verifier_time then
+    table.insert(names, "verifier_time")
+  end
+  return names[1] and names
+end
+
 return tasks

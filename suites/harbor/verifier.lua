@@ -4,6 +4,7 @@ local forgery = require "harbor.forgery"
 local output = require "harbor.output"
 local rewards = require "harbor.rewards"
 local sbx = require "sbx"
+local tasks = require "harbor.task"
 local variables = require "harbor.variables"
 
 local verifier = {}
@@ -33,6 +34,7 @@ local CLEAR = [[
 for folder in /logs/verifier /tests; do
   if [ -L $folder ] || [ -e $folder -a ! -d $folder ]; then rm -f $folder; fi
 done
+[ -d /logs ] || rm -f /logs
 [ -d /logs/verifier ] || mkdir -p -m 777 /logs/verifier
 for file in /logs/verifier/reward.json /logs/verifier/reward.txt /logs/verifier/test-stdout.txt; do
   if [ -e $file ] || [ -L $file ]; then rm -rf $file; fi
@@ -224,7 +226,7 @@ function verifier.grade(grading, container)
     score = run.score,
     reason = run.reason,
     flags = run.flags,
-    details = { rewards = run.rewards, problem = run.problem },
+    details = { rewards = run.rewards, problem = run.problem, overridden = tasks.overridden(trial) },
   }
 end
 

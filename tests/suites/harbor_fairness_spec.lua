@@ -136,6 +136,25 @@ describe("a Harbor verifier", function()
   end)
 end)
 
+describe("a Harbor agent", function()
+  it("cannot turn a failure into an error by what it leaves in /logs", function()
+    local deep = "mkdir -p /logs/artifacts/" .. ("a/"):rep(199)
+    local run <close> = tasks.obeyed {
+      deep = { ["instruction.md"] = deep },
+      apart = {
+        ["task.toml"] = 'verifier.environment_mode = "separate"\n' .. tasks.OFFLINE,
+        ["instruction.md"] = deep,
+      },
+      file = { ["instruction.md"] = "rm -r /logs; touch /logs" },
+    }
+    assert.same({ deep = "fail", apart = "fail", file = "fail" }, run:outcomes())
+    assert.same(
+      { { text = "The verifier did not get /logs/artifacts: a path in it is too long" } },
+      tasks.results(run).apart.flags
+    )
+  end)
+end)
+
 describe("a Harbor step", function()
   it("is excused for a set-up that cannot download, unless the agent caused that", function()
     local function fails_if(condition)

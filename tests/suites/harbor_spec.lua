@@ -59,11 +59,16 @@ describe("harbor", function()
       { 0.25, 0.5, 1, 0 },
       { got.named.score, got.mean.score, got.high.score, got.low.score }
     )
-    assert.same({ reward = 0.25, style = 1 }, got.named.details.rewards)
+    assert.same({ rewards = { reward = 0.25, style = 1 } }, got.named.details)
     assert.same(
       { { text = "The reward of 7 is outside 0 to 1, and counts as 1." } },
       got.high.flags
     )
+  end)
+
+  it("notes the limits that the user has overridden", function()
+    local run <close> = tasks.run({ a = {} }, { "--memory=1g", "--verifier-time=1m" })
+    assert.same({ "memory", "verifier_time" }, run:result().details.overridden)
   end)
 
   it("blames a missing reward on a model, and otherwise on the task", function()
