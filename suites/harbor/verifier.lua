@@ -226,7 +226,11 @@ function verifier.grade(grading, container)
     score = run.score,
     reason = run.reason,
     flags = run.flags,
-    details = { rewards = run.rewards, problem = run.problem, overridden = tasks.overridden(trial) },
+    details = {
+      rewards = run.rewards,
+      problem = run.problem,
+      overridden = tasks.overridden(trial),
+    },
   }
 end
 
