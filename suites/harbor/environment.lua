@@ -60,7 +60,7 @@ local function with_copies(trial, image, copies)
       context["mount-" .. position] = copies[target]
       table.insert(lines, "COPY " .. sbx.json.encode { "mount-" .. position, target })
     else
-      table.insert(lines, "WORKDIR " .. target) -- which makes a folder, and needs no shell for it
+      table.insert(lines, "WORKDIR " .. target) -- which makes the folder if it is missing
     end
   end
   return trial:image {
