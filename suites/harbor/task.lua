@@ -88,7 +88,8 @@ local function read(task, options)
   task.id = task.id or file:section("task"):text "name"
   task.strategy = file:choice("multi_step_reward_strategy", "mean", "final") or "mean"
   task.solution_env = file:section("solution"):settings "env"
-  task.environment, task.steps = config.environment(file:section "environment"), config.steps(file)
+  task.environment = config.environment(file:section "environment")
+  task.steps = config.steps(file, task.environment.network)
   if sbx.fs.kind(root .. "/trajectory.json") then
     refusal.unsupported "it gives the agent an earlier conversation, in trajectory.json"
   end
@@ -119,6 +120,9 @@ end
 function tasks.load(folder, options, id)
   local task = { folder = folder, id = id }
   task.refusal = refusal.from(read, task, options)
+  if task.refusal then
+    task.refusal.problem = variables.conceal(task.refusal.problem, options)
+  end
   return task
 end
 
@@ -174,6 +178,21 @@ end
 ---@return boolean whether the task's own holds, as the user has given no other
 function tasks.keeps_limit(trial, name)
   return trial.limits[name] == tasks.limits(trial.task --[[@as harbor.Task]])[name]
+end
+
+---@param trial sbx.Trial
+---@return string[]? names of the limits that the user has changed, if any
+function tasks.overridden(trial)
+  local names = {}
+  for _, name in ipairs { "cpus", "disk", "memory", "pids", "time" } do
+    if not tasks.keeps_limit(trial, name) then
+      table.insert(names, name)
+    end
+  end
+  if trial.options.verifier_time then
+    table.insert(names, "verifier_time")
+  end
+  return names[1] and names
 end
 
 return tasks
