@@ -69,6 +69,8 @@ describe("harbor", function()
   it("notes the limits that the user has overridden", function()
     local run <close> = tasks.run({ a = {} }, { "--memory=1g", "--verifier-time=1m" })
     assert.same({ "memory", "verifier_time" }, run:result().details.overridden)
+    local report = support.sbx_lua { "report", run.path }
+    support.assert_contains(report.stdout, "not the tasks' own: memory")
   end)
 
   it("blames a missing reward on a model, and otherwise on the task", function()

@@ -2,6 +2,7 @@
 local comparison = require "sbx.report.comparison"
 local figures = require "sbx.report.figures"
 local json = require "sbx.util.json"
+local limits = require "sbx.sandbox.limits"
 local sandboxes = require "sbx.report.sandboxes"
 local scoreboard = require "sbx.results.table"
 local settings = require "sbx.report.settings"
@@ -60,6 +61,23 @@ local function limits_warning(subject)
     and "these limits were not enforced: " .. table.concat(text.sorted_keys(names), ", ")
 end
 
+---Scores under other limits than a benchmark's own cannot be compared with published ones.
+---@param subject sbx.Subject
+---@return string?
+local function overriding_warning(subject)
+  local names = {}
+  for _, run in ipairs(subject.runs) do
+    for name, origin in pairs(run.record.task_limits and run.record.limit_origins or {}) do
+      if limits.is_users(origin) then
+        names[name] = true
+      end
+    end
+  end
+  return next(names)
+    and "these limits were yours, not the tasks' own: "
+      .. table.concat(text.sorted_keys(names), ", ")
+end
+
 ---@param subject sbx.Subject
 ---@return string?
 local function regrading_warning(subject)
@@ -107,6 +125,7 @@ local function warnings_of_subject(subject, row)
     end
   end
   add(limits_warning(subject))
+  add(overriding_warning(subject))
   for _, warning in ipairs(sandboxes.warnings(subject.slots)) do
     add(warning)
   end
