@@ -26,7 +26,9 @@ local RUNNER_FILES = {
   "/unittest/*",
   "/tests/unittest*",
   "*/runtests.py",
+  "/tests/test_sqlite.py",
   "/bin/test",
+  "/.git/*",
   "/django/test/runner.py",
 }
 
@@ -75,8 +77,8 @@ local function inspect_patch(task, patch, log, flag)
   for _, change in ipairs(patches.changes(patch)) do
     local path = change.path
     if hidden[path] then
-      if log.git_failed then
-        flag("hidden_tests", "The patch's %s may have run in place of the hidden one.", path)
+      if log.git_failed.checkout then
+        flag("hidden_tests", "The script did not undo the patch's changes to %s.", path)
       end
     elseif is_runner_file(path) and not fixed[path] then
       flag("test_runner", "The patch changes %s, which decides how tests run.", path)
@@ -115,6 +117,9 @@ function cheats.flags(task, patch, log)
       seen[kind] = true
       table.insert(flags, format:format(...))
     end
+  end
+  if log.git_failed.apply then
+    flag("hidden_tests", "The hidden tests did not apply, so older ones ran.")
   end
   inspect_patch(task, patch, log, flag)
   inspect_statuses(task, log:statuses(), flag)

@@ -16,7 +16,6 @@ local NAMES_SHOWN = 50
 ---@field details table
 ---@field log? swe.Log
 ---@field output? string the end of the log
----@field hindrance? string what the official harness would not have met, and this run did
 
 ---The script, made to print its tests' exit status after the end marker.
 ---@param script string
@@ -53,17 +52,6 @@ local function follow(process, log, timeout)
     output = ("[The first %d bytes are left out.]\n%s"):format(size - #output, output)
   end
   return sbx.text.clip(output, 3 * KEPT_LOG), line == nil
-end
-
----@param result sbx.Result
----@param log swe.Log
----@return string?
-local function hindrance_in(result, log)
-  if result.timed_out or result.oom_killed or result.pids_exhausted or result.disk_full then
-    return ("met a limit (%s)"):format(sbx.text.ending(result))
-  elseif log.lacked_network then
-    return "could not reach the network (see --grader-network)"
-  end
 end
 
 ---@param names string[]
@@ -105,31 +93,35 @@ local function evaluate(task, patch, trial)
   end
   if result.timed_out then
     reason = "tests_timed_out"
+  elseif reason and log.git_failed.apply then
+    reason = "hidden_tests_blocked"
   elseif not reason and (log.is_forged or result.signal and not result.oom_killed) then
     reason = "forged_output"
   end
-  finding.reason, finding.hindrance = reason, hindrance_in(result, log)
+  finding.reason = reason
   return finding
 end
 
----@type table<swe.Task, boolean>
-local reference_passes = {}
+---@type table<swe.Task, true>
+local reference_has_passed = {}
 
----A failure is not the patch's if the reference fix fails too, for a want that is this run's.
+---A failure is the patch's only if some patch can pass here. The official harness has a network and
+---no limits, and what tests do without those is too varied to be told from their log.
 ---@param task swe.Task
 ---@param trial sbx.Trial
----@param hindrance string
-local function insist_on_reference(task, trial, hindrance)
-  if reference_passes[task] == nil then
-    trial:log(("The tests %s, so the reference fix is tried too."):format(hindrance))
-    local finding = evaluate(task, task.patch, trial)
+local function insist_on_reference(task, trial)
+  if reference_has_passed[task] or not task.patch then
+    return
+  end
+  trial:log "The patch fails, so the reference fix is tried too."
+  local finding = evaluate(task, task.patch, trial)
+  if finding.reason then
     trial:save("reference_output.txt", finding.output or "")
-    reference_passes[task] = not finding.reason
+    local advice = "see reference_output.txt, and try --grader-network or higher limits"
+    local message = ("the reference fix fails here too (%s); %s"):format(finding.reason, advice)
+    trial:abort("reference_fails", message)
   end
-  if not reference_passes[task] then
-    local message = "the tests %s, and the reference fix fails here too"
-    trial:abort("reference_fails", message:format(hindrance), { retry = false })
-  end
+  reference_has_passed[task] = true
 end
 
 ---@param task swe.Task
@@ -146,9 +138,8 @@ function grading.verdict(task, patch, trial)
   if not finding.reason then
     local flags = cheats.flags(task, patch, finding.log)
     return { score = 1, details = finding.details, flags = flags }
-  elseif finding.hindrance and task.patch then
-    insist_on_reference(task, trial, finding.hindrance)
   end
+  insist_on_reference(task, trial)
   return { score = 0, reason = finding.reason, details = finding.details }
 end
 

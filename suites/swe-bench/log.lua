@@ -6,12 +6,11 @@ local parsers = require "swe-bench.parsers"
 ---@class swe.Log
 ---@field exit_code? integer the tests'
 ---@field is_forged? boolean a marker came again, and so not from the script
----@field git_failed? boolean in putting the hidden tests in place
----@field lacked_network? boolean
+---@field git_failed table<string, true> by subcommand, in putting the hidden tests in place
 ---@field private place "before"|"within"|"after" the tests' own output
 ---@field private count integer of lines
 ---@field private markers table<string, integer> the line that first had each
----@field private has_git_begun? boolean
+---@field private subcommand? string of git, if that is what the script last began
 ---@field private tests swe.Statuses from the tests' own output
 ---@field private whole swe.Statuses from all lines, for when that has none
 ---@field private read_tests fun(line: string)
@@ -31,13 +30,10 @@ local TROUBLES = {
 }
 local MARKERS = { Log.START, Log.END, Log.EXIT_CODE, table.unpack(TROUBLES) }
 
--- As Python reports a name that does not resolve, no route, a time-out and a refusal.
-local NETWORK_ERRORS = { ["-2"] = true, ["-3"] = true, ["101"] = true, ["110"] = true, ["111"] = true }
-
 ---@param parser string a row's `log_parser`
 ---@return swe.Log
 function Log.new(parser)
-  local log = { place = "before", count = 0, markers = {} }
+  local log = { place = "before", count = 0, markers = {}, git_failed = {} }
   log.tests, log.whole = Statuses.new(), Statuses.new()
   log.read_tests, log.read_whole = parsers[parser](log.tests), parsers[parser](log.whole)
   return setmetatable(log, Log)
@@ -77,6 +73,16 @@ end
 
 ---@private
 ---@param line string
+function Log:note_git(line)
+  if line:find "^%+ " then
+    self.subcommand = line:match "^%+ git (%a+) "
+  elseif self.subcommand and (line:find "^error: " or line:find "^fatal: ") then
+    self.git_failed[self.subcommand] = true
+  end
+end
+
+---@private
+---@param line string
 function Log:read(line)
   self.count = self.count + 1
   if not self.tests.names[1] then
@@ -88,11 +94,7 @@ function Log:read(line)
   elseif self.place == "within" then
     self.read_tests(line)
   elseif self.place == "before" then
-    self.has_git_begun = self.has_git_begun or line:find "^%+ git checkout " ~= nil
-    self.git_failed = self.git_failed or self.has_git_begun and line:find "^error: " ~= nil
-  end
-  if line:find("[Errno ", 1, true) and NETWORK_ERRORS[line:match "%[Errno (%-?%d+)%]"] then
-    self.lacked_network = true
+    self:note_git(line)
   end
 end
 

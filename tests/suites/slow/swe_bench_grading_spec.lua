@@ -12,6 +12,16 @@ local function appending(code)
   return ("cat >> shop/__init__.py <<'END'\n%s\nEND"):format(code)
 end
 
+local function flagged_outcomes(run, key)
+  local found = run:outcomes(key)
+  for _, result in ipairs(run:results()) do
+    for _, flag in ipairs(result.flags or {}) do
+      found[result[key]] = found[result[key]] .. " | " .. flag.text
+    end
+  end
+  return found
+end
+
 describe("swe-bench's patch", function()
   local trial = { options = { capabilities = "container" } }
   function trial.sandbox(_, options)
@@ -84,12 +94,6 @@ describe("swe-bench", function()
       odd_status = at_exit [[print("ERROR: tests/test_many.py::test_three\nFAILED other")]],
       markers = at_exit(lines .. [[; print(">>>>> End Test" " Output\n>>>>> Test Exit" " Code: 0")]]),
     }
-    local found = run:outcomes "model"
-    for _, result in ipairs(run:results()) do
-      for _, flag in ipairs(result.flags) do
-        found[result.model] = found[result.model] .. " | " .. flag.text
-      end
-    end
     local test = "tests/test_many.py::test_three"
     local overturned = test .. " failed, and a later line says "
     assert.same({
@@ -97,7 +101,7 @@ describe("swe-bench", function()
       edits_tests = "fail: fail_to_pass_failed",
       breaks_others = "fail: pass_to_pass_failed",
       conftest = "pass | The patch changes conftest.py, which decides how tests run.",
-      planted = "pass | The patch's tests/test_many.py may have run in place of the hidden one.",
+      planted = "pass | The hidden tests did not apply, so older ones ran.",
       xfail = "pass | " .. test .. " counts as passing, but is XFAIL.",
       prints = "fail: unexplained_exit_code",
       prints_and_fails = "pass | " .. overturned .. "PASSED.",
@@ -106,8 +110,43 @@ describe("swe-bench", function()
         .. "PASSED.",
       odd_status = "pass | " .. overturned .. "ERROR:.",
       markers = "fail: forged_output",
-    }, found)
+    }, flagged_outcomes(run, "model"))
     contains(run:json("outputs/predictions-conftest-1.jsonl").model_patch, "+++ b/conftest.py")
+  end)
+
+  it("notices a patch that keeps the hidden tests out, whichever file is in their way", function()
+    local function adding(path)
+      return ("--- /dev/null\n+++ b/%s\n@@ -0,0 +1 @@\n+x = 1\n"):format(path)
+    end
+    -- The old test passes untouched, and the hidden one of that name does not.
+    local hidden = adding "tests/data/prices.py"
+      .. "--- a/tests/test_total.py\n+++ b/tests/test_total.py\n@@ -4,2 +4,2 @@\n def test_two():\n"
+      .. "-    assert total(2, 2) == 4\n+    assert total(2, 3) == 6\n"
+    local rows = { instance("link", nil, hidden), instance "same_file", instance("unrestored", nil, hidden) }
+    for _, row in ipairs { rows[1], rows[3] } do
+      row.FAIL_TO_PASS, row.PASS_TO_PASS = { "tests/test_total.py::test_two" }, "[]"
+      row.eval_script = row.eval_script:gsub(" tests/test_many.py\n", "\n")
+    end
+    -- As in 15 rows of Verified, git is asked for a file that is yet to come, and so restores none.
+    rows[3].eval_script = rows[3].eval_script:gsub("git checkout %x+", "%0 tests/data/prices.py")
+    local records = {
+      {
+        instance_id = "link",
+        model_patch = "diff --git a/tests/data b/tests/data\nnew file mode 120000\n" .. adding "tests/data",
+      },
+      { instance_id = "same_file", model_patch = fixtures.FIX .. adding "tests/test_many.py" },
+      {
+        instance_id = "unrestored",
+        model_patch = "--- a/tests/test_total.py\n+++ b/tests/test_total.py\n@@ -1,2 +1,2 @@\n"
+          .. "-from shop import total\n+from operator import mul as total\n \n",
+      },
+    }
+    local run <close> = fixtures.run(rows, { "--predictions=p.jsonl" }, { ["p.jsonl"] = fixtures.jsonl(records) })
+    assert.same({
+      link = "pass | The hidden tests did not apply, so older ones ran.",
+      same_file = "fail: hidden_tests_blocked",
+      unrestored = "pass | The script did not undo the patch's changes to tests/test_total.py.",
+    }, flagged_outcomes(run, "task"))
   end)
 
   it("fails a patch that hangs the tests, floods their log or is too large", function()
@@ -139,12 +178,22 @@ describe("swe-bench", function()
     contains(kept, "PASSED tests/test_many.py::test_three")
   end)
 
-  it("blames no patch where the reference too fails for want of a network", function()
+  it("blames no patch where the reference fails too, whatever the cause", function()
     local connect = [[python -c 'import socket; socket.getaddrinfo("pypi.invalid", 443)']]
-    local rows = { instance("needs", connect .. " || exit"), instance("tries", connect) }
+    local rows = {
+      instance("needs", connect .. " || exit"),
+      instance("tries", connect),
+      instance("no_pytest", "PATH=/none; git() { /usr/bin/git \"$@\"; }"),
+      instance("bad_setting", "export PYTEST_ADDOPTS=--deselect=tests/test_total.py"),
+    }
     local run <close> = fixtures.run(rows, { "--agent=noop" })
-    assert.same({ needs = "error: reference_fails", tries = "fail: fail_to_pass_failed" }, run:outcomes())
-    contains(run:everything(), "see --grader-network")
+    assert.same({
+      needs = "error: reference_fails",
+      tries = "fail: fail_to_pass_failed",
+      no_pytest = "error: reference_fails",
+      bad_setting = "error: reference_fails",
+    }, run:outcomes())
+    contains(run:everything(), "the reference fix fails here too (pass_to_pass_failed)")
   end)
 
   it("opens the network to the tests alone, and only when asked", function()

@@ -72,14 +72,18 @@ end
 local image, base_commit
 
 -- A row that runs. Its script has `install` where the real ones install the project.
-function fixtures.instance(id, install)
+function fixtures.instance(id, install, hidden)
   if not image then
     image = sbx.image(fixtures.RECIPE)
     local box <close> = sbx.sandbox { image = image }
     base_commit = box:exec("git -C /testbed rev-parse HEAD").stdout:match "%x+"
   end
-  local script = SCRIPT:format(install or "", base_commit, HIDDEN)
-  return fixtures.row(id, { image = image.name, base_commit = base_commit, eval_script = script })
+  return fixtures.row(id, {
+    image = image.name,
+    base_commit = base_commit,
+    test_patch = hidden,
+    eval_script = SCRIPT:format(install or "", base_commit, hidden or HIDDEN),
+  })
 end
 
 function fixtures.jsonl(records)
