@@ -1,6 +1,7 @@
 -- Reading instances and predictions.
 local dataset = require "swe-bench.dataset"
 local fixtures = require "suites.swe_bench"
+local model = require "support.model"
 local predictions = require "swe-bench.predictions"
 local runs = require "support.runs"
 local sbx = require "sbx"
@@ -94,6 +95,14 @@ describe("swe-bench's predictions", function()
       contains(support.raised(read, "p.jsonl", jsonl(records)).message, problem)
     end)
   end
+
+  it("are never passed off as a model's work", function()
+    local endpoint <close> = model.serve { model.says "Done." }
+    local files = { ["p.jsonl"] = jsonl { A } }
+    local run <close> = fixtures.run({ row "a" }, endpoint:flags { "--predictions=p.jsonl" }, files)
+    assert.equal(1, run.code)
+    contains(run.stderr, "takes no --model or --agent")
+  end)
 
   it("count against the score where they are missing or empty, and need no image", function()
     local files = { ["p.jsonl"] = jsonl { B } }
