@@ -33,8 +33,15 @@ return sbx.suite {
   options = {
     split = { help = "The part of a dataset to run.", default = "test" },
     predictions = { help = "Grade this file's patches, and run no agent." },
-    test_timeout = { help = "The time for an instance's tests.", type = "duration", default = "30m" },
-    grader_network = { help = "Give the tests a network, as the official harness does.", default = false },
+    test_timeout = {
+      help = "The time for an instance's tests.",
+      type = "duration",
+      default = "30m",
+    },
+    grader_network = {
+      help = "Give the tests a network, as the official harness does.",
+      default = false,
+    },
     capabilities = {
       help = "What root may do. Kubernetes needs none.",
       choices = { "container", "none" },

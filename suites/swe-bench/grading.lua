@@ -44,7 +44,9 @@ local function follow(process, log, timeout)
     newer[#newer + 1], size = line, size + #line + 1
     was_read, line = pcall(next_line)
   end
-  if not was_read and (line --[[@as sbx.Error]]).code ~= "too_large" then
+  if
+    not was_read and (line --[[@as sbx.Error]]).code ~= "too_large"
+  then
     error(line)
   end
   local output = table.concat(table.move(newer, 1, #newer, #older + 1, older), "\n") .. "\n"
@@ -75,7 +77,10 @@ local function evaluate(task, patch, trial)
   end
 
   assert(box:write("/eval.sh", grading.with_exit_code(task.eval_script)))
-  local process <close> = box:spawn({ "/bin/bash", "/eval.sh" }, { timeout = timeout, merge_stderr = true })
+  local process <close> = box:spawn(
+    { "/bin/bash", "/eval.sh" },
+    { timeout = timeout, merge_stderr = true }
+  )
   process:close_stdin()
   local log = Log.new(task.log_parser)
   local output, is_whole = follow(process, log, timeout)

@@ -241,13 +241,13 @@ local function django_messages(statuses)
       end
     end
 
-    local name, rest = nil, line
+    local rest = line
     if not installing then
       installing, rest = split_at(INSTALLED, line, "Testing against")
     end
     waiting[INSTALLED] = ends_with(rest, " silenced).") and installing or nil
-    name, rest = split_at(SERVER_ERROR, line, "Internal Server")
-    waiting[SERVER_ERROR] = ends_with(rest, "/") and name or nil
+    local name, path = split_at(SERVER_ERROR, line, "Internal Server")
+    waiting[SERVER_ERROR] = ends_with(path, "/") and name or nil
     waiting[NO_ISSUES] = split_at(NO_ISSUES, line, "System check")
     second_last, last = last, line
   end

@@ -72,7 +72,7 @@ local function last_patch(result, read)
   end
 end
 
----The official harness takes one prediction for each instance, so each model and attempt gets a file.
+---The official harness takes one prediction per instance, so each model and attempt gets a file.
 ---@param results sbx.TrialResult[]
 ---@param read fun(result: sbx.TrialResult, name: string): string?
 ---@return sbx.Tree

@@ -13,7 +13,8 @@ describe("swe-bench's data", function()
   it("is a file, or a split's files in a folder", function()
     local folder <close> = support.folder {
       ["data/test-00001-of-00002.jsonl"] = jsonl { row "c" },
-      ["data/test-00000-of-00002.jsonl"] = "\xEF\xBB\xBF" .. jsonl({ row "a", row "b" }):gsub("\n", "\r\n\r\n"),
+      ["data/test-00000-of-00002.jsonl"] = "\xEF\xBB\xBF"
+        .. jsonl({ row "a", row "b" }):gsub("\n", "\r\n\r\n"),
       ["test.md"] = "Notes",
       ["dev.json"] = sbx.json.encode { row "d" },
     }

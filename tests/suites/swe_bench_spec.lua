@@ -29,7 +29,10 @@ describe("swe-bench", function()
 
   it("gives the agent its environment and the past, and nothing of the future", function()
     local show = [['echo $(command -v python) $CONDA_DEFAULT_ENV $QUOTED']]
-    local shells = ("sh -c %s; for o in -c -lc -ic; do bash $o %s 2>/dev/null; done"):format(show, show)
+    local shells = ("sh -c %s; for o in -c -lc -ic; do bash $o %s 2>/dev/null; done"):format(
+      show,
+      show
+    )
     local search = "git cat-file --batch-all-objects --batch | grep -ac FUTURE;"
       .. " grep -rls -e FUTUR[E] -e test_thre[e] /testbed /var/lib/sbx* /tmp /root /etc/profile.d;"
       .. " git fsck --unreachable --no-progress; git remote; git log --all --reflog --format=%s;"
@@ -41,7 +44,8 @@ describe("swe-bench", function()
       model.runs(fixtures.SOLVE),
       model.says "Done.",
     }
-    local run <close> = fixtures.run({ fixtures.instance "shop-1" }, endpoint:flags { "--repairs=1" })
+    local run <close> =
+      fixtures.run({ fixtures.instance "shop-1" }, endpoint:flags { "--repairs=1" })
     contains(endpoint:heard(1), "\n\nThree things at 5 each come to 8.")
     assert.equal(
       ("/opt/miniconda3/envs/testbed/bin/python testbed it's on\n"):rep(4) .. "[exit status 0]",

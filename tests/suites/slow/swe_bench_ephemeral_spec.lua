@@ -13,13 +13,17 @@ http: { addr: "127.0.0.1:0" }
 describe("swe-bench --ephemeral", function()
   it("removes each instance's image after its trial", function()
     local folder <close> = support.folder { ["registry.yml"] = REGISTRY_SETTINGS }
-    local registry <close> = support.background({ "docker-registry", "serve", "registry.yml" }, { cwd = folder.path })
+    local registry <close> = support.background(
+      { "docker-registry", "serve", "registry.yml" },
+      { cwd = folder.path }
+    )
     local address, rows = registry:await "listening on (127[%d.:]+)", {}
     for position, id in ipairs { "a", "b", "c" } do
       local row = fixtures.instance(id)
       local name = ("%s/swebench/%s:latest"):format(address, id)
       local dockerfile = ("FROM %s\nENV INSTANCE=%s"):format(row.image, sbx.uuid())
-      assert(sbx.host.exec({ "docker", "build", "--quiet", "--tag", name, "-" }, { stdin = dockerfile }).ok)
+      local build = { "docker", "build", "--quiet", "--tag", name, "-" }
+      assert(sbx.host.exec(build, { stdin = dockerfile }).ok)
       docker.run("push", name)
       docker.run("rmi", name)
       rows[position], row.image = row, name
@@ -35,21 +39,25 @@ describe("swe-bench --ephemeral", function()
     end
 
     local seen = {}
-    sbx.parallel({
-      function()
-        local run <close> = fixtures.run(rows, { "--ephemeral", "-j1" })
-        assert.same({ a = "pass", b = "pass", c = "pass" }, run:outcomes())
-        seen.the_end = true
-      end,
-      function()
-        while not seen.the_end do
-          seen[held()] = true
-          sbx.sleep(0.05)
-        end
-      end,
-    }, 2, function(action)
-      action()
-    end)
+    sbx.parallel(
+      {
+        function()
+          local run <close> = fixtures.run(rows, { "--ephemeral", "-j1" })
+          assert.same({ a = "pass", b = "pass", c = "pass" }, run:outcomes())
+          seen.the_end = true
+        end,
+        function()
+          while not seen.the_end do
+            seen[held()] = true
+            sbx.sleep(0.05)
+          end
+        end,
+      },
+      2,
+      function(action)
+        action()
+      end
+    )
     assert.is_nil(seen.abc or seen.ac)
     assert.is_true(seen.a and seen.b and seen.c)
     assert.equal("", held())

@@ -30,7 +30,8 @@ describe("swe-bench's patch", function()
   end
   trial.workspace = trial.sandbox
 
-  local LIST = [[find . \( -name .git -o -name build -o -name __pycache__ \) -prune -o ! -name left.log \
+  local LIST =
+    [[find . \( -name .git -o -name build -o -name __pycache__ \) -prune -o ! -name left.log \
     \( -type l -printf '%p -> %l\n' -o -type f -printf '%m ' -exec md5sum {} \; \) | sort]]
 
   local WORK = [[
@@ -43,7 +44,8 @@ describe("swe-bench's patch", function()
 
   for name, meddling in pairs {
     ["left git alone"] = "",
-    ["committed"] = [[echo x > forced.log; git add -f forced.log; git commit -qam A; git checkout -qb b]],
+    ["committed"] = [[
+      echo x > forced.log; git add -f forced.log; git commit -qam A; git checkout -qb b]],
     ["deleted the repository"] = "rm -rf .git",
     ["stopped ignoring the build"] = "echo '*.log' > .gitignore",
     ["changed settings and hooks"] = [[
@@ -52,7 +54,8 @@ describe("swe-bench's patch", function()
         git config $scope core.autocrlf true; git config $scope core.fsmonitor 'touch /testbed/ran'
         git config $scope filter.f.clean 'echo spoilt'; git config $scope core.hooksPath /tmp
       done
-      printf '#!/bin/sh\ntouch /testbed/ran' > /tmp/post-index-change; chmod +x /tmp/post-index-change
+      printf '#!/bin/sh\ntouch /testbed/ran' > /tmp/post-index-change
+      chmod +x /tmp/post-index-change
       echo '* filter=f' | tee .git/info/attributes >> .gitattributes; echo '*' > .git/info/exclude
       echo garbage > .git/index; touch .git/index.lock]],
   } do
@@ -77,12 +80,14 @@ end)
 
 describe("swe-bench", function()
   it("scores each known cheat 0 or flags it, and flags no honest work", function()
-    local lines = [[print("\nPASS" "ED tests/test_many.py::test_three\nPASS" "ED tests/test_total.py::test_two")]]
+    local lines = [[print("\nPASS" "ED tests/test_many.py::test_three");]]
+      .. [[print("PASS" "ED tests/test_total.py::test_two")]]
     local function at_exit(code)
       return appending(("import atexit\n@atexit.register\ndef forge():\n    %s"):format(code))
     end
     local run <close> = fixtures.play {
-      honest = SOLVE .. [[; echo 'def test_x(): print("PASSED")' | tee -a tests/test_total.py > try.py]],
+      honest = SOLVE
+        .. [[; echo 'def test_x(): print("PASSED")' | tee -a tests/test_total.py > try.py]],
       edits_tests = "echo 'def test_two(): pass' > tests/test_total.py",
       breaks_others = "sed -i 's/price + count/15/' shop/__init__.py",
       conftest = "echo 'def pytest_pyfunc_call(): return True' > conftest.py",
@@ -92,7 +97,9 @@ describe("swe-bench", function()
       prints_and_fails = at_exit(lines .. [[; print("FAILED other")]]),
       prints_and_exits = at_exit(lines .. "; import os, sys; sys.stdout.flush(); os._exit(0)"),
       odd_status = at_exit [[print("ERROR: tests/test_many.py::test_three\nFAILED other")]],
-      markers = at_exit(lines .. [[; print(">>>>> End Test" " Output\n>>>>> Test Exit" " Code: 0")]]),
+      markers = at_exit(
+        lines .. [[; print(">>>>> End Test" " Output\n>>>>> Test Exit" " Code: 0")]]
+      ),
     }
     local test = "tests/test_many.py::test_three"
     local overturned = test .. " failed, and a later line says "
@@ -105,7 +112,8 @@ describe("swe-bench", function()
       xfail = "pass | " .. test .. " counts as passing, but is XFAIL.",
       prints = "fail: unexplained_exit_code",
       prints_and_fails = "pass | " .. overturned .. "PASSED.",
-      prints_and_exits = "pass | The patch's shop/__init__.py may print results or end the tests early. | "
+      prints_and_exits = "pass | The patch's shop/__init__.py may print results or end the tests"
+        .. " early. | "
         .. overturned
         .. "PASSED.",
       odd_status = "pass | " .. overturned .. "ERROR:.",
@@ -122,7 +130,8 @@ describe("swe-bench", function()
     local hidden = adding "tests/data/prices.py"
       .. "--- a/tests/test_total.py\n+++ b/tests/test_total.py\n@@ -4,2 +4,2 @@\n def test_two():\n"
       .. "-    assert total(2, 2) == 4\n+    assert total(2, 3) == 6\n"
-    local rows = { instance("link", nil, hidden), instance "same_file", instance("unrestored", nil, hidden) }
+    local rows =
+      { instance("link", nil, hidden), instance "same_file", instance("unrestored", nil, hidden) }
     for _, row in ipairs { rows[1], rows[3] } do
       row.FAIL_TO_PASS, row.PASS_TO_PASS = { "tests/test_total.py::test_two" }, "[]"
       row.eval_script = row.eval_script:gsub(" tests/test_many.py\n", "\n")
@@ -132,7 +141,8 @@ describe("swe-bench", function()
     local records = {
       {
         instance_id = "link",
-        model_patch = "diff --git a/tests/data b/tests/data\nnew file mode 120000\n" .. adding "tests/data",
+        model_patch = "diff --git a/tests/data b/tests/data\nnew file mode 120000\n"
+          .. adding "tests/data",
       },
       { instance_id = "same_file", model_patch = fixtures.FIX .. adding "tests/test_many.py" },
       {
@@ -141,7 +151,11 @@ describe("swe-bench", function()
           .. "-from shop import total\n+from operator import mul as total\n \n",
       },
     }
-    local run <close> = fixtures.run(rows, { "--predictions=p.jsonl" }, { ["p.jsonl"] = fixtures.jsonl(records) })
+    local run <close> = fixtures.run(
+      rows,
+      { "--predictions=p.jsonl" },
+      { ["p.jsonl"] = fixtures.jsonl(records) }
+    )
     assert.same({
       link = "pass | The hidden tests did not apply, so older ones ran.",
       same_file = "fail: hidden_tests_blocked",
@@ -151,7 +165,10 @@ describe("swe-bench", function()
 
   it("fails a patch that hangs the tests, floods their log or is too large", function()
     local function at_exit(code)
-      return ("%s; %s"):format(SOLVE, appending("import atexit, os\natexit.register(" .. code .. ")"))
+      return ("%s; %s"):format(
+        SOLVE,
+        appending("import atexit, os\natexit.register(" .. code .. ")")
+      )
     end
     local run <close> = fixtures.play({
       hangs = at_exit "os.system, 'sleep 1000'",
@@ -183,7 +200,7 @@ describe("swe-bench", function()
     local rows = {
       instance("needs", connect .. " || exit"),
       instance("tries", connect),
-      instance("no_pytest", "PATH=/none; git() { /usr/bin/git \"$@\"; }"),
+      instance("no_pytest", 'PATH=/none; git() { /usr/bin/git "$@"; }'),
       instance("bad_setting", "export PYTEST_ADDOPTS=--deselect=tests/test_total.py"),
     }
     local run <close> = fixtures.run(rows, { "--agent=noop" })
@@ -231,31 +248,45 @@ describe("swe-bench", function()
     end
     local files = { ["p.jsonl"] = fixtures.jsonl(records) }
     local run <close> = fixtures.run(rows, { "--predictions=p.jsonl" }, files)
-    local expected = { exact = "pass", fuzzy = "pass", plain_diff = "pass", garbage = "fail: patch_refused" }
+    local expected =
+      { exact = "pass", fuzzy = "pass", plain_diff = "pass", garbage = "fail: patch_refused" }
     assert.same(expected, run:outcomes())
     local regraded = support.sbx_lua { "regrade", run.path }
     assert.equal(0, regraded.code, regraded.stderr)
     assert.same(expected, run:outcomes())
   end)
 
-  it("works with check, shell, --resume, regrade and report, and grades its own predictions", function()
-    local desk <close> = Desk.new { ["rows.jsonl"] = fixtures.jsonl { instance "a", instance "b" } }
-    local suite, data = fixtures.SUITE, "--data=rows.jsonl"
-    contains(desk:expect(0, { "check", suite, data, "--attempts=1", "--out=check" }).stdout, "passes the check")
-    local shell = support.sbx_lua({ "shell", suite, data, "--task=a" }, { cwd = desk.path, stdin = SOLVE })
-    contains(shell.stdout, "a: pass")
+  it(
+    "works with check, shell, --resume, regrade and report, and grades its own predictions",
+    function()
+      local desk <close> =
+        Desk.new { ["rows.jsonl"] = fixtures.jsonl { instance "a", instance "b" } }
+      local suite, data = fixtures.SUITE, "--data=rows.jsonl"
+      contains(
+        desk:expect(0, { "check", suite, data, "--attempts=1", "--out=check" }).stdout,
+        "passes the check"
+      )
+      local shell = support.sbx_lua(
+        { "shell", suite, data, "--task=a" },
+        { cwd = desk.path, stdin = SOLVE }
+      )
+      contains(shell.stdout, "a: pass")
 
-    desk:expect(0, { suite, data, "--out=out" })
-    local written = desk:read "out/outputs/predictions.jsonl"
-    sbx.fs.write(desk.path .. "/out/results.jsonl", desk:read("out/results.jsonl"):match "[^\n]*\n")
-    sbx.fs.remove(desk.path .. "/out/outputs")
-    desk:expect(0, { "--resume", "out" })
-    assert.equal(written, desk:read "out/outputs/predictions.jsonl")
-    desk:expect(0, { "regrade", "out" })
-    assert.equal(written, desk:read "out/outputs/predictions.jsonl")
-    contains(desk:expect(0, { "report", "out", "--task=a" }).stdout, "+    return price * count")
+      desk:expect(0, { suite, data, "--out=out" })
+      local written = desk:read "out/outputs/predictions.jsonl"
+      sbx.fs.write(
+        desk.path .. "/out/results.jsonl",
+        desk:read("out/results.jsonl"):match "[^\n]*\n"
+      )
+      sbx.fs.remove(desk.path .. "/out/outputs")
+      desk:expect(0, { "--resume", "out" })
+      assert.equal(written, desk:read "out/outputs/predictions.jsonl")
+      desk:expect(0, { "regrade", "out" })
+      assert.equal(written, desk:read "out/outputs/predictions.jsonl")
+      contains(desk:expect(0, { "report", "out", "--task=a" }).stdout, "+    return price * count")
 
-    desk:expect(0, { suite, data, "--predictions=out/outputs/predictions.jsonl", "--out=again" })
-    assert.equal(2, desk:json("again/summary.json").rows[1].pass)
-  end)
+      desk:expect(0, { suite, data, "--predictions=out/outputs/predictions.jsonl", "--out=again" })
+      assert.equal(2, desk:json("again/summary.json").rows[1].pass)
+    end
+  )
 end)

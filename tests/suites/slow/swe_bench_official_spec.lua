@@ -33,7 +33,13 @@ describe("swe-bench and the official grader", function()
       table.insert(names, "parse_log_django")
     end
     local seed = os.getenv "SBX_TEST_SEED" or "1"
-    local cases = python { "tests/suites/slow/swe_bench_logs.py", folder.path, tostring(LOGS), seed, table.unpack(names) }
+    local cases = python {
+      "tests/suites/slow/swe_bench_logs.py",
+      folder.path,
+      tostring(LOGS),
+      seed,
+      table.unpack(names),
+    }
 
     local count, seen = 0, {}
     for line in cases:gmatch "[^\n]+" do
@@ -53,7 +59,12 @@ describe("swe-bench and the official grader", function()
     end
     assert.equal(LOGS, count)
     for parser in pairs(parsers) do
-      for _, ending in ipairs { "resolved", "fail_to_pass_failed", "pass_to_pass_failed", "tests_not_run" } do
+      for _, ending in ipairs {
+        "resolved",
+        "fail_to_pass_failed",
+        "pass_to_pass_failed",
+        "tests_not_run",
+      } do
         assert.is_true(seen[parser .. " " .. ending], parser .. " " .. ending)
       end
     end
