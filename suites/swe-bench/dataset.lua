@@ -63,6 +63,7 @@ local function task_of(row)
   if type(row) ~= "table" then
     return nil, "an instance must be an object"
   end
+  ---@type table<string, any>
   local task = { id = row.instance_id, has_assets = has_any(row.image_assets) }
   for _, field in ipairs(TEXTS) do
     if not is_text(row[field]) then
