@@ -13,6 +13,8 @@ When the task is done, say so in a reply that has no command in it.]]
 local CUT_SHORT = "Your reply was cut off at its length limit. Go on, in smaller steps."
 local BAD_CALL = "Nothing was run: your tool call could not be read. Call the bash tool again, "
   .. "through the tool-calling interface and not in your text. If you are done, say only that."
+local UNCLOSED = "Nothing was run: the block has no closing ```. Send it again, whole. "
+  .. "If the command itself holds ```, fence it with ````."
 local NO_ANSWER = "Your reply had no text. Go on with the task, or say that it is done."
 local HOW_TO_CALL = 'Send {"command": "..."}.'
 
@@ -101,27 +103,18 @@ MODES.native = {
 
 local SHELL_LANGUAGES = { bash = true, sh = true, shell = true }
 
----The shell blocks of a reply, outside its thinking, and whether the last is left open.
+---The shell blocks of a reply, and whether one is left open.
 ---@param content string
 ---@return string[], boolean
 local function fenced_commands(content)
-  content = sbx.text.clean(content):gsub("^%s*<think>.-</think>", "")
-  local commands, block = {}, nil
-  for line in content:gmatch("[^\n]*") do
-    -- On a long line, the pattern would take time in the square of its length.
-    local ticks, language = (#line < 1000 and line or ""):match("^%s*(```+)%s*(%S*)%s*$")
-    if not block then
-      block = ticks and { ticks = ticks, is_shell = SHELL_LANGUAGES[language:lower()], lines = {} }
-    elseif ticks and #ticks >= #block.ticks and language == "" then
-      if block.is_shell then
-        table.insert(commands, table.concat(block.lines, "\n"))
-      end
-      block = nil
-    else
-      table.insert(block.lines, line)
+  local commands, unclosed = {}, false
+  for _, block in ipairs(sbx.reply.blocks(content)) do
+    if SHELL_LANGUAGES[block.language] then
+      table.insert(commands, (block.code:gsub("\n$", "")))
+      unclosed = unclosed or not block.closed
     end
   end
-  return commands, block ~= nil and block.is_shell == true
+  return commands, unclosed
 end
 
 MODES.fenced = {
@@ -130,7 +123,7 @@ MODES.fenced = {
   act = function(reply, talk, run_command)
     local commands, unclosed = fenced_commands(reply.text)
     if unclosed then
-      talk:say "Nothing was run: the block has no closing ```. Send it again, whole."
+      talk:say(UNCLOSED)
     elseif #commands > 1 then
       talk:say(run_command(commands[1]) .. "\nOnly the first block was run. Send one at a time.")
     elseif #commands == 1 then
@@ -162,9 +155,9 @@ end
 ---@return string? reason
 ---@return string advice
 local function slip_in(reply, mode)
-  local is_blank = not reply.text:find "%S"
+  local is_blank = not sbx.reply.without_thoughts(reply.text):find "%S"
   -- An answer, or the thinking before it, may well quote JSON. A call is the last thing said.
-  local last_words = is_blank and reply.reasoning or reply.text
+  local last_words = reply.text:find "%S" and reply.text or reply.reasoning
   local has_stray_call = has_any(reply.text .. reply.reasoning, CALL_MARKUP)
     or last_words:sub(-100):find "}[%s`%]]*$" and has_any(last_words, CALL_JSON)
   if reply.finish == "bad_call" or mode.tools and has_stray_call then

@@ -48,11 +48,10 @@ return sbx.suite {
     return verdict
   end,
 
-  grade = function(task, submission, trial)
-    local files = type(submission) == "string" and whole_files.parse(submission, task.solution)
+  grade = whole_files.reading(function(task, files, trial)
     local grader <close> = trial:sandbox { cwd = task.folder }
-    return grading.verdict(task, files or submission, grader, trial.options.test_timeout)
-  end,
+    return grading.verdict(task, files, grader, trial.options.test_timeout)
+  end),
 
   metrics = function(row, options)
     local rates = {}

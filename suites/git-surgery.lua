@@ -43,6 +43,8 @@ return sbx.suite {
   end,
 
   grade = function(task, submission, trial)
-    return score(scenarios.get(task.id, trial), submission, trial)
+    local verdict, account = score(scenarios.get(task.id, trial), submission, trial)
+    trial:save(("submission-%d.diff"):format(trial.turn), account)
+    return verdict
   end,
 }

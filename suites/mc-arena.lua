@@ -27,6 +27,7 @@ return sbx.suite {
   end,
 
   run = function(task, trial)
+    script.check_image(trial)
     return trial:ask { prompt = task.prompt, reference = task.reference }
   end,
 

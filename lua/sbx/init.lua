@@ -7,6 +7,7 @@ local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
 local images = require "sbx.sandbox.image"
 local json = require "sbx.util.json"
+local reply_text = require "sbx.model.reply_text"
 local text = require "sbx.util.text"
 local trees = require "sbx.host.tree"
 
@@ -56,6 +57,12 @@ local sbx = {
   json = { encode = json.encode, decode = json.decode, array = json.array, null = json.null },
   ---@class sbx.png
   png = { encode = require("sbx.host.png").encode },
+  ---@class sbx.reply
+  reply = {
+    without_thoughts = reply_text.without_thoughts,
+    blocks = reply_text.blocks,
+    files = require("sbx.model.reply_files").read,
+  },
   ---@class sbx.text
   text = {
     valid = text.valid,

@@ -18,51 +18,41 @@ function whole_files.render(tree, paths)
   return table.concat(blocks, "\n")
 end
 
----The file that a line above a fence names, whatever Markdown is wrapped around it.
----@param line string
----@param editable string[]
----@return string?
-local function path_named_by(line, editable)
-  local name = #line < 500 and line:match "^[%s#*`]*([%w_./-]+%.%w+)[%s*`:]*$"
-  name = name and name:gsub("^%./", "")
-  for _, path in ipairs(editable) do
-    if name == path:match "[^/]*$" then
-      return path
-    end
-  end
-  return name and not ("/" .. name):find "/%.?%.?/" and name or nil
-end
+local UNREADABLE = "Your reply could not be read, so nothing was tested: %s. %s"
+local PARTLY_READ = "Your reply may not have been read as you meant it: %s. %s\n\n%s"
+local HOW = "Give each file's path alone on a line, and then the whole file in a fenced block. "
+  .. "The files are: %s."
 
----The files in a reply. Where one is given twice, the last stands.
----@param reply string
----@param editable string[]
----@return sbx.Tree
-function whole_files.parse(reply, editable)
-  local files, above, block, unnamed = sbx.tree(), "", nil, {}
-  reply = sbx.text.clean(reply)
-  for line in (reply:match "^%s*<think>.-</think>(.*)" or reply):gmatch "[^\n]*" do
-    local fence, language = line:match "^(```+)%s*(%S*)"
-    if fence and not block then
-      block = { fence = fence, path = path_named_by(above, editable) }
-    elseif block and fence and #fence >= #block.fence and language == "" then
-      local content = table.concat(block, "\n") .. "\n"
-      if block.path then
-        files:write(block.path, content)
-      else
-        unnamed[#unnamed + 1] = content
-      end
-      block, above = nil, ""
-    elseif block then
-      block[#block + 1] = line
-    elseif line:find "%S" then
-      above = line
+---@alias polyglot.Grade fun(task: polyglot.Task, submission: any, trial: sbx.Trial): sbx.Verdict
+
+---Makes a grader of files take a reply as well.
+---@param grade polyglot.Grade
+---@return polyglot.Grade
+function whole_files.reading(grade)
+  return function(task, submission, trial)
+    if type(submission) ~= "string" then
+      return grade(task, submission, trial)
     end
+    local stubs, how = sbx.tree(), HOW:format(table.concat(task.solution, ", "))
+    for _, path in ipairs(task.solution) do
+      stubs:write(path, task.files:read(path) or "")
+    end
+    local files, problem = sbx.reply.files(submission, stubs)
+    if not files then
+      return {
+        score = 0,
+        reason = "unreadable_reply",
+        feedback = UNREADABLE:format(problem, how),
+        details = { language = task.language, problem = problem },
+      }
+    end
+    local verdict = grade(task, files, trial)
+    if problem and verdict.score < 1 then
+      verdict.feedback = PARTLY_READ:format(problem, how, verdict.feedback or "")
+      verdict.details.problem = problem
+    end
+    return verdict
   end
-  -- With one file to edit and one block, the name goes without saying.
-  if #editable == 1 and #unnamed == 1 and not next(files.entries) then
-    files:write(editable[1], unnamed[1])
-  end
-  return files
 end
 
 return whole_files

@@ -14,7 +14,7 @@ local OBJECT_FILES = {
 
 ---@param task surgery.Task
 ---@return table<string, string>
-local function git_folders(task)
+function evidence.git_folders(task)
   return task.scored or { repo = "project/.git" }
 end
 
@@ -23,7 +23,7 @@ end
 ---@return sbx.Tree?, string? message
 function evidence.collect(task, box)
   local include = {}
-  for _, folder in pairs(git_folders(task)) do
+  for _, folder in pairs(evidence.git_folders(task)) do
     for _, part in ipairs { "/objects/*", "/refs/*", "/packed-refs" } do
       table.insert(include, folder .. part)
     end
@@ -44,10 +44,11 @@ local function is_admissible(path, content)
   return path == "packed-refs" or (path:find("^refs/") and content:find("^" .. ID)) ~= nil
 end
 
+---The objects and refs of one git folder.
 ---@param submission sbx.Tree
 ---@param folder string
 ---@return sbx.Tree
-local function admissible_part(submission, folder)
+function evidence.part(submission, folder)
   local part, prefix = sbx.tree(), folder .. "/"
   for path, entry in pairs(submission.entries) do
     local inner = path:sub(1, #prefix) == prefix and path:sub(#prefix + 1)
@@ -67,9 +68,9 @@ end
 ---@return table<string, surgery.Repository>?, string? problem
 function evidence.restore(task, submission, site)
   local repositories = {}
-  for name, folder in pairs(git_folders(task)) do
+  for name, folder in pairs(evidence.git_folders(task)) do
     local repository = site:init(name .. ".git")
-    local uploaded, problem = site.box:upload(admissible_part(submission, folder), repository.path)
+    local uploaded, problem = site.box:upload(evidence.part(submission, folder), repository.path)
     if not uploaded then
       return nil, problem
     end

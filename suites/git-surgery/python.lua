@@ -68,4 +68,11 @@ function python.behaves(box, files, examples, timeout)
   return true
 end
 
+---Whether right code would be found to behave. If not, every submission would fail.
+---@param box sbx.Sandbox
+---@return boolean
+function python.works(box)
+  return python.behaves(box, { ["right.py"] = "ONE = 1\n" }, { ["right.ONE"] = 1 }, 60)
+end
+
 return python

@@ -2,6 +2,7 @@
 -- copied, so that the agent finds no trace of how they were made.
 local Random = require "git-surgery.random"
 local Site = require "git-surgery.site"
+local python = require "git-surgery.python"
 
 local scenarios = {}
 
@@ -50,6 +51,9 @@ function scenarios.get(id, trial)
   local key = ("%s:%d"):format(id, trial.seed)
   if not built[key] then
     local box <close> = trial:sandbox()
+    if not python.works(box) then
+      trial:abort("broken_image", "python3 cannot run right code in this image, under these limits")
+    end
     built[key] = scenarios.build(id, trial.seed, box)
   end
   return built[key]

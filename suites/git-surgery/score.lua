@@ -1,6 +1,7 @@
 -- Scores a submission: the weights of the checkpoints it meets, less a penalty for the shortcut.
 local Repository = require "git-surgery.repository"
 local Site = require "git-surgery.site"
+local changes = require "git-surgery.changes"
 local evidence = require "git-surgery.evidence"
 local python = require "git-surgery.python"
 
@@ -65,6 +66,7 @@ end
 ---@param submission sbx.Tree
 ---@param trial sbx.Trial
 ---@return sbx.Verdict
+---@return string account of the submission, for a person
 return function(scenario, submission, trial)
   local site, runner = Site.new(trial:sandbox()), nil
   local _ <close> = site.box
@@ -72,7 +74,8 @@ return function(scenario, submission, trial)
   local final, problem = evidence.restore(scenario.task, submission, site)
   if not final then
     local details = { git_version = git_version, problem = problem }
-    return { score = 0, reason = "corrupt_repository", feedback = problem, details = details }
+    return { score = 0, reason = "corrupt_repository", feedback = problem, details = details },
+      tostring(problem)
   end
 
   ---@cast final surgery.Final
@@ -86,5 +89,5 @@ return function(scenario, submission, trial)
   if runner then
     runner:close()
   end
-  return verdict
+  return verdict, changes.describe(scenario, submission, final)
 end

@@ -3,9 +3,6 @@ local render = require "mc-arena.render"
 
 local keep = {}
 
----@type table<sbx.Trial, integer>
-local turns = setmetatable({}, { __mode = "k" })
-
 ---@param build arena.Shape
 ---@return string
 local function json_of(build)
@@ -23,26 +20,25 @@ local function keep_build(trial, build)
   if not build or build.count == 0 then
     return "no_blocks"
   end
-  trial:save(("blocks-%d.json"):format(turns[trial]), json_of(build))
+  trial:save(("blocks-%d.json"):format(trial.turn), json_of(build))
   local drawn, pictures = pcall(render.pictures, build)
   if not drawn then
     trial:log("The pictures could not be drawn: " .. tostring(pictures))
     return "render_error"
   end
   for view, png in pairs(pictures) do
-    trial:save(("%s-%d.png"):format(view, turns[trial]), png)
+    trial:save(("%s-%d.png"):format(view, trial.turn), png)
   end
 end
 
----Call it once a turn: the files are numbered as the submissions are.
+---The files are numbered as the submissions are.
 ---@param trial sbx.Trial
 ---@param source? string
 ---@param build? arena.Shape
 ---@param details table gains `render_status`, and any `skip_reason`
 function keep.files(trial, source, build, details)
-  turns[trial] = (turns[trial] or 0) + 1
   if source then
-    trial:save(("build-%d.py"):format(turns[trial]), source)
+    trial:save(("build-%d.py"):format(trial.turn), source)
   end
   details.skip_reason = keep_build(trial, build)
   details.render_status = details.skip_reason and "skipped" or "rendered"

@@ -9,8 +9,14 @@ local SANDBOX = {
   read_only = true,
   tmpfs = { ["/work"] = "16m", ["/tmp"] = "64m" },
 }
-local FIND_PYTHON = { "uv", "python", "find", "--no-project", "--offline", ">=3.11" }
 local RUN = { "uv", "run", "--no-project", "--offline", "build.py" }
+local RIGHT_SCRIPT = [[
+# /// script
+# requires-python = ">=3.11"
+# ///
+import json
+print(json.dumps([]))
+]]
 local FEEDBACK_BYTES = 4000
 
 ---@param status string
@@ -45,22 +51,18 @@ end
 
 ---@param source string
 ---@param trial sbx.Trial
+---@param timeout number
 ---@return string? stdout
 ---@return arena.Fault?
-function script.run(source, trial)
+local function run(source, trial, timeout)
   local box <close> = trial:sandbox(SANDBOX)
-  -- Asked first, or an unfit image would look like a script that fails.
-  local python = box:exec(FIND_PYTHON)
-  if not python.ok then
-    sbx.usage_error("the image needs uv and Python 3.11 or later: %s", python.stderr)
-  end
   local written, problem = box:write("build.py", source)
   if not written then
     return nil, fault("script_error", "The script could not be saved: %s", problem)
   end
 
   local survived, result = pcall(box.exec, box, RUN, {
-    timeout = trial.options.script_timeout,
+    timeout = timeout,
     max_output = { stdout = "8m", stderr = "256k" },
     on_overflow = "kill",
   })
@@ -71,6 +73,32 @@ function script.run(source, trial)
   end
   local failed = fault_of(result)
   return not failed and result.stdout or nil, failed
+end
+
+---@type table<table, true> by a run's options
+local checked = setmetatable({}, { __mode = "k" })
+
+---Raises unless a right script can run, or an unfit image would look like a script that fails.
+---@param trial sbx.Trial
+function script.check_image(trial)
+  if not checked[trial.options] then
+    local _, failed = run(RIGHT_SCRIPT, trial, 60)
+    if failed then
+      local problem =
+        "the image needs uv and Python 3.11 or later, and limits that let them run: %s"
+      sbx.usage_error(problem, failed.feedback)
+    end
+    checked[trial.options] = true
+  end
+end
+
+---@param source string
+---@param trial sbx.Trial
+---@return string? stdout
+---@return arena.Fault?
+function script.run(source, trial)
+  script.check_image(trial)
+  return run(source, trial, trial.options.script_timeout)
 end
 
 return script

@@ -99,6 +99,17 @@ describe("the bash agent", function()
     end
   end)
 
+  it("runs no fenced command that the model only thought of", function()
+    local endpoint <close> = model.serve {
+      model.says "```bash\necho rejected\n```\nNo.\n</think>\n```bash\necho '</think>'\n```",
+      model.says "<think>```bash\necho rejected\n```",
+      DONE,
+    }
+    local _ <close> = work(endpoint, { "--tool-mode=fenced" })
+    assert.equal("</think>\n[exit status 0]", endpoint:heard(2))
+    contains(endpoint:heard(3), "Your reply had no text")
+  end)
+
   it("reads fenced commands for a model with no tool calls", function()
     local endpoint <close> = model.serve {
       model.says "<think>```bash\nno\n```</think>\r\n```c\nno\n```\n```Bash\r\necho 1\r\n```",

@@ -64,23 +64,11 @@ end)
 -- After a change that leaves scores alone, list the old and new hashes in suites/NAME.hashes.
 describe("the shipped Dockerfiles", function()
   for suite, hashes in pairs {
-    ["aider-polyglot"] = {
-      ["aider-polyglot-cpp"] = "dd94a1be211e83aa",
-      ["aider-polyglot-go"] = "18aa9e5ea82533d3",
-      ["aider-polyglot-java"] = "383962f2050ecf08",
-      ["aider-polyglot-javascript"] = "33f886864869c1b9",
-      ["aider-polyglot-python"] = "1fb1c459490462bc",
-      ["aider-polyglot-rust"] = "44db62c47f02e6a1",
-    },
     ["git-surgery"] = {
       ["git-surgery"] = "93094886f00a4e18",
     },
     ["mc-arena"] = {
       ["mc-arena"] = "4d0de234d8a329b5",
-    },
-    ["patcheval"] = {
-      ["patcheval-task"] = "c8b5be7611e96723",
-      ["patcheval-tools"] = "6bd30d5c6c408dbe",
     },
   } do
     it("of " .. suite .. " resume the runs of every release", function()

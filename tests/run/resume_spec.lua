@@ -164,22 +164,31 @@ describe("a folder from the first release", function()
     return runs.within(folder)
   end
 
+  local function released_run_of(name, hash)
+    local run = released_run()
+    rewrite(run, "run.json", function(source)
+      local record = sbx.json.decode(source)
+      record.suite = { name = name, hash = hash, options = {} }
+      return sbx.json.encode(record)
+    end)
+    return run
+  end
+
   -- After a change that leaves a suite's scores alone, add its new hash to suites/NAME.hashes.
-  for name, hash in pairs {
-    ["aider-polyglot"] = "c8f6470e7599d19d",
-    ["git-surgery"] = "ac011e5a9899862a",
-    ["mc-arena"] = "3b53c1e93b3cd993",
-    ["patcheval"] = "246ca8a79c6c7964",
-  } do
+  for name, hash in pairs { ["git-surgery"] = "ac011e5a9899862a", ["mc-arena"] = "3b53c1e93b3cd993" } do
     it("is taken by today's " .. name, function()
-      local run <close> = released_run()
-      rewrite(run, "run.json", function(source)
-        local record = sbx.json.decode(source)
-        record.suite = { name = name, hash = hash, options = {} }
-        return sbx.json.encode(record)
-      end)
+      local run <close> = released_run_of(name, hash)
       assert.equal(0, run:resume({ "--show-config" }).code, run.stderr)
       assert.matches("pids +99 +SBX_PIDS", run.stdout)
+    end)
+  end
+
+  for name, hash in pairs { ["aider-polyglot"] = "c8f6470e7599d19d", patcheval = "246ca8a79c6c7964" } do
+    it("is refused by today's stricter " .. name .. ", which says how to go on", function()
+      local run <close> = released_run_of(name, hash)
+      assert.equal(2, run:resume({ "--show-config" }).code, run.stderr)
+      contains(run.stderr, ("sbx-lua OLD/%s.lua --resume "):format(name))
+      assert.matches("sbx%-lua regrade %S+/out %-%-suite /", run.stderr)
     end)
   end
 

@@ -91,6 +91,7 @@ describe("mc-arena's pictures", function()
     sbx.png.encode = error
     local saved, details = {}, {}
     local trial = {
+      turn = 1,
       log = function() end,
       save = function(_, name)
         table.insert(saved, name)

@@ -55,12 +55,19 @@ assert [name for _, name in socket.if_nameindex()] == ["lo"]
     assert.same({ confined = "pass" }, outcomes_of { confined = asserts .. COLUMN })
   end)
 
+  it("has its tools in a login shell", function()
+    local box <close> = sbx.sandbox { image = { dockerfile = "dockerfiles/mc-arena.Dockerfile" } }
+    assert.is_true(box:exec({ "bash", "-lc", "uv --version && python3 --version" }).ok)
+  end)
+
   it("uses a ready image, and does not blame the model for one without uv", function()
     local image = sbx.image { dockerfile = "dockerfiles/mc-arena.Dockerfile" }
     local ready <close> = fixtures.run { "--task=chessboard", "--image", image.name }
     assert.equal("pass", ready:result().outcome)
-    local bare <close> = fixtures.run { "--task=chessboard", "--image", support.BASE.from }
-    assert.equal("error", bare:result().outcome)
+    local endpoint <close> = model.serve { answers(COLUMN) }
+    local bare <close> =
+      fixtures.run(endpoint:flags { "--task=chessboard", "--image", support.BASE.from })
+    assert.same({ "error", 0 }, { bare:result().outcome, #endpoint:requests() })
     contains(bare:result().error.message, "the image needs uv")
   end)
 end)

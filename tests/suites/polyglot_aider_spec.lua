@@ -41,39 +41,35 @@ describe("the aider protocol", function()
     assert.same({ pass_rate_1 = 0, pass_rate_2 = 100 }, row.metrics)
     contains(run.stdout, "pass_rate_2")
   end)
-end)
 
-describe("files in a reply", function()
-  local function parsed(reply, editable)
-    local tree, files = whole_files.parse(reply, editable or { "src/a.rs", "b.rs" }), {}
-    for _, path in ipairs(tree:paths()) do
-      files[path] = tree:read(path)
-    end
-    return files
-  end
+  local RIGHT = '```python\ndef shout(words):\n    return words and words.upper() + "!"\n```\n'
 
-  it("are found under a name in any Markdown, and the last of two stands", function()
-    local reply = "**a.rs**\r\n\r\n```rust\r\nfirst\r\n```\r\n### `b.rs`:\n```\nb\n```\n"
-      .. "./src/a.rs\n```\nsecond\n```\nsrc/new.rs\n```\nnew\n```"
-    assert.same(
-      { ["src/a.rs"] = "second\n", ["b.rs"] = "b\n", ["src/new.rs"] = "new\n" },
-      parsed(reply)
-    )
+  it("says that a reply cannot be read, and takes a file amid thoughts and examples", function()
+    local draft = "shout.py\n```python\ndraft\n```\n</think>\n"
+    local usage = "Use it so:\n```python\nprint(shout('a'))\n```"
+    local endpoint <close> = model.serve {
+      model.says(draft .. "That should do."),
+      model.says(draft .. "File: shout.py\n" .. RIGHT .. usage),
+    }
+    local run <close> = aider(endpoint:flags { "--task=python/shout" })
+    contains(endpoint:heard(2), "could not be read, so nothing was tested: it has no fenced block")
+    contains(endpoint:heard(2), "The files are: shout.py.")
+    assert.same({ { score = 0, reason = "unreadable_reply" }, { score = 1 } }, run:result().turns)
   end)
 
-  it("are not taken from thinking, an open fence, or a path that climbs", function()
-    local reply = "<think>b.rs\n```\nx\n```</think>../up.rs\n```\nx\n```\nb.rs\n```\ncut off"
-    assert.same({}, parsed(reply))
+  it("keeps the second try after a reply that stops at the output limit", function()
+    local endpoint <close> = model.serve {
+      model.says("shout.py\n```python\ndef shout(", { finish_reason = "length" }),
+      model.says(RIGHT),
+    }
+    local run <close> = aider(endpoint:flags { "--task=python/shout" })
+    contains(endpoint:heard(2), "cut off at its length limit")
+    contains(endpoint:heard(2), "a block has no closing fence")
+    assert.same({ ["python/shout"] = "pass" }, run:outcomes())
   end)
 
-  it("need no name when there is one file and one block", function()
-    assert.same({ ["b.rs"] = "only\n" }, parsed("Sure!\n```rust\nonly\n```", { "b.rs" }))
-    assert.same({}, parsed("```\none\n```\n```\ntwo\n```", { "b.rs" }))
-  end)
-
-  it("come back as they were written, fences of their own included", function()
-    local content = "doc\n```\nexample\n```\n"
-    local message = whole_files.render(sbx.tree { ["b.rs"] = content }, { "b.rs" })
-    assert.same({ ["b.rs"] = content }, parsed(message))
+  it("shows files so that they can be read back, fences of their own included", function()
+    local files = sbx.tree { ["b.rs"] = "doc\n```\nexample\n```\n" }
+    assert.same(files, (sbx.reply.files(whole_files.render(files, { "b.rs" }), files)))
   end)
 end)

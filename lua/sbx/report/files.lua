@@ -174,7 +174,7 @@ end
 ---@param paths table<string, string>
 ---@return boolean
 local function is_shown_by_another(name, paths)
-  local stem = name:match "^(submission%-%d+)%.txt$"
+  local stem = name:match "^(submission%-%d+)%.txt$" or name:match "^(submission%-%d+)%.tar$"
   return name == START
     or name == "prompt.json" and paths["trajectory.json"] ~= nil
     or stem ~= nil and (paths[stem .. ".patch"] or paths[stem .. ".diff"]) ~= nil

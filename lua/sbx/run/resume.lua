@@ -40,14 +40,23 @@ end
 ---Raises a usage error if there are any.
 ---@param stored sbx.StoredRun
 ---@param changes string[]
-local function refuse(stored, changes)
+---@param mend? string
+local function refuse(stored, changes, mend)
   if changes[1] then
-    local mend = "undo that, or start a new run"
+    mend = mend or "undo that, or start a new run"
     errors.usage("cannot resume %s: %s; %s", stored.path, table.concat(changes, "; "), mend)
   end
 end
 
 -- The suite, the agent and the flags
+
+local AFTER_SUITE_CHANGE = [[
+one run's trials must all be graded alike.
+To finish the run, name the suite as it was (a shipped one is in suites/ of the sbx-lua that began it):
+  sbx-lua OLD/%s --resume %s
+To have today's suite grade what the run has saved, with no new work by the model:
+  sbx-lua regrade %s --suite %s
+Or start a new run.]]
 
 ---@param stored sbx.StoredRun
 ---@param suite sbx.Suite
@@ -60,7 +69,9 @@ function resume.check_suite(stored, suite, script)
   local old, new = was.hash:sub(1, HASH_SHOWN), scripts.hash(script, stored.path):sub(1, HASH_SHOWN)
   if not scripts.score_alike(script, old, new) then
     local what = ("the suite has changed (%s, or the folder of that name): its hash"):format(script)
-    refuse(stored, { change(what, old, new) })
+    local run, today = text.shell_word(stored.path), fs.real_path(script) or script
+    local mend = AFTER_SUITE_CHANGE:format(today:match "[^/]*$", run, run, text.shell_word(today))
+    refuse(stored, { change(what, old, new) }, mend)
   end
 end
 

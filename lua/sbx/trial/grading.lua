@@ -87,6 +87,7 @@ end
 ---@return sbx.Verdict
 ---@return boolean is_final
 function grading.turn(trial, state, number, submission, problem)
+  trial.turn = number
   local verdict = submission
       and ask_suite(state, "grade", state.setup.suite.grade, trial.task, submission, trial)
     or {
@@ -107,6 +108,7 @@ end
 ---@return sbx.Verdict
 ---@return boolean is_final
 function grading.live_turn(trial, state, number, box, verify)
+  trial.turn = number
   local _ <close> = state.sandboxes:log_commands(box)
   return conclude(trial, state, number, ask_suite(state, "verify", verify, box))
 end

@@ -14,11 +14,12 @@ local trees = require "sbx.host.tree"
 local validate = require "sbx.util.validate"
 
 ---These end a turn, but the model may do better in the next.
-local SLIPS = { empty_reply = true, bad_tool_call = true }
+local SLIPS = { empty_reply = true, bad_tool_call = true, reply_size = true }
 
 ---@class sbx.Trial
 ---@field task sbx.Task
 ---@field attempt integer from 1
+---@field turn? integer the one that `grade` or `verify` is grading, from 1
 ---@field agent string its name
 ---@field model? string its name, if the trial has one
 ---@field seed integer the run's
@@ -29,6 +30,7 @@ local Trial = { __name = "sbx.Trial" }
 Trial.__index = Trial
 
 local NO_FEEDBACK = "That does not pass yet. Find what is wrong and mend it."
+local TOO_LONG = "Your reply was cut off at its length limit, so keep the next one shorter.\n\n"
 
 local ASSIGNMENT = {
   prompt = validate.string,
@@ -197,6 +199,9 @@ local function take_turns(trial, assignment, box, play)
       break
     end
     turn.prompt = verdict.feedback or NO_FEEDBACK
+    if state.cut_off == "reply_size" then
+      turn.prompt = TOO_LONG .. turn.prompt
+    end
   end
   if not is_final then
     supervisor.check_model_was_asked(turn)

@@ -283,13 +283,39 @@ describe("a run folder of the release #folders", function()
     local scratch <close> = release.scratch()
     scratch:released(words "git-surgery --out=out --task=bisect-the-regression --seed=3")
     assert_reports(scratch)
-    scratch:today { "regrade", "out" }
+    scratch:today { "regrade", "out", "--suite=git-surgery" }
     assert.same({ pass = 1 }, scratch:outcomes())
     scratch:remove "out"
     scratch:released(words "git-surgery --out=out --task=bisect-the-regression --seed=3")
     -- As if the run had been killed before its first result.
     scratch:write("out/results.jsonl", "")
-    scratch:today { "--resume", "out" }
+    scratch:today { "git-surgery", "--resume", "out" }
     assert.same({ pass = 1 }, scratch:outcomes())
   end)
+
+  local POLYGLOT = release.ROOT .. "/tests/suites/fixtures/polyglot"
+  for _, call in ipairs {
+    { "aider-polyglot", "--data", POLYGLOT },
+    { "aider-polyglot", "--data", POLYGLOT, "--protocol=aider" },
+    { "patcheval" },
+  } do
+    local name = call[1]
+    it(("goes on as the refusal says, with the stricter %s #stricter"):format(name), function()
+      local scratch <close> = release.scratch()
+      scratch:released { name, "--out=out", "--limit=1", table.unpack(call, 2) }
+      assert_reports(scratch)
+      local function assert_regraded()
+        contains(scratch:today { "regrade", "out", "--suite", name }, "Graded again: 1 trial")
+        assert.same({ pass = 1 }, scratch:outcomes())
+      end
+      assert_regraded()
+
+      scratch:remove "out"
+      scratch:released { name, "--out=out", "--limit=1", table.unpack(call, 2) }
+      scratch:write("out/results.jsonl", "")
+      scratch:today({ name, "--resume", "out" }, 2)
+      scratch:today { ("%s/suites/%s.lua"):format(release.ROOT, name), "--resume", "out" }
+      assert_regraded()
+    end)
+  end
 end)
