@@ -14,8 +14,9 @@ return sbx.agent {
   work = function(turn, box)
     local files = box:exec("find . -type f -not -path './.git/*'", { max_output = 8000 }).stdout
     local reply, cut_off = turn:ask(PROMPT:format(turn.prompt, files))
-    if reply then
-      local result = box:exec({ "sh" }, { stdin = reply:match "```sh\n(.*)```" or "" })
+    local script = sbx.reply.blocks(reply or "")[1]
+    if script then
+      local result = box:exec({ "sh" }, { stdin = script.code })
       turn:log(result.stdout .. result.stderr)
     end
     return cut_off

@@ -131,6 +131,12 @@ describe("the files of a reply", function()
     assert.same(classes, (read(reply, classes)))
   end)
 
+  it("are not a program that shows their use", function()
+    local header = "Here is a.h:\n" .. fenced("int a();\n", "cpp")
+    local program = "Include a.h so:\n" .. fenced("int main() { a(); }\n", "cpp")
+    assert.same({ ["a.h"] = "int a();\n" }, (read(header .. program, PAIR)))
+  end)
+
   it("may be new, or named without their folder", function()
     local reply = "**lib.rs**\n" .. fenced("a\n", "") .. "src/my\\_mod.rs\n" .. fenced("b\n", "")
     assert.same({ ["src/lib.rs"] = "a\n", ["src/my_mod.rs"] = "b\n" }, (read(reply, CRATE)))

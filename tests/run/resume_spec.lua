@@ -175,7 +175,10 @@ describe("a folder from the first release", function()
   end
 
   -- After a change that leaves a suite's scores alone, add its new hash to suites/NAME.hashes.
-  for name, hash in pairs { ["git-surgery"] = "ac011e5a9899862a", ["mc-arena"] = "3b53c1e93b3cd993" } do
+  for name, hash in pairs {
+    ["git-surgery"] = "ac011e5a9899862a",
+    ["mc-arena"] = "3b53c1e93b3cd993",
+  } do
     it("is taken by today's " .. name, function()
       local run <close> = released_run_of(name, hash)
       assert.equal(0, run:resume({ "--show-config" }).code, run.stderr)
@@ -183,7 +186,10 @@ describe("a folder from the first release", function()
     end)
   end
 
-  for name, hash in pairs { ["aider-polyglot"] = "c8f6470e7599d19d", patcheval = "246ca8a79c6c7964" } do
+  for name, hash in pairs {
+    ["aider-polyglot"] = "c8f6470e7599d19d",
+    patcheval = "246ca8a79c6c7964",
+  } do
     it("is refused by today's stricter " .. name .. ", which says how to go on", function()
       local run <close> = released_run_of(name, hash)
       assert.equal(2, run:resume({ "--show-config" }).code, run.stderr)

@@ -51,7 +51,7 @@ describe("git-surgery", function()
     assert.matches("reaches any more\n%x+ [^\n]+\n\n", account)
     assert.matches("    Note\n.*%+%+%+ b/new.txt\n.*\n%+Python 3", account)
 
-    local shown = support.sbx_lua { "report", run.path, "--trial=bisect-the-regression" }
+    local shown = support.sbx_lua { "report", run.path, "--task=bisect-the-regression" }
     contains(shown.stdout, "+++ b/new.txt")
     support.assert_lacks(shown.stdout, ".git/objects")
     contains(support.sbx_lua({ "regrade", run.path }).stdout, "1 trial, of which 0 changed")

@@ -94,14 +94,27 @@ local function name_of(block, paths)
   return outside, block.code
 end
 
+---@param code string
+---@return table<string, true>
+local function declared_in(code)
+  local names = {}
+  for keyword, position in code:gmatch "%f[%w_](%l+) +()" do
+    local name = DECLARING[keyword] and code:match("^[%w_]+", position)
+    if name then
+      names[name] = true
+    end
+  end
+  return names
+end
+
 ---Whether code declares a name that the original declares, as a use of it would not.
 ---@param code string
 ---@param original string
 ---@return boolean
 local function redeclares(code, original)
-  for keyword, name in original:gmatch "%f[%w_](%l+) +%f[%w_]()" do
-    local declared = DECLARING[keyword] and original:match("^[%w_]+", name)
-    if declared and code:find(("%%f[%%w_]%s +%s%%f[^%%w_]"):format(keyword, declared)) then
+  local wanted = declared_in(original)
+  for name in pairs(declared_in(code)) do
+    if wanted[name] then
       return true
     end
   end
@@ -175,6 +188,9 @@ local function likeliest(blocks, original)
   end)
   blocks = prefer(blocks, function(block)
     return block.language ~= ""
+  end)
+  blocks = prefer(blocks, function(block)
+    return not block.code:find " main%("
   end)
   for _, block in ipairs(blocks) do
     longest = math.max(longest, #block.code)

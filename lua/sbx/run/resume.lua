@@ -52,7 +52,7 @@ end
 
 local AFTER_SUITE_CHANGE = [[
 one run's trials must all be graded alike.
-To finish the run, name the suite as it was (a shipped one is in suites/ of the sbx-lua that began it):
+To finish the run, name the suite as it was; a shipped one is among the old sbx-lua's suites:
   sbx-lua OLD/%s --resume %s
 To have today's suite grade what the run has saved, with no new work by the model:
   sbx-lua regrade %s --suite %s
