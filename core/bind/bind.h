@@ -108,6 +108,7 @@ extern const luaL_Reg json_functions[];
 extern const luaL_Reg network_functions[];
 extern const luaL_Reg png_functions[];
 extern const luaL_Reg sandbox_functions[];
+extern const luaL_Reg spool_functions[];
 extern const luaL_Reg task_functions[];
 extern const luaL_Reg toml_functions[];
 extern const luaL_Reg tree_functions[];

@@ -62,10 +62,10 @@ struct http_client *bind_http_client(lua_State *L, sbx_error *error)
 int luaopen_sbx_core(lua_State *L)
 {
     const luaL_Reg *parts[] = {
-        console_functions, engine_functions, host_functions,      http_functions,
-        json_functions,    png_functions,    sandbox_functions,   task_functions,
-        tree_functions,    tunnel_functions, inventory_functions, network_functions,
-        input_functions,   csv_functions,    toml_functions,      yaml_functions};
+        console_functions,   engine_functions,  host_functions,  http_functions, json_functions,
+        png_functions,       sandbox_functions, task_functions,  tree_functions, tunnel_functions,
+        inventory_functions, network_functions, input_functions, csv_functions,  toml_functions,
+        yaml_functions,      spool_functions};
     bind_loop(L);
     lua_newtable(L);
     for (size_t i = 0; i < COUNT(parts); i++)

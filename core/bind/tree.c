@@ -85,6 +85,16 @@ static int read_tar(lua_State *L)
     return return_handle(L, *reader, &error);
 }
 
+static int read_tar_file(lua_State *L)
+{
+    sbx_error error;
+    const char *path = check_text(L, 1);
+    struct selection selection = check_selection(L, 2);
+    void **reader = handle_push(L, &reader_kind, 2, 0);
+    *reader = tar_file_reader(path, &selection, &error);
+    return return_handle(L, *reader, &error);
+}
+
 /* Writers */
 
 static int add_entry(lua_State *L)
@@ -149,6 +159,15 @@ static int write_tar(lua_State *L)
     return return_handle(L, *writer, &error);
 }
 
+static int write_tar_file(lua_State *L)
+{
+    sbx_error error;
+    const char *path = check_text(L, 1);
+    void **writer = handle_push(L, &writer_kind, 0, 0);
+    *writer = tar_file_writer(path, &error);
+    return return_handle(L, *writer, &error);
+}
+
 static int match_glob(lua_State *L)
 {
     lua_pushboolean(L, glob_matches(check_text(L, 1), check_text(L, 2)));
@@ -156,6 +175,8 @@ static int match_glob(lua_State *L)
 }
 
 const luaL_Reg tree_functions[] = {
-    {"read_folder", read_folder}, {"read_tar", read_tar},     {"write_folder", write_folder},
-    {"write_tar", write_tar},     {"match_glob", match_glob}, {0},
+    {"read_folder", read_folder},     {"read_tar", read_tar},
+    {"read_tar_file", read_tar_file}, {"write_folder", write_folder},
+    {"write_tar", write_tar},         {"write_tar_file", write_tar_file},
+    {"match_glob", match_glob},       {0},
 };

@@ -243,5 +243,6 @@ struct selection check_selection(lua_State *L, int index)
         .exclude = field_list(L, index, "exclude"),
         .max_entries = field_integer(L, index, "max_entries"),
         .max_bytes = field_integer(L, index, "max_bytes"),
+        .omits_content = field_flag(L, index, "omits_content"),
     };
 }

@@ -90,7 +90,7 @@ struct export_job {
 static bool send_tree_part(struct job *job, sbx_error *error)
 {
     struct reader *reader = ((struct export_job *)job)->reader;
-    if (reader->unread > 0) {
+    if (reader->unread > 0 && !reader->selection.omits_content) {
         sbx_bytes chunk;
         if (!reader_read(reader, &chunk, error))
             return false;
@@ -123,6 +123,18 @@ static void free_export(struct job *job)
     buffer_free(&self->request);
 }
 
+/* Goes by sizes alone, so that a tree that will be refused costs the host nothing. */
+static bool check_limits(const char *root, const struct selection *selection, sbx_error *error)
+{
+    struct reader *reader = folder_reader(root, selection, error);
+    struct entry entry = {.kind = ENTRY_FOLDER};
+    bool fits = reader != NULL;
+    while (fits && entry.kind != ENTRY_END)
+        fits = reader_next(reader, &entry, error);
+    reader_free(reader);
+    return fits;
+}
+
 void export_start(uint32_t channel, struct fields *request)
 {
     static const struct job_ops ops = {.advance = advance_export, .free = free_export};
@@ -133,7 +145,8 @@ void export_start(uint32_t channel, struct fields *request)
     self->selection = take_selection(request);
 
     sbx_error error;
-    self->reader = folder_reader(root, &self->selection, &error);
+    if (self->selection.omits_content || check_limits(root, &self->selection, &error))
+        self->reader = folder_reader(root, &self->selection, &error);
     if (!self->reader)
         job_failed(&self->job, &error);
 }

@@ -1,7 +1,9 @@
 #include "tree/tar.h"
 
+#include "base/file.h"
 #include "tree/libarchive.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 /* 1980-01-02: zip files, and so Python's wheels, cannot hold much earlier times. */
@@ -18,6 +20,7 @@ static bool fail_archive(struct archive *archive, sbx_error *error)
 struct tar_reader {
     struct reader reader;
     struct archive *archive;
+    int file; /* -1 if it is in memory */
     struct buffer path;
     char chunk[TREE_CHUNK];
 };
@@ -84,33 +87,50 @@ static void free_reader(struct reader *reader)
 {
     struct tar_reader *self = (struct tar_reader *)reader;
     libarchive.read_free(self->archive);
+    close_fd(&self->file);
     buffer_free(&self->path);
     free(self);
 }
 
-static bool open_for_reading(struct archive *archive, sbx_bytes bytes, sbx_error *error)
+static bool open_for_reading(const struct tar_reader *self, sbx_bytes bytes, sbx_error *error)
 {
+    struct archive *archive = self->archive;
     libarchive.read_support_format_tar(archive);
     libarchive.read_support_filter_gzip(archive);
     libarchive.read_support_filter_bzip2(archive);
     libarchive.read_support_filter_xz(archive);
     libarchive.read_support_filter_zstd(archive);
-    return libarchive.read_open_memory(archive, bytes.data, bytes.size) == ARCHIVE_OK ||
-           fail_archive(archive, error);
+    int status = self->file >= 0 ? libarchive.read_open_fd(archive, self->file, TREE_CHUNK)
+                                 : libarchive.read_open_memory(archive, bytes.data, bytes.size);
+    return status == ARCHIVE_OK || fail_archive(archive, error);
 }
 
-struct reader *tar_reader(sbx_bytes archive, const struct selection *selection, sbx_error *error)
+static struct reader *new_reader(int *file, sbx_bytes bytes, const struct selection *selection,
+                                 sbx_error *error)
 {
     static const struct reader_ops ops = {next_entry, read_chunk, free_reader};
     struct tar_reader *self = libarchive_load(error) ? allocate(sizeof *self, error) : NULL;
     if (!self)
         return NULL;
     self->reader = (struct reader){.ops = &ops, .selection = *selection};
+    self->file = take_fd(file);
     self->archive = libarchive.read_new();
-    if (self->archive ? open_for_reading(self->archive, archive, error) : fail_memory(error))
+    if (self->archive ? open_for_reading(self, bytes, error) : fail_memory(error))
         return &self->reader;
     free_reader(&self->reader);
     return NULL;
+}
+
+struct reader *tar_reader(sbx_bytes archive, const struct selection *selection, sbx_error *error)
+{
+    return new_reader(&(int){-1}, archive, selection, error);
+}
+
+struct reader *tar_file_reader(const char *path, const struct selection *selection,
+                               sbx_error *error)
+{
+    scoped_fd int file = file_open_regular(path, O_RDONLY, error);
+    return file < 0 ? NULL : new_reader(&file, bytes_of(""), selection, error);
 }
 
 /* Writing */
@@ -118,12 +138,24 @@ struct reader *tar_reader(sbx_bytes archive, const struct selection *selection, 
 struct tar_writer {
     struct writer writer;
     struct archive *archive;
+    int file; /* -1 if it stays in memory */
+    struct buffer path;
 };
 
 static la_ssize_t on_output(struct archive *archive, void *into, const void *data, size_t size)
 {
     buffer_append(into, (sbx_bytes){data, size});
     return (la_ssize_t)size;
+}
+
+/* Moves the output on to the file, once there is at least so much. */
+static bool drain(struct tar_writer *self, size_t least, sbx_error *error)
+{
+    struct buffer *output = &self->writer.output;
+    if (self->file < 0 || buffer_size(output) < least)
+        return true;
+    return file_write_all(self->file, buffer_consume(output, buffer_size(output))) ||
+           fail_errno(error, "cannot write %s", buffer_text(&self->path));
 }
 
 static bool add_entry(struct writer *writer, const struct entry *entry, sbx_error *error)
@@ -146,14 +178,16 @@ static bool add_entry(struct writer *writer, const struct entry *entry, sbx_erro
         libarchive.entry_set_symlink(header, entry->target);
     int status = libarchive.write_header(self->archive, header);
     libarchive.entry_free(header);
-    return status == ARCHIVE_OK || fail_archive(self->archive, error);
+    return status == ARCHIVE_OK ? drain(self, TREE_CHUNK, error)
+                                : fail_archive(self->archive, error);
 }
 
 static bool write_chunk(struct writer *writer, sbx_bytes chunk, sbx_error *error)
 {
     struct tar_writer *self = (struct tar_writer *)writer;
-    return libarchive.write_data(self->archive, chunk.data, chunk.size) >= 0 ||
-           fail_archive(self->archive, error);
+    return libarchive.write_data(self->archive, chunk.data, chunk.size) >= 0
+               ? drain(self, TREE_CHUNK, error)
+               : fail_archive(self->archive, error);
 }
 
 static bool finish(struct writer *writer, sbx_error *error)
@@ -161,12 +195,15 @@ static bool finish(struct writer *writer, sbx_error *error)
     struct tar_writer *self = (struct tar_writer *)writer;
     if (libarchive.write_close(self->archive) != ARCHIVE_OK)
         return fail_archive(self->archive, error);
-    return buffer_check(&writer->output, error);
+    return buffer_check(&writer->output, error) && drain(self, 1, error);
 }
 
 static void free_writer(struct writer *writer)
 {
-    libarchive.write_free(((struct tar_writer *)writer)->archive);
+    struct tar_writer *self = (struct tar_writer *)writer;
+    libarchive.write_free(self->archive);
+    close_fd(&self->file);
+    buffer_free(&self->path);
     buffer_free(&writer->output);
     free(writer);
 }
@@ -186,12 +223,25 @@ struct writer *tar_writer(sbx_error *error)
     struct tar_writer *self = libarchive_load(error) ? allocate(sizeof *self, error) : NULL;
     if (!self)
         return NULL;
-    *self = (struct tar_writer){.writer = {&ops}, .archive = libarchive.write_new()};
+    *self = (struct tar_writer){.writer = {&ops}, .archive = libarchive.write_new(), .file = -1};
     if (self->archive ? open_for_writing(self->archive, &self->writer.output, error)
                       : fail_memory(error))
         return &self->writer;
     free_writer(&self->writer);
     return NULL;
+}
+
+struct writer *tar_file_writer(const char *path, sbx_error *error)
+{
+    scoped_fd int file = -1;
+    if (make_parent_folders(path, error))
+        file = file_open_regular(path, O_WRONLY | O_CREAT | O_TRUNC, error);
+    struct tar_writer *self = file < 0 ? NULL : (struct tar_writer *)tar_writer(error);
+    if (!self)
+        return NULL;
+    self->file = take_fd(&file);
+    buffer_append(&self->path, bytes_of(path));
+    return &self->writer;
 }
 
 bool tar_pack(const struct tar_member *members, size_t count, struct buffer *into, sbx_error *error)

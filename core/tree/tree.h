@@ -38,6 +38,7 @@ struct selection {
     const char *const *exclude; /* a folder that matches is not entered */
     uint64_t max_entries;
     uint64_t max_bytes;
+    bool omits_content; /* a sandbox then sends its entries alone */
 };
 
 struct reader {

@@ -185,6 +185,7 @@ void put_selection(struct buffer *payload, const struct selection *selection)
     put_list(payload, selection->exclude);
     put_number(payload, selection->max_entries);
     put_number(payload, selection->max_bytes);
+    put_number(payload, selection->omits_content);
 }
 
 struct selection take_selection(struct fields *fields)
@@ -194,6 +195,7 @@ struct selection take_selection(struct fields *fields)
     selection.exclude = take_list(fields);
     selection.max_entries = take_number(fields);
     selection.max_bytes = take_number(fields);
+    selection.omits_content = take_number(fields) != 0;
     return selection;
 }
 

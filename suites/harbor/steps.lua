@@ -16,7 +16,7 @@ local SETUP_SECONDS = 3600
 
 ---@param trial sbx.Trial
 ---@param number integer
----@return fun(name: string, bytes: string)
+---@return fun(name: string, bytes: string|sbx.Tree)
 local function saver(trial, number)
   local prefix = trial.task.steps[number].name and ("step-%d."):format(number) or ""
   return function(name, bytes)
@@ -198,7 +198,7 @@ local function collect(trial, number, container)
   artifacts.run_hooks(container, step)
   local collected, has_any = artifacts.collect(container, step)
   if has_any then
-    save("artifacts.tar", sbx.archive.pack(collected))
+    save("artifacts.tar", collected)
   end
   return collected
 end

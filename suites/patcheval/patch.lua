@@ -20,19 +20,33 @@ local function blob_at(tree, path)
   end
 end
 
+---A file whose size has changed is not read.
+---@param before sbx.Tree
+---@param after sbx.Tree
+---@param path string
+---@return boolean
+local function differs(before, after, path)
+  if before:size(path) ~= after:size(path) then
+    return true
+  end
+  local mode, content = blob_at(before, path)
+  local new_mode, new_content = blob_at(after, path)
+  return mode ~= new_mode or content ~= new_content
+end
+
 ---The files and links that are not the same in both, sorted.
 ---@param before sbx.Tree
 ---@param after sbx.Tree
 ---@return string[]
 function patch.changed_paths(before, after)
-  local paths = {}
-  for _, path in ipairs(before:paths()) do
-    local mode, content = blob_at(before, path)
-    local new_mode, new_content = blob_at(after, path)
-    paths[#paths + 1] = (mode ~= new_mode or content ~= new_content) and path or nil
-  end
-  for _, path in ipairs(after:paths()) do
-    paths[#paths + 1] = not blob_at(before, path) and path or nil
+  local paths, seen = {}, {}
+  for _, tree in ipairs { before, after } do
+    for _, path in ipairs(tree:paths()) do
+      if not seen[path] and differs(before, after, path) then
+        table.insert(paths, path)
+      end
+      seen[path] = true
+    end
   end
   table.sort(paths)
   return paths

@@ -7,6 +7,7 @@ local submission = {}
 local MIB = 1 << 20
 local MAX_PATCH, MAX_CHANGED = 5 * MIB, 64 * MIB
 local MAX_LISTED = 50
+local TOO_MUCH = ("the changed files come to over %d MiB"):format(MAX_CHANGED // MIB)
 
 ---@param source sbx.Tree
 ---@param is_kept fun(path: string): boolean
@@ -24,26 +25,65 @@ local function folders_to_keep(source, is_kept)
 end
 
 ---@param task patcheval.Task
+---@param source sbx.Tree
+---@return fun(path: string): "dropped"|"ignored"|"taken" fate of a change to that path
+local function judge_of_changes(task, source)
+  local protected, ignored = globs.protected(task), globs.ignored(task)
+  local folders = folders_to_keep(source, function(path)
+    return globs.cover(protected, path) or globs.cover(ignored, path)
+  end)
+  return function(path)
+    if folders[path] or globs.cover(protected, path) then
+      return "dropped"
+    end
+    return globs.cover(ignored, path) and "ignored" or "taken"
+  end
+end
+
+---Tells from the files' sizes alone that `make` would refuse them.
+---@param task patcheval.Task
+---@param source sbx.Tree
+---@param start sbx.Tree
+---@param sizes table<string, integer> as the agent left them
+---@return string? problem
+function submission.refuse_by_size(task, source, start, sizes)
+  local resized, total = {}, 0
+  for path, size in pairs(sizes) do
+    if size ~= start:size(path) then
+      resized[path], total = size, total + size
+    end
+  end
+  if total <= MAX_CHANGED then
+    return nil
+  end
+  local fate_of = judge_of_changes(task, source)
+  for path, size in pairs(resized) do
+    if fate_of(path) ~= "taken" then
+      total = total - size
+    end
+  end
+  return total > MAX_CHANGED and TOO_MUCH or nil
+end
+
+---@param task patcheval.Task
 ---@param source sbx.Tree as the graders get it
 ---@param start sbx.Tree as the agent got it, after the task's set-up
 ---@param finish sbx.Tree as the agent left it
 ---@return string? patch
 ---@return string remark what was left out of it, or why there is none
 function submission.make(task, source, start, finish)
-  local protected, ignored = globs.protected(task), globs.ignored(task)
-  local folders = folders_to_keep(source, function(path)
-    return globs.cover(protected, path) or globs.cover(ignored, path)
-  end)
+  local fate_of = judge_of_changes(task, source)
   local taken, dropped, size = {}, {}, 0
   for _, path in ipairs(patches.changed_paths(start, finish)) do
-    if folders[path] or globs.cover(protected, path) then
-      dropped[#dropped + 1] = #dropped < MAX_LISTED and path or nil
-    elseif not globs.cover(ignored, path) then
-      taken[#taken + 1], size = path, size + #(finish:read(path) or "")
+    local fate = fate_of(path)
+    if fate == "dropped" and #dropped < MAX_LISTED then
+      table.insert(dropped, path)
+    elseif fate == "taken" then
+      taken[#taken + 1], size = path, size + (finish:size(path) or 0)
     end
   end
   if size > MAX_CHANGED then
-    return nil, ("the changed files come to over %d MiB"):format(MAX_CHANGED // MIB)
+    return nil, TOO_MUCH
   end
 
   local patch, problem = patches.between(source, finish, taken)

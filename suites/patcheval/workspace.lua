@@ -84,6 +84,11 @@ function workspace.prepare(box, task)
   local start = task.setup_command and assert(box:export(workspace.ROOT, selection)) or source
 
   return function()
+    local sizes = box:sizes(workspace.ROOT, selection)
+    local refusal = sizes and submission.refuse_by_size(task, source, start, sizes)
+    if refusal then
+      return nil, refusal
+    end
     local finish, problem = box:export(workspace.ROOT, selection)
     if not finish then
       return nil, problem --[[@as string]]

@@ -41,6 +41,24 @@ return {
     ),
   },
   {
+    name = "run",
+    title = "Each of 200 throwaway scripts",
+    rounds = 7,
+    entries = by(RELEASED_LOCAL, LOCAL),
+  },
+  {
+    name = "submission",
+    title = "A submission of 500 MB",
+    rounds = 1,
+    entries = by(
+      { by = RELEASED_LOCAL, how = "one file" },
+      { by = LOCAL, how = "one file" },
+      { by = LOCAL, how = "regraded", work = "regrade" },
+      { by = LOCAL, how = "50,000 files", work = "submission_of_many" },
+      { by = LOCAL, how = "those regraded", work = "regrade_of_many" }
+    ),
+  },
+  {
     name = "output",
     title = "1 GiB of output",
     rounds = 3,

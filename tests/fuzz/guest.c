@@ -117,7 +117,8 @@ static void add_transfers(uint32_t channel)
     put_number(&next_payload, 100);
     add_frame(channel + 1, FRAME_READ);
     put_text(&next_payload, "tree");
-    put_selection(&next_payload, &(struct selection){NULL, (const char *[]){"*.o", NULL}, 10, 100});
+    put_selection(&next_payload,
+                  &(struct selection){NULL, (const char *[]){"*.o", NULL}, 10, 100, false});
     add_frame(channel + 2, FRAME_EXPORT);
     put_number(&next_payload, 1);
     add_frame(channel + 2, FRAME_CREDIT);

@@ -96,6 +96,16 @@ describe("a patcheval submission", function()
     assert.equal("", (submitted({ ["tests/a"] = "", ["x/y.log"] = "" }, { tests = "", x = "" })))
   end)
 
+  it("is refused unread if the sizes of its own files show that it is too large", function()
+    local start, most = sbx.tree { ["tests/a"] = "", kept = "1234" }, 64 << 20
+    local function refusal(sizes)
+      return submission.refuse_by_size(TASK, start, start, sizes)
+    end
+    assert.equal("the changed files come to over 64 MiB", refusal { core = most, kept = 1 })
+    assert.is_nil(refusal { core = most, kept = 4 })
+    assert.is_nil(refusal { core = most, ["docs/b"] = most, tests = most, ["c.log"] = most })
+  end)
+
   it("is refused when it is too large", function()
     local line = ("x"):rep(1023) .. "\n"
     assert.is_string((submitted({}, { a = line:rep(5000) })))

@@ -78,6 +78,7 @@ describe("trial:hide", function()
         return trial:solve(box, { prompt = "Go.", verify = function()
           box:exec "echo $KEY"
           trial:save("kept.tar", sbx.archive.pack(sbx.tree { a = key, b = "other" }))
+          trial:save("tree.tar", sbx.tree { [key] = key })
           return { score = 0, feedback = key, flags = { key }, details = { list = { key } } }
         end })
       end,]]
@@ -86,6 +87,8 @@ describe("trial:hide", function()
     lacks(run:everything(), "s3cret-value")
     local kept = assert(sbx.archive.unpack(run:read(run:result().folder .. "/kept.tar")))
     assert.same({ "[hidden]", "other" }, { kept:read "a", kept:read "b" })
+    local tree = assert(sbx.archive.unpack(run:read(run:result().folder .. "/tree.tar")))
+    assert.equal("[hidden]", tree:read "[hidden]")
   end)
 end)
 

@@ -60,13 +60,13 @@ function fs.list(path)
   return looked(names, message, code)
 end
 
----Loads a folder into memory.
+---Copies a folder into a tree.
 ---@param path string
 ---@param selection? sbx.Selection
 ---@return sbx.Tree?, string? message, string? code
 function fs.tree(path, selection)
   selection = transfer.selection(selection, "sbx.fs.tree")
-  return errors.returning(errors.of_outside, function()
+  return errors.returning(trees.of_source, function()
     local reader <close> = must(core.read_folder(checked(path), selection))
     return trees.collect(reader, path, "infrastructure")
   end)

@@ -35,6 +35,20 @@ function transfer.selection(given, name)
   return selection
 end
 
+---@param reader sbx.core.Reader
+---@return table<string, integer> sizes of its files, by path
+function transfer.sizes(reader)
+  local sizes = {}
+  local entry = must(reader:next())
+  while entry do
+    if entry.kind == "file" then
+      sizes[entry.path] = entry.size
+    end
+    entry = must(reader:next())
+  end
+  return sizes
+end
+
 ---@param entry sbx.core.Entry
 ---@return boolean
 function transfer.is_ordinary(entry)

@@ -1,4 +1,5 @@
--- Trees of files held in memory: submissions, fixtures and build contexts.
+-- Trees of files: submissions, fixtures and build contexts.
+local content = require "sbx.host.content"
 local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local text = require "sbx.util.text"
@@ -58,6 +59,14 @@ function Tree:read(path)
   return self.entries[path] and self.entries[path].data
 end
 
+---A file's size, without reading it.
+---@param path string
+---@return integer? bytes nil if there is no such file
+function Tree:size(path)
+  local entry = self.entries[path]
+  return entry and entry.kind == "file" and content.size(entry) or nil
+end
+
 ---@param path string
 ---@param data string
 ---@param mode? integer the mode it has, or 644 in octal
@@ -65,7 +74,7 @@ end
 function Tree:write(path, data, mode)
   validate.value(path, trees.relative_path, "a path in a tree")
   validate.value(data, validate.string, "the content of " .. path)
-  mode = mode or self:read(path) and self.entries[path].mode or FILE_MODE
+  mode = mode or self:size(path) and self.entries[path].mode or FILE_MODE
   self.entries[path] = { kind = "file", mode = mode, data = data }
   return self
 end
@@ -117,11 +126,11 @@ end
 ---Only the executable bit counts, since the others vary with the umask.
 ---@param path string
 ---@param entry sbx.TreeEntry|sbx.core.Entry
----@param content string the hash of a file's bytes, or of a link's target
+---@param hash string of a file's bytes, or of a link's target
 ---@return string
-local function hashed_line(path, entry, content)
+local function hashed_line(path, entry, hash)
   local executable = entry.kind == "file" and entry.mode & 64 ~= 0
-  return ("%s %s %s %s\0"):format(entry.kind, executable, content, path)
+  return ("%s %s %s %s\0"):format(entry.kind, executable, hash, path)
 end
 
 ---@param by_path table<string, string>
@@ -134,27 +143,12 @@ local function hash_of_lines(by_path)
   return core.sha256(table.concat(lines))
 end
 
----@type table<sbx.TreeEntry, { content: string, hash: string }>
-local hashed = setmetatable({}, { __mode = "k" })
-
----A string is compared with itself at no cost, so an unchanged entry is hashed only once.
----@param entry sbx.TreeEntry
----@return string
-local function hash_of_content(entry)
-  local content, known = entry.data or entry.target or "", hashed[entry]
-  if not known or known.content ~= content then
-    known = { content = content, hash = core.sha256(content) }
-    hashed[entry] = known
-  end
-  return known.hash
-end
-
 ---SHA-256 over its paths, kinds, contents and executable bits.
 ---@return string
 function Tree:hash()
   local lines = {}
   for path, entry in pairs(self.entries) do
-    lines[path] = hashed_line(path, entry, hash_of_content(entry))
+    lines[path] = hashed_line(path, entry, content.hash(entry))
   end
   return hash_of_lines(lines)
 end
@@ -172,13 +166,13 @@ function trees.hash_folder(folder, exclude)
   repeat
     local entry, problem = reader:next()
     if entry and entry.path ~= "" then
-      local content ---@type string?
+      local hash ---@type string?
       if entry.kind == "file" then
-        content, problem = reader:sha256()
+        hash, problem = reader:sha256()
       else
-        content = core.sha256(entry.target or "")
+        hash = core.sha256(entry.target or "")
       end
-      lines[entry.path] = hashed_line(entry.path, entry, content or "unreadable")
+      lines[entry.path] = hashed_line(entry.path, entry, hash or "unreadable")
     end
     if problem then
       table.insert(problems, problem)
@@ -199,7 +193,7 @@ end
 ---@param tree sbx.Tree
 ---@return sbx.core.Reader
 function trees.reader(tree)
-  local paths, position, unread = text.sorted_keys(tree.entries), -1, nil
+  local paths, position, read = text.sorted_keys(tree.entries), -1, nil
   local reader = {}
   function reader.next()
     position = position + 1
@@ -211,28 +205,21 @@ function trees.reader(tree)
       return false
     end
     local entry = tree.entries[path]
-    unread = entry.data
-    local size = #(unread or "")
+    read = content.reader(entry)
+    local size = content.size(entry)
     return { kind = entry.kind, path = path, mode = entry.mode, size = size, target = entry.target }
   end
   function reader.read()
-    local chunk = unread or false
-    unread = nil
-    return chunk
+    return read and read() or false
   end
   return reader
 end
 
----@param reader sbx.core.Reader
----@return string
-function trees.read_content(reader)
-  local chunks = {}
-  local chunk = must(reader:read())
-  while chunk do
-    chunks[#chunks + 1] = chunk
-    chunk = must(reader:read())
-  end
-  return table.concat(chunks)
+---What the source of a tree can cause.
+---@param failure sbx.Error
+---@return boolean
+function trees.of_source(failure)
+  return errors.of_outside(failure) and failure.code ~= content.FAILURE
 end
 
 ---Takes all that a reader has. Devices and pipes are refused, or left out if `lenient`.
@@ -242,18 +229,18 @@ end
 ---@param lenient? boolean
 ---@return sbx.Tree
 function trees.collect(reader, root, blame, lenient)
-  local tree = trees.new()
+  local tree, take_file = trees.new(), content.collector()
   local entry = must(reader:next())
   while entry do
     if entry.path == "" then
       if entry.kind ~= "folder" then
         error(errors.new("not_folder", blame, root .. " is not a folder"))
       end
+    elseif entry.kind == "file" then
+      tree.entries[entry.path] = take_file(reader, entry)
     elseif transfer.is_ordinary(entry) then
-      local data = entry.kind == "file" and trees.read_content(reader) or nil
-      local kind = entry.kind --[[@as "file"|"folder"|"link"]]
-      tree.entries[entry.path] =
-        { kind = kind, mode = entry.mode, data = data, target = entry.target }
+      local kind = entry.kind --[[@as "folder"|"link"]]
+      tree.entries[entry.path] = { kind = kind, mode = entry.mode, target = entry.target }
     elseif not lenient then
       local message = "%s in %s is a device, a pipe or a hard link"
       error(errors.new("is_device", blame, message:format(entry.path, root)))
@@ -282,11 +269,13 @@ end
 ---@param selection? sbx.Selection
 ---@return sbx.Tree?, string? message, string? code
 function trees.add_from_host(tree, name, path, selection)
-  return errors.returning(errors.of_outside, function()
+  return errors.returning(trees.of_source, function()
     local reader <close> = must(core.read_folder(path, transfer.selection(selection, name)))
     if core.kind_of_path(path) == "file" then
       local file = must(reader:next()) --[[@as sbx.core.Entry]]
-      return tree:write(name, trees.read_content(reader), file.mode)
+      validate.value(name, trees.relative_path, "a path in a tree")
+      tree.entries[name] = content.collector()(reader, file)
+      return tree
     end
     return trees.graft(tree, name, trees.collect(reader, path, "infrastructure"))
   end)
@@ -311,8 +300,28 @@ end
 function trees.unpack(archive, selection)
   validate.value(archive, validate.string, "sbx.archive.unpack: the archive")
   selection = transfer.selection(selection, "sbx.archive.unpack")
-  return errors.returning(errors.of_outside, function()
+  return errors.returning(trees.of_source, function()
     local reader <close> = must(core.read_tar(archive, selection))
+    return trees.collect(reader, "the archive", "infrastructure")
+  end)
+end
+
+---Writes what `pack` would return into a file.
+---@param tree sbx.Tree
+---@param path string
+function trees.pack_into(tree, path)
+  local writer <close> = must(core.write_tar_file(path))
+  transfer.copy(trees.reader(tree), writer)
+end
+
+---Likewise `unpack`, for an archive in a file.
+---@param path string
+---@param selection? sbx.Selection
+---@return sbx.Tree?, string? message, string? code
+function trees.unpack_from(path, selection)
+  selection = transfer.selection(selection, path)
+  return errors.returning(trees.of_source, function()
+    local reader <close> = must(core.read_tar_file(path, selection))
     return trees.collect(reader, "the archive", "infrastructure")
   end)
 end

@@ -4,6 +4,7 @@ local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
 local json = require "sbx.util.json"
+local trees = require "sbx.host.tree"
 
 local must = errors.must
 
@@ -146,11 +147,15 @@ end
 
 ---Replaces a file in one step, so that it is never seen half written.
 ---@param name string
----@param bytes string
----@param durable? boolean
-function RunWriter:write(name, bytes, durable)
+---@param content string|sbx.Tree a tree becomes a tar archive
+---@param durable? boolean for a string
+function RunWriter:write(name, content, durable)
   local path = self.path .. "/" .. name
-  must(core.write_file(path .. ".new", bytes, { durable = durable }))
+  if type(content) == "string" then
+    must(core.write_file(path .. ".new", content, { durable = durable }))
+  else
+    trees.pack_into(content, path .. ".new")
+  end
   move(path .. ".new", path)
 end
 
@@ -181,7 +186,7 @@ end
 ---@class sbx.TrialFiles
 ---@field folder string within the run's
 ---@field path string
----@field write fun(name: string, bytes: string)
+---@field write fun(name: string, content: string|sbx.Tree)
 ---@field append fun(name: string, bytes: string)
 ---@field replace_tail fun(name: string, kept: integer, bytes: string)
 ---@field hide? fun(said: string): string takes out what must not be written there

@@ -53,7 +53,7 @@ Regrading.__index = Regrading
 local CHANGES_SHOWN = 40
 
 ---A submission was within its suite's limits when it was saved.
-local ANY_SIZE = { max_entries = 10000000 }
+local ANY_SIZE = { max_entries = 10000000, max_bytes = 1 << 48 }
 
 ---What the run itself made of a trial, whatever regradings came after.
 ---@class sbx.History
@@ -118,11 +118,10 @@ end
 ---@param path string
 ---@return sbx.Submission
 local function load(path)
-  local bytes = errors.must(fs.read(path))
   if not path:find "%.tar$" then
-    return bytes
+    return errors.must(fs.read(path))
   end
-  local tree, problem = trees.unpack(bytes, ANY_SIZE)
+  local tree, problem = trees.unpack_from(path, ANY_SIZE)
   return errors.must(tree, ("%s is damaged: %s"):format(path, problem), "bad_archive")
 end
 

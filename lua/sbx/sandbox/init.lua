@@ -379,7 +379,21 @@ function Sandbox:download(path, host_path, selection)
   end)
 end
 
----Copies a folder into memory, less devices and pipes.
+---The size of each file that `export` would take, by its path. None is read.
+---@param path string
+---@param selection? sbx.Selection
+---@return table<string, integer>?, string? message, string? code
+function Sandbox:sizes(path, selection)
+  validate.value(path, validate.name, "box:sizes: the path")
+  local listing = transfer.selection(selection, "box:sizes") --[[@as table]]
+  listing.omits_content = true
+  return errors.returning(errors.of_content, function()
+    local reader <close> = must(self.handle:read_tree(path, listing))
+    return transfer.sizes(reader)
+  end)
+end
+
+---Copies a folder into a tree, less devices and pipes.
 ---@param path string
 ---@param selection? sbx.Selection
 ---@return sbx.Tree?, string? message, string? code

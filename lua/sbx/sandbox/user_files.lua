@@ -50,8 +50,8 @@ function user_files.upload(box, source, path, selection)
     local written, problem, cause = user_files.write(box, folder .. inner, entry)
     if not written then
       return nil, problem, cause
-    elseif entry.data then
-      done.files, done.bytes = done.files + 1, done.bytes + #entry.data
+    elseif entry.kind == "file" then
+      done.files, done.bytes = done.files + 1, done.bytes + tree:size(inner)
     end
   end
   return done

@@ -68,8 +68,8 @@ end
 
 ---Keeps a file in the trial's folder.
 ---@param name string
----@param bytes string
-function Trial:save(name, bytes)
+---@param content string|sbx.Tree a tree is kept as a tar archive
+function Trial:save(name, content)
   local plain_name = validate.rule(
     "a file name of letters, digits, '.', '_' and '-'",
     function(value)
@@ -77,8 +77,10 @@ function Trial:save(name, bytes)
     end
   )
   validate.value(name, plain_name, "trial:save: the name")
-  validate.value(bytes, validate.string, "trial:save: the content")
-  self.state.files.write(name, bytes)
+  if not trees.is(content) then
+    validate.value(content, validate.string, "trial:save: the content")
+  end
+  self.state.files.write(name, content)
 end
 
 ---Adds to the grader's log.
@@ -135,7 +137,7 @@ end
 local function hand_in(trial, number, submission, problem)
   local name = ("submission-%d"):format(number)
   if trees.is(submission) then
-    trial:save(name .. ".tar", trees.pack(submission --[[@as sbx.Tree]]))
+    trial:save(name .. ".tar", submission --[[@as sbx.Tree]])
   elseif type(submission) == "string" then
     trial:save(name .. ".txt", submission)
   elseif submission ~= nil or not problem then

@@ -6,6 +6,7 @@ local trees = require "sbx.host.tree"
 
 ---@class sbx.Secrets
 ---@field private values string[]
+---@field private reach integer how long a secret can be in a text, with every character escaped
 ---@field private hider? fun(said: string): string
 local Secrets = {}
 Secrets.__index = Secrets
@@ -14,12 +15,13 @@ local ANY_SIZE = { max_entries = math.maxinteger, max_bytes = 1 << 48 }
 
 ---@return sbx.Secrets
 function Secrets.new()
-  return setmetatable({ values = {} }, Secrets)
+  return setmetatable({ values = {}, reach = 0 }, Secrets)
 end
 
 ---@param value string
 function Secrets:add(value)
   table.insert(self.values, value)
+  self.reach = math.max(self.reach, 2 * #value)
   self.hider = text.hider(self.values)
 end
 
@@ -45,19 +47,56 @@ function Secrets:hide_in_data(value)
   return setmetatable(copy, getmetatable(value))
 end
 
+---The length of a head of `bytes` that cuts no secret in two, whatever may follow them.
+---@private
+---@param bytes string
+---@return integer
+function Secrets:safe_length(bytes)
+  local length = #bytes - self.reach
+  local first = math.max(length - 2 * self.reach, 0) + 1
+  local whole = self:hide(bytes:sub(first))
+  for cut = length, first, -1 do
+    if self:hide(bytes:sub(first, cut)) .. self:hide(bytes:sub(cut + 1)) == whole then
+      return cut
+    end
+  end
+  return 0
+end
+
+---A copy, which is made a chunk at a time.
+---@private
+---@param tree sbx.Tree
+---@return sbx.Tree
+function Secrets:hide_in_tree(tree)
+  local source, reader, held = trees.reader(tree), {}, ""
+  function reader.next()
+    return self:hide_in_data(source:next())
+  end
+  function reader.read()
+    local chunk = source:read()
+    if not chunk and held == "" then
+      return false
+    end
+    local bytes = held .. (chunk or "")
+    local length = chunk and self:safe_length(bytes) or #bytes
+    held = bytes:sub(length + 1)
+    return self:hide(bytes:sub(1, length))
+  end
+  return trees.collect(reader, "the tree", "infrastructure")
+end
+
 ---An archive states its files' sizes, so it is packed anew.
 ---@private
 ---@param name string
----@param bytes string
----@return string
-function Secrets:hide_in_file(name, bytes)
-  local hidden = self:hide(bytes)
-  local tree = hidden ~= bytes and name:find "%.tar$" and trees.unpack(bytes, ANY_SIZE)
-  if not tree then
-    return hidden
+---@param content string|sbx.Tree
+---@return string|sbx.Tree
+function Secrets:hide_in_file(name, content)
+  if type(content) ~= "string" then
+    return self.hider and self:hide_in_tree(content) or content
   end
-  tree.entries = self:hide_in_data(tree.entries)
-  return trees.pack(tree)
+  local hidden = self:hide(content)
+  local tree = hidden ~= content and name:find "%.tar$" and trees.unpack(content, ANY_SIZE)
+  return tree and self:hide_in_tree(tree) or hidden
 end
 
 ---The same files, into which no secret can be written. Whoever replaces a tail counts its bytes,
@@ -69,8 +108,8 @@ function Secrets:guard(files)
     hide = function(said)
       return self:hide(said)
     end,
-    write = function(name, bytes)
-      files.write(name, self:hide_in_file(name, bytes))
+    write = function(name, content)
+      files.write(name, self:hide_in_file(name, content))
     end,
     append = function(name, bytes)
       files.append(name, self:hide(bytes))

@@ -48,6 +48,46 @@ function works.many()
   serve_runs(work.SCRIPTS, work.SCRIPTS, "--sandboxed")
 end
 
+function works.run()
+  open():close()
+  serve_runs(200, 200, "--sandboxed")
+end
+
+local function submit(out, files)
+  return { PROGRAM, FOLDER .. "/submission.lua", "--out", out.path, "--files", tostring(files) }
+end
+
+local function time_submission(out, argv)
+  local seconds = work.timed(work.run, argv).seconds
+  local row = sbx.json.decode(assert(sbx.fs.read(out.path .. "/summary.json"))).rows[1]
+  assert(row.pass == 1, "the submission did not arrive whole")
+  return { seconds = seconds, bytes = row.metrics.peak_memory }
+end
+
+local function serve_submissions(files, regrades)
+  work.serve(function()
+    local out <close> = sbx.fs.temporary_folder()
+    local sample = time_submission(out, submit(out, files))
+    return regrades and time_submission(out, { PROGRAM, "regrade", out.path }) or sample
+  end)
+end
+
+function works.submission()
+  serve_submissions(1)
+end
+
+function works.submission_of_many()
+  serve_submissions(50000)
+end
+
+function works.regrade()
+  serve_submissions(1, true)
+end
+
+function works.regrade_of_many()
+  serve_submissions(50000, true)
+end
+
 function works.output()
   local box <close> = open()
   work.serve(function()

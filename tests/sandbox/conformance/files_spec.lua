@@ -166,6 +166,18 @@ describe("a sandbox's", function()
       assert.equal(5000, #box:export("many"):paths())
     end)
 
+    it("are refused by their size before a byte is sent, and tell their sizes", function()
+      sh "mkdir -p sized/in; cd sized; for n in $(seq 50); do echo >$n; done"
+      sh "truncate -s 2G sized/in/hole"
+      local host <close> = support.folder()
+      assert.equal("too_large", code_of(box:download("sized", host.path)))
+      assert.same({}, sbx.fs.list(host.path))
+      local sizes = box:sizes("sized", { include = { "1", "in/*" }, max_bytes = "3g" })
+      assert.same({ ["1"] = 1, ["in/hole"] = 2 << 30 }, sizes)
+      assert.equal("too_large", code_of(box:sizes "sized"))
+      assert.equal("not_found", code_of(box:sizes "missing"))
+    end)
+
     it("stop at a depth that no real project has", function()
       sh "mkdir -p abyss/$(printf 'd/%.0s' $(seq 300))"
       assert.equal("bad_path", code_of(box:export "abyss"))
