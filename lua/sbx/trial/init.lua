@@ -135,11 +135,16 @@ end
 ---@return sbx.Verdict
 ---@return boolean is_final
 local function hand_in(trial, number, submission, problem)
-  local name = ("submission-%d"):format(number)
+  local function save(ending)
+    local name, state = ("submission-%d.%s"):format(number, ending), trial.state
+    if state.files.write(name, submission --[[@as sbx.Submission]]) then
+      state.redacted = true
+    end
+  end
   if trees.is(submission) then
-    trial:save(name .. ".tar", submission --[[@as sbx.Tree]])
+    save "tar"
   elseif type(submission) == "string" then
-    trial:save(name .. ".txt", submission)
+    save "txt"
   elseif submission ~= nil or not problem then
     errors.misuse("a submission must be a string or a tree, not a %s value", type(submission))
   end

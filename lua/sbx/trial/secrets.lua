@@ -1,4 +1,5 @@
--- The values that a suite wants kept out of a trial's record.
+-- The values that a suite wants kept out of a trial's record. They are taken out only as that is
+-- written, so that the model's commands and replies stay what it made them.
 local json = require "sbx.util.json"
 local tables = require "sbx.util.tables"
 local text = require "sbx.util.text"
@@ -25,24 +26,18 @@ function Secrets:add(value)
   self.hider = text.hider(self.values)
 end
 
----@param said string
----@return string
-function Secrets:hide(said)
-  return self.hider and self.hider(said) or said
-end
-
 ---@generic T
 ---@param value T anything that JSON can hold
 ---@return T
-function Secrets:hide_in_data(value)
-  if type(value) == "string" then
-    return self:hide(value)
+function Secrets:hide(value)
+  if self.hider and type(value) == "string" then
+    return self.hider(value)
   elseif not self.hider or type(value) ~= "table" or value == json.null then
     return value
   end
   local copy = {}
   for key, member in pairs(value) do
-    copy[self:hide_in_data(key)] = self:hide_in_data(member)
+    copy[self:hide(key)] = self:hide(member)
   end
   return setmetatable(copy, getmetatable(value))
 end
@@ -67,10 +62,20 @@ end
 ---@private
 ---@param tree sbx.Tree
 ---@return sbx.Tree
+---@return boolean differs
 function Secrets:hide_in_tree(tree)
-  local source, reader, held = trees.reader(tree), {}, ""
+  local source, reader, held, differs = trees.reader(tree), {}, "", false
+  local function hide(said)
+    local hidden = self:hide(said)
+    differs = differs or hidden ~= said
+    return hidden
+  end
   function reader.next()
-    return self:hide_in_data(source:next())
+    local entry = source:next()
+    if entry then
+      entry.path, entry.target = hide(entry.path), hide(entry.target)
+    end
+    return entry
   end
   function reader.read()
     local chunk = source:read()
@@ -80,9 +85,10 @@ function Secrets:hide_in_tree(tree)
     local bytes = held .. (chunk or "")
     local length = chunk and self:safe_length(bytes) or #bytes
     held = bytes:sub(length + 1)
-    return self:hide(bytes:sub(1, length))
+    return hide(bytes:sub(1, length))
   end
-  return trees.collect(reader, "the tree", "infrastructure")
+  local copy = trees.collect(reader, "the tree", "infrastructure")
+  return copy, differs
 end
 
 ---An archive states its files' sizes, so it is packed anew.
@@ -90,26 +96,35 @@ end
 ---@param name string
 ---@param content string|sbx.Tree
 ---@return string|sbx.Tree
+---@return boolean differs
 function Secrets:hide_in_file(name, content)
-  if type(content) ~= "string" then
-    return self.hider and self:hide_in_tree(content) or content
+  if not self.hider then
+    return content, false
+  elseif type(content) ~= "string" then
+    return self:hide_in_tree(content)
   end
   local hidden = self:hide(content)
   local tree = hidden ~= content and name:find "%.tar$" and trees.unpack(content, ANY_SIZE)
-  return tree and self:hide_in_tree(tree) or hidden
+  return tree and self:hide_in_tree(tree) or hidden, hidden ~= content
 end
+
+---@class sbx.GuardedFiles: sbx.TrialFiles
+---@field hide fun(value: any): any
+---@field write fun(name: string, content: string|sbx.Tree): boolean whether it held a secret
 
 ---The same files, into which no secret can be written. Whoever replaces a tail counts its bytes,
 ---and so must call `hide` first.
 ---@param files sbx.TrialFiles
----@return sbx.TrialFiles
+---@return sbx.GuardedFiles
 function Secrets:guard(files)
   return tables.merge(files, {
-    hide = function(said)
-      return self:hide(said)
+    hide = function(value)
+      return self:hide(value)
     end,
     write = function(name, content)
-      files.write(name, self:hide_in_file(name, content))
+      local hidden, differs = self:hide_in_file(name, content)
+      files.write(name, hidden)
+      return differs
     end,
     append = function(name, bytes)
       files.append(name, self:hide(bytes))
