@@ -44,6 +44,7 @@ struct build {
 struct sandbox_settings {
     bool capabilities; /* those of a usual container */
     bool routed;       /* in place of the engine's network, the guest has a router */
+    bool restores;     /* the guest first restores a snapshot's files, with the rights of root */
 };
 
 /* A sandbox as its engine sees it. */
@@ -80,6 +81,19 @@ struct engine_ops {
     void (*explain_death)(struct instance *instance, struct death *death);
     /* Frees the instance either way. True means that the sandbox was seen to be gone. */
     bool (*remove)(struct instance *instance, sbx_error *error);
+
+    /*
+     * An engine has one of these two, or else no snapshots. The sandbox's processes stand still.
+     *
+     * The first makes an image of that name from the root file system as it is now, without what
+     * is mounted on it or what the engine has added, and with the settings of the sandbox's image.
+     * It goes with this run. remove_image may come sooner, and spares the sandboxes made from it.
+     *
+     * The second leaves the files to the guest. It appends the paths that differ from the image's,
+     * each ended by a NUL, since the guest cannot tell a folder that was moved.
+     */
+    bool (*snapshot)(struct instance *instance, const char *name, sbx_error *error);
+    bool (*list_changes)(struct instance *instance, struct buffer *paths, sbx_error *error);
 
     /* Adds what other runs have or left. Whether an image is in use, its lock may yet tell. */
     bool (*list)(sbx_engine *engine, struct buffer *inventory, sbx_error *error);

@@ -206,6 +206,13 @@ SBX_API bool sbx_sandbox_resume(sbx_sandbox *sandbox, sbx_error *error);
 /* Kills every process in it, even at the pids limit. The sandbox and its files stay. */
 SBX_API bool sbx_sandbox_kill_all(sbx_sandbox *sandbox, sbx_error *error);
 
+/*
+ * The sandbox's files as they are now, as an image that any number of sandboxes can start from.
+ * Its processes stand still meanwhile, and then go on. The snapshot goes when it is closed or
+ * freed, or with this process, and may go before or after the sandbox and its copies.
+ */
+SBX_API sbx_image *sbx_sandbox_snapshot(sbx_sandbox *sandbox, sbx_error *error);
+
 /* Commands */
 
 #define SBX_KEEP_NOTHING SIZE_MAX
