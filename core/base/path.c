@@ -17,6 +17,14 @@ struct path path_of(const char *format, ...)
     return path;
 }
 
+struct path path_read(const char *path)
+{
+    scoped_buffer struct buffer text = {0};
+    sbx_error missing;
+    file_read(path, KIB, &text, &missing);
+    return path_of("%s", buffer_text(&text));
+}
+
 bool path_write(const char *path, sbx_bytes content, sbx_error *error)
 {
     scoped_fd int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);

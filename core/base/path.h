@@ -15,6 +15,9 @@ struct path {
 /* One that is too long comes back empty, and so names nothing. */
 PRINTF_LIKE(1) struct path path_of(const char *format, ...);
 
+/* The text of a small file, which is empty if it cannot be read. */
+struct path path_read(const char *path);
+
 /* Makes or replaces a file. */
 bool path_write(const char *path, sbx_bytes content, sbx_error *error);
 

@@ -104,6 +104,7 @@ static int engine_build(lua_State *L)
         .args = field_list(L, 2, "args"),
         .needs_buildkit = field_flag(L, 2, "needs_buildkit"),
         .host_network = field_flag(L, 2, "host_network"),
+        .keeps_steps = field_flag(L, 2, "keeps_steps"),
     };
     luaL_argcheck(L, build.name && build.dockerfile && log_path, 2, "incomplete build");
     build.log = file_open_regular(log_path, O_WRONLY | O_CREAT | O_TRUNC, &error);
@@ -154,6 +155,7 @@ static int engine_describe(lua_State *L)
     set_bytes(L, "run", bytes_of(engine->run));
     set_integer(L, "cpus", (uint64_t)engine->cpus);
     set_integer(L, "memory", engine->memory);
+    set_flag(L, "has_old_copies", engine->has_old_copies);
     lua_newtable(L);
     for (unsigned limit = 1; limit < ALL_LIMITS; limit <<= 1) {
         if (engine->unenforced & limit) {

@@ -24,8 +24,24 @@ static void push_item(lua_State *L, const struct item *item, enum standing stand
         set_integer(L, "pid", (uint64_t)item->pid);
     if (item->created > 0)
         set_number(L, "created", item->created);
+    if (item->used > 0)
+        set_number(L, "used", item->used);
     if (item->size >= 0)
         set_number(L, "size", item->size);
+}
+
+static int return_items(lua_State *L, const sbx_engine *engine, const struct buffer *inventory)
+{
+    sbx_error error;
+    if (!buffer_check(inventory, &error))
+        return return_failure(L, &error);
+    lua_newtable(L);
+    for (size_t i = 0; i < inventory_count(inventory); i++) {
+        const struct item *item = inventory_at(inventory, i);
+        push_item(L, item, item_is_of_image(item) ? image_standing(engine, item) : item->standing);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
 }
 
 static int list_items(lua_State *L)
@@ -34,16 +50,19 @@ static int list_items(lua_State *L)
     sbx_engine *engine = handle_check(L, 1, &engine_kind);
     struct buffer *inventory = push_buffer(L);
     claims_list(KIND_TEMPORARY, "", inventory);
-    if (!engine->ops->list(engine, inventory, &error) || !buffer_check(inventory, &error))
+    if (!engine->ops->list(engine, inventory, &error))
         return return_failure(L, &error);
-    lua_newtable(L);
-    for (size_t i = 0; i < inventory_count(inventory); i++) {
-        const struct item *item = inventory_at(inventory, i);
-        bool is_image = equal(item->kind, KIND_IMAGE);
-        push_item(L, item, is_image ? image_standing(engine, item) : item->standing);
-        lua_rawseti(L, -2, (lua_Integer)i + 1);
-    }
-    return 1;
+    return return_items(L, engine, inventory);
+}
+
+static int list_cache(lua_State *L)
+{
+    sbx_error error;
+    sbx_engine *engine = handle_check(L, 1, &engine_kind);
+    struct buffer *inventory = push_buffer(L);
+    if (engine->ops->list_cache && !engine->ops->list_cache(engine, inventory, &error))
+        return return_failure(L, &error);
+    return return_items(L, engine, inventory);
 }
 
 static int discard_item(lua_State *L)
@@ -57,7 +76,7 @@ static int discard_item(lua_State *L)
     struct item item = {.kind = kind, .name = path_of("%s", name)};
     snprintf(item.run, sizeof item.run, "%s", run ? run : "");
     bool gone =
-        (equal(kind, KIND_IMAGE) ? image_discard : engine->ops->discard)(engine, &item, &error);
+        (item_is_of_image(&item) ? image_discard : engine->ops->discard)(engine, &item, &error);
     return return_status(L, gone, &error);
 }
 
@@ -92,6 +111,7 @@ static int changed_at(lua_State *L)
 const luaL_Reg inventory_functions[] = {
     {"onlooker", open_as_onlooker},
     {"list_items", list_items},
+    {"list_cache", list_cache},
     {"discard_item", discard_item},
     {"claim_folder", claim_folder},
     {"drop_claim", drop_claim},

@@ -37,6 +37,7 @@ struct build {
     const char *const *args; /* "NAME=value", up to a NULL */
     bool needs_buildkit;
     bool host_network;
+    bool keeps_steps; /* for later builds, where the engine gives a choice */
     int log; /* a descriptor for the whole log, or -1 */
 };
 
@@ -97,6 +98,8 @@ struct engine_ops {
 
     /* Adds what other runs have or left. Whether an image is in use, its lock may yet tell. */
     bool (*list)(sbx_engine *engine, struct buffer *inventory, sbx_error *error);
+    /* Adds only what its cache of images holds. NULL if the engine's disk is not ours to limit. */
+    bool (*list_cache)(sbx_engine *engine, struct buffer *inventory, sbx_error *error);
     /* Removes a dead or cached item. True means that it was seen to be gone. */
     bool (*discard)(sbx_engine *engine, const struct item *item, sbx_error *error);
 
@@ -126,6 +129,7 @@ struct sbx_engine {
     uint64_t memory;
     unsigned unenforced; /* of enum limit */
     bool brings_guest;   /* so that images need no layer with it */
+    bool has_old_copies; /* among its items */
 };
 
 /* What an implementation starts from when it opens. */

@@ -6,6 +6,7 @@
 
 #define KIND_SANDBOX "sandbox"
 #define KIND_IMAGE "image"
+#define KIND_OLD_COPY "old copy" /* which the first release made of the image of that name */
 
 struct item {
     const char *kind; /* one of those above, or an engine's own */
@@ -14,8 +15,15 @@ struct item {
     long pid;     /* of that run; 0 if unknown */
     enum standing standing;
     double created; /* seconds since 1970 */
+    double used;    /* likewise; 0 if unknown */
     double size;    /* bytes on the disk; NAN if unknown */
 };
+
+/* Whether it goes by an image's name, and is in use whenever that image is. */
+static inline bool item_is_of_image(const struct item *item)
+{
+    return equal(item->kind, KIND_IMAGE) || equal(item->kind, KIND_OLD_COPY);
+}
 
 /* An inventory is a buffer of items. */
 

@@ -164,5 +164,5 @@ bool image_discard(sbx_engine *engine, const struct item *image, sbx_error *erro
 {
     scoped_fd int unused = lock_unused(engine, image->name.text, error);
     return unused >= 0 && engine->ops->discard(engine, image, error) &&
-           set_disposable(unused, false, error);
+           (!equal(image->kind, KIND_IMAGE) || set_disposable(unused, false, error));
 }

@@ -43,8 +43,8 @@ static bool run_script(struct local *local, struct buildah_call *call,
     buffer_printf(&whole, "%s%s%s", prologue, call->script, epilogue);
     add_words(&argv, (const char *[]){"sh", "-c", launcher, buffer_text(&whole), NULL});
     add_words(&argv, first_words);
-    add_words(&argv, finish_words(&call->words));
-    add_words(&env, finish_words(&call->env));
+    buffer_append(&argv, buffer_bytes(&call->words));
+    buffer_append(&env, buffer_bytes(&call->env));
     add_words(&env, (const char *[]){settings[0].text, settings[1].text, NULL});
 
     const struct program program = {
@@ -135,14 +135,21 @@ bool buildah_is_running(void)
     return lock_is_held(LOCK_NAME);
 }
 
+bool buildah_run_alone(struct local *local, struct buildah_call *call, sbx_error *error)
+{
+    scoped_fd int alone = lock_open(LOCK_NAME, error);
+    return alone >= 0 &&
+           (flock(alone, LOCK_EX | LOCK_NB) == 0 ||
+            fail(error, SBX_LEFTOVERS, "buildah is at work")) &&
+           run_script(local, call, NULL, error) && buildah_succeeded(call, SBX_LEFTOVERS, error);
+}
+
 void buildah_tidy(struct local *local)
 {
-    static const char script[] =
-        "buildah rm --all; buildah rmi --prune; rm -rf \"$SBX_STORE\"/work/*";
+    static const char script[] = "buildah rm --all; rm -rf \"$SBX_STORE\"/work/*";
     sbx_error tried_again_later;
     scoped_listing DIR *work = opendir(path_of("%s/work", local->store.text).text);
-    scoped_fd int alone = listing_next(work) ? lock_open(LOCK_NAME, &tried_again_later) : -1;
     scoped_call struct buildah_call call = {.script = script};
-    if (alone >= 0 && flock(alone, LOCK_EX | LOCK_NB) == 0)
-        run_script(local, &call, NULL, &tried_again_later);
+    if (listing_next(work))
+        buildah_run_alone(local, &call, &tried_again_later);
 }

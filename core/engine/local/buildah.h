@@ -11,15 +11,18 @@
     "buildah commit --quiet --rm \"$empty\" \"$image\"\n"
 
 /*
- * Makes $image of what buildah_give_build gave. The history would hold the build's arguments, and
- * a password may be among them. The proxies are among them too, so buildah must not add the host's.
- * The context has been filtered already, so any ignore file in it must not count again.
+ * Makes $image of what buildah_give_build gave. The proxies are among the build's arguments, so
+ * buildah must not add the host's. The context has been filtered already, so any ignore file in it
+ * must not count again.
  */
 #define BUILDAH_BUILD(flags)                                                                       \
     "(umask 022; mkdir context; tar -x -C context)\n"                                              \
     "mv \"context/${1#--file=}\" .; echo \"${1#--file=}\" > ignored\n"                             \
-    "buildah build " flags " --isolation chroot --format docker --omit-history"                    \
+    "buildah build " flags " --isolation chroot --format docker"                    \
     " --http-proxy=false --ignorefile ignored --tag \"$image\" \"$@\" context 2>&1\n"
+
+/* Flags for one layer and no history, which would hold the arguments and any password in them. */
+#define BUILDAH_AT_ONCE "--layers=false --omit-history"
 
 #define scoped_call __attribute__((cleanup(buildah_call_free)))
 
@@ -46,6 +49,9 @@ bool buildah_give_build(struct buildah_call *call, const struct build *build, sb
 bool buildah_run(struct local *local, struct buildah_call *call, const char *const *first_words,
                  sbx_error *error);
 
+/* Likewise, but fails with SBX_LEFTOVERS if another script is running, or if this one fails. */
+bool buildah_run_alone(struct local *local, struct buildah_call *call, sbx_error *error);
+
 /* Fails with `code` unless the script exited with 0. */
 bool buildah_succeeded(const struct buildah_call *call, sbx_code code, sbx_error *error);
 
@@ -54,5 +60,5 @@ int buildah_user_namespace(struct local *local, sbx_error *error);
 
 bool buildah_is_running(void);
 
-/* Removes what interrupted scripts left, unless one is running. */
+/* Removes what interrupted scripts left, but for finished steps, unless one is running. */
 void buildah_tidy(struct local *local);

@@ -20,6 +20,7 @@
 struct jail {
     struct instance instance;
     struct local *local;
+    struct held_image *image;
     pid_t guest; /* 0 if it has ended, or never began */
     pid_t network;
     int code;
@@ -97,28 +98,31 @@ struct instance *jail_start(sbx_engine *engine, const struct image_facts *image,
                             const struct sandbox_settings *settings, sbx_error *error)
 {
     static const struct image_facts no_image;
+    static const struct held_image no_layers;
     struct local *local = local_of(engine);
-    scoped_unpacked struct unpacked unpacked = {0};
     if (settings->routed && access(TUN_DEVICE, R_OK | W_OK) != 0) {
         error_set(error, SBX_UNSUPPORTED, "an allow-list or a service needs " TUN_DEVICE ": %s",
                   strerror(errno));
         return NULL;
     }
-    if (image && !local_unpack_image(local, image->name, &unpacked, error))
+    struct held_image *held = image ? held_image_open(local, image->name, error) : NULL;
+    if (image && !held)
         return NULL;
     if (!image)
         image = &no_image;
     struct jail_plan plan = {
         .local = local,
-        .image = &unpacked,
+        .image = held ? held : &no_layers,
         .opening = working_folder_opening(image, options),
         .options = options,
         .settings = settings,
     };
     struct jail *self = allocate(sizeof *self, error);
-    if (!self)
+    if (!self) {
+        held_image_release(held);
         return NULL;
-    *self = (struct jail){.local = local, .stream = -1, .complaints = -1};
+    }
+    *self = (struct jail){.local = local, .image = held, .stream = -1, .complaints = -1};
     snprintf(self->instance.name, sizeof self->instance.name, SANDBOX_PREFIX "%s",
              random_uuid().text);
     plan.name = self->instance.name;
@@ -189,6 +193,11 @@ void jail_explain_death(struct instance *instance, struct death *death)
              *complaints ? ": " : "", complaints);
 }
 
+bool jail_snapshot(struct instance *instance, const char *name, sbx_error *error)
+{
+    return snapshot_make(((struct jail *)instance)->image, instance->name, name, error);
+}
+
 bool jail_remove(struct instance *instance, sbx_error *error)
 {
     struct jail *self = (struct jail *)instance;
@@ -198,6 +207,7 @@ bool jail_remove(struct instance *instance, sbx_error *error)
     close_fd(&self->stream);
     close_fd(&self->complaints);
     bool removed = store_remove_sandbox(self->local, instance->name, error);
+    held_image_release(self->image);
     free(self);
     return removed;
 }

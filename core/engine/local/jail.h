@@ -10,6 +10,7 @@ struct instance *jail_start(sbx_engine *engine, const struct image_facts *image,
 bool jail_read(struct instance *instance, struct buffer *into, sbx_error *error);
 bool jail_write(struct instance *instance, sbx_bytes bytes, sbx_error *error);
 void jail_explain_death(struct instance *instance, struct death *death);
+bool jail_snapshot(struct instance *instance, const char *name, sbx_error *error);
 bool jail_remove(struct instance *instance, sbx_error *error);
 
 /* Ends the guest's input, and gives its exit code, or -1 if it had to be killed. */

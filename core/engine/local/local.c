@@ -1,6 +1,8 @@
 #include "engine/local/local.h"
 
 #include "engine/local/buildah.h"
+#include "engine/local/cache.h"
+#include "engine/local/held.h"
 #include "engine/local/images.h"
 #include "engine/local/inventory.h"
 #include "engine/local/jail.h"
@@ -72,6 +74,7 @@ static void describe_machine(sbx_engine *engine)
 static void close_engine(sbx_engine *engine, struct buffer *leftovers)
 {
     sbx_error error;
+    snapshots_close(local_of(engine));
     if (!engine->sweeps_nothing)
         buildah_tidy(local_of(engine));
     if (!store_remove_own_run(local_of(engine), &error))
@@ -86,17 +89,19 @@ static void free_engine(sbx_engine *engine)
 }
 
 static const struct engine_ops local_ops = {
-    .find_image = local_find_image,
+    .find_image = held_image_find,
     .pull_image = local_pull_image,
     .import_image = local_import_image,
     .build_image = local_build_image,
-    .remove_image = local_remove_image,
+    .remove_image = held_image_remove,
     .start = jail_start,
     .read = jail_read,
     .write = jail_write,
     .explain_death = jail_explain_death,
     .remove = jail_remove,
+    .snapshot = jail_snapshot,
     .list = local_list,
+    .list_cache = local_list_cache,
     .discard = local_discard,
     .close = close_engine,
     .free = free_engine,
@@ -117,6 +122,7 @@ static bool set_up(struct local *local, sbx_error *error)
     if (engine->is_onlooker)
         return true;
     describe_machine(engine);
+    engine->has_old_copies = local_has_old_copies(local);
     return syscall_filter(&local->syscall_filter, error) && try_sandbox(local, error) &&
            engine_check_limits(engine, mend, error);
 }

@@ -1,5 +1,7 @@
 #include "engine/local/mounts.h"
 
+#include "engine/local/upper.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -106,22 +108,46 @@ static bool add_new(const char *type, const char *target, unsigned long flags, c
 
 /* The root */
 
+/* The descriptors stay open until the exec. */
+static bool name_lower_layers(const struct jail_plan *plan, struct buffer *options)
+{
+    scoped_fd int store = open(plan->local->store.text, O_PATH | O_CLOEXEC);
+    int layer = open(plan->local->guest_layer.text, O_PATH | O_CLOEXEC);
+    buffer_printf(options, "lowerdir=%d", layer);
+    const char *line = buffer_text(&plan->image->layers);
+    for (const char *end; layer >= 0 && (end = strchr(line, '\n')); line = end + 1) {
+        layer = openat(store, path_of("%.*s", (int)(end - line), line).text, O_PATH | O_CLOEXEC);
+        buffer_printf(options, ":%d", layer);
+    }
+    return layer >= 0;
+}
+
 /*
- * A volatile overlay does not sync the whole disk as it goes. The paths are relative to the
- * sandbox's folder, and so hold no comma or colon of the user's.
+ * A volatile overlay does not sync the whole disk as it goes. Its folders are named by their
+ * descriptors, since the options must fit a page, and hold no comma or colon of the user's.
  */
+static bool mount_overlay(const struct jail_plan *plan, unsigned long flags)
+{
+    scoped_buffer struct buffer options = {0};
+    scoped_fd int here = open(".", O_PATH | O_CLOEXEC);
+    if (here < 0 || !name_lower_layers(plan, &options))
+        return false;
+    buffer_printf(&options, ",upperdir=%d/" JAIL_ROOT ",workdir=%d/work,userxattr,volatile", here,
+                  here);
+    return !options.failed && chdir("/proc/self/fd") == 0 &&
+           mount("overlay", path_of("%d/" JAIL_ROOT, here).text, "overlay", flags,
+                 buffer_text(&options)) == 0 &&
+           fchdir(here) == 0;
+}
+
 static bool add_root(const struct jail_plan *plan)
 {
-    const size_t store = strlen(plan->local->store.text);
-    const char *image = plan->image->root.text;
-    const struct path options =
-        path_of("lowerdir=../../..%s%s%s,upperdir=" JAIL_ROOT ",workdir=work,userxattr,volatile",
-                plan->local->guest_layer.text + store, *image ? ":../../.." : "",
-                *image ? image + store : "");
     unsigned long flags = plan->settings->capabilities ? MS_NODEV : MS_NODEV | MS_NOSUID;
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0)
         return fail_to("set up", "a mount namespace");
-    return (mount("overlay", JAIL_ROOT, "overlay", flags, options.text) == 0 &&
+    if (plan->image->parent && !upper_inherit(JAIL_ROOT, plan->image->top.text))
+        return fail_to("restore", "the snapshot's root folder");
+    return (mount_overlay(plan, flags) &&
             (root = open(JAIL_ROOT, O_PATH | O_CLOEXEC)) >= 0) ||
            fail_to("mount", "an overlay");
 }

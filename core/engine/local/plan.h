@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/guest.h"
-#include "engine/local/images.h"
+#include "engine/local/held.h"
 
 /* The overlay is mounted over its own upper folder, since every folder costs time to remove. */
 #define JAIL_ROOT "upper"
@@ -10,7 +10,7 @@
 struct jail_plan {
     const struct local *local;
     const char *name;
-    const struct unpacked *image; /* zeroed for nothing but the guest */
+    const struct held_image *image; /* zeroed for nothing but the guest */
     struct opening opening;
     const sbx_sandbox_options *options;
     const struct sandbox_settings *settings;

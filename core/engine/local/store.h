@@ -1,13 +1,15 @@
 /*
  * The local engine's state, and its folder in the user's cache:
  *
- *   storage/            buildah's images
+ *   storage/            buildah's images and their layers
  *   work/ID/            what one call of buildah needs meanwhile
- *   images/HASH/        for each name, image.json, and root/ once a sandbox has needed it
+ *   images/HASH/        for each name, image.json, and ID.layers once a sandbox has needed it;
+ *                       the first release, which may share the store, unpacks it into root/
  *   guests/HASH/        the layer that every sandbox has on top of its image
  *   runs/RUN/           locked while that run lives; `cgroups` says where it makes them,
  *                       and `owner` who it is
  *   runs/RUN/SANDBOX/   what a sandbox has written
+ *   runs/RUN/snapshots/ a layer for each snapshot
  */
 #pragma once
 
@@ -27,6 +29,10 @@ struct local {
     struct cgroups cgroups;
     struct group disposals; /* of sandboxes' folders */
     struct buffer syscall_filter;
+
+    LIST_HEAD(, held_image) snapshots;
+    pid_t remover; /* of their folders, once there has been one */
+    int remover_input;
 };
 
 static inline struct local *local_of(sbx_engine *engine)

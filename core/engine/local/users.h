@@ -14,8 +14,18 @@ bool users_enter(const struct local *local);
 /* users_enter as a program's `prepare`, with the engine for its `context`. */
 const char *users_prepare(const void *local);
 
+/*
+ * Runs a job in a new process, as their root. The job is false with errno set if it fails.
+ * It is killed if the caller is cancelled or dies.
+ */
+bool users_call(const struct local *local, bool (*job)(const void *context),
+                const void *context, sbx_error *error);
+
 /* Gives the same users to that process's new user namespace. */
 bool users_map(pid_t pid);
 
 /* Whoever among them owns its content. It need not exist, and cancelling does not stop this. */
 bool users_remove_folder(const struct local *local, const char *path, sbx_error *error);
+
+/* The bytes that it takes on the disk, or NAN. */
+double users_measure_folder(const struct local *local, const char *path);

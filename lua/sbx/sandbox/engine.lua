@@ -1,4 +1,5 @@
 -- The engine that this Lua state uses, opened at first need, with the images that it holds.
+local cache = require "sbx.sandbox.image.cache"
 local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
 local errors = require "sbx.util.errors"
@@ -13,12 +14,14 @@ local engine = {}
 ---@field ephemeral? boolean remove at sbx.close() the images that were made
 ---@field allow_unenforced? boolean run where a limit cannot hold; also SBX_ALLOW_UNENFORCED=1
 ---@field lend_passwords? boolean to the builds of third parties too; also SBX_LEND_PASSWORDS=1
+---@field cache_limit? sbx.Size of the local engine's images; SBX_CACHE_LIMIT, or else 50g
 ---@field base_images? table<string, string> images to use in place of others
 
 ---@class sbx.Session
 ---@field handle sbx.core.Engine
 ---@field facts sbx.core.EngineFacts
 ---@field settings sbx.Settings
+---@field cache_limit integer bytes
 ---@field images sbx.Image[] oldest first, so each comes after those it stands on
 ---@field mutexes table<string, sbx.Mutex> by image name
 ---@field leftovers string[] what could not be removed along the way
@@ -40,6 +43,7 @@ local SETTINGS = {
   ephemeral = validate.boolean,
   allow_unenforced = validate.boolean,
   lend_passwords = validate.boolean,
+  cache_limit = validate.size,
   base_images = engine.image_map,
 }
 
@@ -62,6 +66,7 @@ end
 function engine.session()
   local _ <close> = opening:hold()
   if not session then
+    local cache_limit = cache.limit(settings.cache_limit)
     local handle = errors.must(core.engine {
       name = settings.engine or validate.name(os.getenv("SBX_ENGINE")),
       registry = settings.registry,
@@ -72,12 +77,16 @@ function engine.session()
       handle = handle,
       facts = handle:describe(),
       settings = settings,
+      cache_limit = cache_limit,
       images = {},
       mutexes = {},
       leftovers = {},
     }
     for _, limit in ipairs(session.facts.unenforced) do
       log.line("Warning: the %s limit is not enforced.", limit)
+    end
+    if session.facts.has_old_copies then
+      cache.convert(handle)
     end
   end
   return session

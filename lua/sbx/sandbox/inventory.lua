@@ -15,6 +15,7 @@ local must = errors.must
 ---@field run? string
 ---@field pid? integer
 ---@field created? number seconds since 1970
+---@field used? number likewise
 ---@field size? number bytes
 
 ---@class sbx.Inventory
@@ -27,7 +28,7 @@ Inventory.__index = Inventory
 local DAY = 24 * 3600
 
 ---Images go after all that may stand on them.
-local RANK = { sandbox = 1, run = 2, image = 4, ["build log"] = 5 }
+local RANK = { sandbox = 1, snapshot = 1, run = 2, image = 4, ["build steps"] = 5, ["build log"] = 6 }
 local OTHER_RANK = 3
 
 ---@param left sbx.Item

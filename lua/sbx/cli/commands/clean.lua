@@ -10,7 +10,7 @@ local COMMAND = {
   usage = "clean [--run ID] [flags]",
   description = "Removes what dead runs left. It never touches a live run, or another host's.",
   { "--run ID", "Only what that run left. The start of its id will do." },
-  { "--images", "Also the cached images that no run is using, and the build logs." },
+  { "--images", "Also the cached images that no run is using, build steps and logs." },
   { "--dry-run", "Show what would go, and remove nothing." },
   settings.BY_KEY.engine,
 }

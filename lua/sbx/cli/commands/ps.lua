@@ -14,7 +14,14 @@ local COMMAND = {
 local RUN_SHOWN = 8
 
 ---These outlast the run that made them, and say nothing of whether it lives.
-local SHARED = { image = true, ["guest layer"] = true, ["build log"] = true }
+local SHARED = {
+  image = true,
+  ["old copy"] = true,
+  ["shared layers"] = true,
+  ["build steps"] = true,
+  ["guest layer"] = true,
+  ["build log"] = true,
+}
 
 ---@class sbx.ListedRun: sbx.Item
 ---@field sandboxes integer

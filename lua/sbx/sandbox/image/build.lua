@@ -8,6 +8,7 @@ local fs = require "sbx.host.fs"
 local log = require "sbx.util.log"
 local network = require "sbx.sandbox.image.network"
 local stages = require "sbx.sandbox.image.stages"
+local steps = require "sbx.sandbox.image.steps"
 local store = require "sbx.sandbox.image.store"
 local tables = require "sbx.util.tables"
 local transfer = require "sbx.host.transfer"
@@ -33,6 +34,7 @@ local LINE_NUMBERS = {
 ---@field builder string
 ---@field args? string[]
 ---@field host_network? boolean
+---@field keeps_steps? boolean
 
 ---@param name string
 ---@return string
@@ -144,6 +146,13 @@ function build.image(handle, name, resolved)
   stages.evaluate(file, needed, recipe.args)
 
   local request = { name = name, context = recipe.context.read(), builder = builder.name }
+  local session = engine.session()
+  if session.facts.name == "local" and not session.settings.ephemeral then
+    request.keeps_steps = steps.can_be_kept(needed, recipe.args)
+  end
+  if request.keeps_steps then
+    steps.separate(file, needed)
+  end
   local copy = bring_certificates(builder, request)
   local terms = { with_logins = may_have_logins(resolved), copy_certificates = copy }
   local loan = network.lend(file, needed, terms)

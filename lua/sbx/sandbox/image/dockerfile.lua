@@ -316,6 +316,12 @@ function Dockerfile:insert_before(instruction, lines)
   self:edit(start, start - 1, lines .. "\n")
 end
 
+---@param instruction sbx.Instruction
+---@param line string
+function Dockerfile:insert_after(instruction, line)
+  self:edit(instruction.ends + 1, instruction.ends, "\n" .. line)
+end
+
 ---@param line string
 function Dockerfile:append(line)
   self:edit(#self.source + 1, #self.source, "\n" .. line)

@@ -113,6 +113,12 @@ local function without_logins(setting)
   return without_logins(earlier) .. scheme .. address_without_login(address)
 end
 
+---@param setting string a URL, or a list of them
+---@return boolean
+function network.has_login(setting)
+  return without_logins(setting) ~= setting
+end
+
 ---@param name string
 ---@param setting string
 ---@return boolean

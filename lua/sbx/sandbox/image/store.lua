@@ -1,4 +1,5 @@
 -- The images that the open engine holds, each obtained once however many tasks want it.
+local cache = require "sbx.sandbox.image.cache"
 local concurrent = require "sbx.util.concurrent"
 local engine = require "sbx.sandbox.engine"
 local errors = require "sbx.util.errors"
@@ -59,8 +60,10 @@ function store.obtain(name, make)
     end
   end
 
+  local is_new = false
   local handle, message, code, blame = session.handle:obtain(name, make and function()
     make(session.handle)
+    is_new = true
   end)
   if not make and code == "no_image" then
     return nil
@@ -68,6 +71,9 @@ function store.obtain(name, make)
   handle = errors.must(handle, message, code, blame)
   local image = { name = name, id = handle:id(), bases = {}, dockerfiles = {}, handle = handle }
   table.insert(session.images, setmetatable(image, store.Image))
+  if is_new then
+    cache.trim(session.handle, session.cache_limit)
+  end
   return image
 end
 

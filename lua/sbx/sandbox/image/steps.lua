@@ -1,0 +1,110 @@
+-- Lets the local engine use the steps of earlier builds. buildah finds a step by its history, which
+-- holds the values of arguments, and which leaves out some of what decides the step's outcome.
+local core = require "sbx.core"
+local json = require "sbx.util.json"
+local network = require "sbx.sandbox.image.network"
+local stages = require "sbx.sandbox.image.stages"
+local text = require "sbx.util.text"
+
+local steps = {}
+
+local SECRET_NAMES = { "AUTH", "CREDENTIAL", "KEY", "LOGIN", "PASS", "PWD", "SECRET", "TOKEN" }
+local MAKES_LAYER = { ADD = true, COPY = true, RUN = true }
+
+---@param name string
+---@param value string
+---@return boolean
+local function may_be_secret(name, value)
+  for _, word in ipairs(SECRET_NAMES) do
+    if name:upper():find(word) then
+      return true
+    end
+  end
+  return value:find "://" ~= nil and network.has_login(value)
+end
+
+---Their instructions run unseen by us, and may declare an argument that carries a password.
+---@param needed sbx.Stages
+---@return boolean
+local function has_triggers(needed)
+  for _, stage in ipairs(needed) do
+    local base = stage.references[1].image
+    if base and json.get("string", json.decode(base.handle:config()), "OnBuild", 1) then
+      return true
+    end
+  end
+  for instruction in stages.instructions(needed) do
+    if instruction.keyword == "ONBUILD" then
+      return true
+    end
+  end
+  return false
+end
+
+---Otherwise the image is built at once, as one layer with no history.
+---@param needed sbx.Stages
+---@param args table<string, string> the recipe's
+---@return boolean
+function steps.can_be_kept(needed, args)
+  for name, value in pairs(args) do
+    if may_be_secret(name, value) then
+      return false
+    end
+  end
+  return not has_triggers(needed)
+end
+
+---@param run sbx.Instruction
+---@return boolean
+local function mounts_files(run)
+  for _, flag in ipairs(run.flags) do
+    local is_empty = flag.value:find "type=cache" or flag.value:find "type=tmpfs"
+    if flag.name == "mount" and (not is_empty or flag.value:lower():find "from=") then
+      return true
+    end
+  end
+  return false
+end
+
+---What decides the instruction's outcome, and is not in its history.
+---@param instruction sbx.Instruction
+---@param after sbx.BuildScope
+---@return string[]
+local function unrecorded(instruction, after)
+  local facts = {}
+  if instruction.keyword == "ARG" then
+    for _, variable in ipairs(text.sorted_keys(after.values)) do
+      table.insert(facts, variable .. "=" .. after.values[variable])
+    end
+  elseif instruction.keyword == "RUN" and mounts_files(instruction) then
+    facts = { core.uuid() } -- nobody has hashed those files, so it always runs
+  elseif instruction.keyword ~= "RUN" and MAKES_LAYER[instruction.keyword] then
+    for _, flag in ipairs(instruction.flags) do
+      if flag.name ~= "from" then
+        table.insert(facts, flag.text)
+      end
+    end
+  end
+  return facts
+end
+
+---Edits the Dockerfile so that a build in steps gives what a build at once would.
+---@param file sbx.Dockerfile
+---@param needed sbx.Stages evaluated
+function steps.separate(file, needed)
+  for _, stage in ipairs(needed) do
+    for position, instruction in ipairs(stage.instructions) do
+      local following = stage.instructions[position + 1]
+      local facts = unrecorded(instruction, (following or stage).scope)
+      if facts[1] then
+        file:insert_before(instruction, "LABEL sbx.step=" .. core.sha256(table.concat(facts, "\0")))
+      end
+      -- The folder that it makes is kept only by a step that makes a layer.
+      if instruction.keyword == "WORKDIR" and not (following and MAKES_LAYER[following.keyword]) then
+        file:insert_after(instruction, "COPY --from=sbx-empty . .")
+      end
+    end
+  end
+end
+
+return steps
