@@ -37,6 +37,7 @@ struct build {
     const char *const *args; /* "NAME=value", up to a NULL */
     bool needs_buildkit;
     bool host_network;
+    bool keeps_steps; /* for later builds, where the engine gives a choice */
     int log; /* a descriptor for the whole log, or -1 */
 };
 
@@ -44,6 +45,7 @@ struct build {
 struct sandbox_settings {
     bool capabilities; /* those of a usual container */
     bool routed;       /* in place of the engine's network, the guest has a router */
+    bool restores;     /* the guest first restores a snapshot's files, with the rights of root */
 };
 
 /* A sandbox as its engine sees it. */
@@ -81,8 +83,23 @@ struct engine_ops {
     /* Frees the instance either way. True means that the sandbox was seen to be gone. */
     bool (*remove)(struct instance *instance, sbx_error *error);
 
+    /*
+     * An engine has one of these two, or else no snapshots. The sandbox's processes stand still.
+     *
+     * The first makes an image of that name from the root file system as it is now, without what
+     * is mounted on it or what the engine has added, and with the settings of the sandbox's image.
+     * It goes with this run. remove_image may come sooner, and spares the sandboxes made from it.
+     *
+     * The second leaves the files to the guest. It appends the paths that differ from the image's,
+     * each ended by a NUL, since the guest cannot tell a folder that was moved.
+     */
+    bool (*snapshot)(struct instance *instance, const char *name, sbx_error *error);
+    bool (*list_changes)(struct instance *instance, struct buffer *paths, sbx_error *error);
+
     /* Adds what other runs have or left. Whether an image is in use, its lock may yet tell. */
     bool (*list)(sbx_engine *engine, struct buffer *inventory, sbx_error *error);
+    /* Adds only what its cache of images holds. NULL if the engine's disk is not ours to limit. */
+    bool (*list_cache)(sbx_engine *engine, struct buffer *inventory, sbx_error *error);
     /* Removes a dead or cached item. True means that it was seen to be gone. */
     bool (*discard)(sbx_engine *engine, const struct item *item, sbx_error *error);
 
@@ -112,6 +129,7 @@ struct sbx_engine {
     uint64_t memory;
     unsigned unenforced; /* of enum limit */
     bool brings_guest;   /* so that images need no layer with it */
+    bool has_old_copies; /* among its items */
 };
 
 /* What an implementation starts from when it opens. */
