@@ -14,7 +14,7 @@ local engine = {}
 ---@field ephemeral? boolean remove at sbx.close() the images that were made
 ---@field allow_unenforced? boolean run where a limit cannot hold; also SBX_ALLOW_UNENFORCED=1
 ---@field lend_passwords? boolean to the builds of third parties too; also SBX_LEND_PASSWORDS=1
----@field cache_limit? sbx.Size of the local engine's images; SBX_CACHE_LIMIT, or else 50g
+---@field cache_limit? integer|string of the local engine's images; SBX_CACHE_LIMIT, or else 50g
 ---@field base_images? table<string, string> images to use in place of others
 
 ---@class sbx.Session

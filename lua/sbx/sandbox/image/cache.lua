@@ -10,7 +10,7 @@ local cache = {}
 
 local DEFAULT_LIMIT = "50g"
 
----@param configured? sbx.Size
+---@param configured? integer|string
 ---@return integer bytes
 function cache.limit(configured)
   local given = configured or validate.name(os.getenv "SBX_CACHE_LIMIT") or DEFAULT_LIMIT

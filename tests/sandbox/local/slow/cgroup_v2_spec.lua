@@ -1,4 +1,5 @@
 -- The local engine under systemd and cgroup v2, in an emulated machine that has no network.
+local rootfs = require "support.rootfs"
 local sbx = require "sbx"
 local support = require "support"
 
@@ -7,16 +8,24 @@ sbx.configure { engine = "local" }
 local HERE = "tests/sandbox/local/slow/machine"
 
 -- Each user's cache gets the base image as the host has it, since unpacking it there takes long.
--- If systemd found /.dockerenv, it would ignore the kernel's command line.
+-- If systemd found /.dockerenv, it would ignore the kernel's command line. The base image is
+-- put in place as one ready layer, since buildah would take minutes over it in the emulator.
 local ASSEMBLE = [[
-  cp -a "$SYSTEM" root
+  mkdir root
+  tar --numeric-owner -C root -xf system.tar
   rm -f root/.dockerenv
   mkdir -p root/project/build
   cp -r "$ROOT/tests" root/project
   cp "$PROGRAM" root/project/build
   for home in root/root root/home/researcher; do
     mkdir -p $home/.cache/sbx-lua/local/images
-    cp -a "$BASE" $home/.cache/sbx-lua/local/images
+    (
+      cd $home/.cache/sbx-lua/local
+      cp -a "$BASE" images
+      mkdir base
+      tar --numeric-owner -C base -x
+      for list in images/*/*.layers; do echo base > "$list"; done
+    ) < base.tar
   done
   chown -hR 1000:1000 root/home/researcher
   cat > root/check <<END
@@ -31,9 +40,7 @@ END
   rm -rf root
 ]]
 
-local function folder_of(recipe)
-  local image = sbx.image(recipe)
-  sbx.sandbox({ image = image }):close()
+local function folder_of(image)
   local cache = require("sbx.core").cache_folder()
   return ("%s/local/images/%s"):format(cache, sbx.sha256(image.name):sub(1, 32))
 end
@@ -41,9 +48,10 @@ end
 describe("the local engine under cgroup v2", function()
   it("gets a cgroup from systemd, holds its limits there, and leaves none", function()
     local scratch <close> = support.folder()
+    rootfs.pack({ dockerfile = HERE .. "/Dockerfile" }, scratch.path, "system.tar")
+    rootfs.pack(support.BASE, scratch.path, "base.tar")
     local env = {
-      SYSTEM = folder_of { dockerfile = HERE .. "/Dockerfile" } .. "/root",
-      BASE = folder_of(support.BASE),
+      BASE = folder_of(sbx.image(support.BASE)),
       ROOT = support.ROOT,
       HERE = HERE,
       PROGRAM = support.PLAIN_BUILD .. "/sbx-lua",

@@ -1,4 +1,5 @@
 -- Capabilities on the local engine for an ordinary user, whose other users are subordinate ids.
+local rootfs = require "support.rootfs"
 local sbx = require "sbx"
 local support = require "support"
 
@@ -37,19 +38,16 @@ local SPECS = {
   "tests/sandbox/conformance/guest_spec.lua",
   "tests/sandbox/conformance/network_spec.lua",
   "tests/sandbox/conformance/services_spec.lua",
+  "tests/sandbox/conformance/snapshots_spec.lua",
+  "tests/sandbox/local/layers_spec.lua",
   "tests/sandbox/conformance/slow/programs_spec.lua",
 }
 
 local function run_as_researcher(options)
   local image = sbx.image(support.BASE)
-  sbx.sandbox({ image = image }):close()
-  local cache = require("sbx.core").cache_folder()
-  local root = ("%s/local/images/%s/root"):format(cache, sbx.sha256(image.name):sub(1, 32))
   local scratch <close> = support.folder { ["import.lua"] = IMPORT:format(image.name, image.name) }
   options.cwd = scratch.path
-  assert(
-    sbx.host.exec({ "tar", "--numeric-owner", "-C", root, "-cf", "base.tar", "." }, options).ok
-  )
+  rootfs.pack(image, scratch.path, "base.tar")
   local argv = { "unshare", "--mount", "sh", "-ec", AS_RESEARCHER, "sh", table.unpack(SPECS) }
   return sbx.host.exec(argv, options)
 end
