@@ -45,7 +45,7 @@ include(cmake/Embed.cmake)
 
 # The guest: static and free of libraries, so that it runs in any image.
 file(GLOB guest_sources CONFIGURE_DEPENDS core/guest/*.c core/wire/*.c)
-foreach(shared base/buffer base/error base/file tree/tree tree/folder_reader tree/folder_writer)
+foreach(shared base/buffer base/error base/file base/path tree/tree tree/folder_reader tree/folder_writer)
   list(APPEND guest_sources ${PROJECT_SOURCE_DIR}/core/${shared}.c)
 endforeach()
 add_executable(sbx-guest ${guest_sources})

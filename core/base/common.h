@@ -47,6 +47,12 @@ static inline bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* Whether a path is the folder, or lies in it. */
+static inline bool is_within(const char *path, const char *folder)
+{
+    return starts_with(path, folder) && strchr("/", path[strlen(folder)]);
+}
+
 static inline sbx_bytes bytes_of(const char *text)
 {
     return (sbx_bytes){text, strlen(text)};

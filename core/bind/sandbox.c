@@ -228,6 +228,22 @@ static int measure(lua_State *L)
     return 1;
 }
 
+/* sandbox:snapshot(engine): it outlives the sandbox, but not the engine. */
+static int take_snapshot(lua_State *L)
+{
+    sbx_error error;
+    handle_check(L, 2, &engine_kind);
+    void **image = handle_push(L, &image_kind, 2, 0);
+    *image = sbx_sandbox_snapshot(self(L), &error);
+    return return_handle(L, *image, &error);
+}
+
+static int save(lua_State *L)
+{
+    sbx_error error;
+    return return_status(L, sandbox_save(self(L), check_text(L, 2), &error), &error);
+}
+
 static int close_sandbox(lua_State *L)
 {
     return act(L, sbx_sandbox_close);
@@ -258,6 +274,8 @@ const struct handle_kind sandbox_kind = {
         {"resume", resume_all},
         {"kill_all", kill_all},
         {"measure", measure},
+        {"snapshot", take_snapshot},
+        {"save", save},
         {"close", close_sandbox},
         {"name", name},
         {0},
@@ -319,4 +337,18 @@ static int open_sandbox(lua_State *L)
     return return_handle(L, *sandbox, &error);
 }
 
-const luaL_Reg sandbox_functions[] = {{"sandbox", open_sandbox}, {0}};
+static int load_snapshot(lua_State *L)
+{
+    sbx_error error;
+    const sbx_image *base = handle_check(L, 1, &image_kind);
+    const char *path = check_text(L, 2);
+    void **image = handle_push(L, &image_kind, 1, 0);
+    *image = snapshot_load(base, path, &error);
+    return return_handle(L, *image, &error);
+}
+
+const luaL_Reg sandbox_functions[] = {
+    {"sandbox", open_sandbox},
+    {"load_snapshot", load_snapshot},
+    {0},
+};

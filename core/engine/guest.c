@@ -44,6 +44,8 @@ void add_arguments_of_root(struct buffer *arguments, const struct image_facts *i
         add_word(arguments, GUEST_CAPABILITIES);
     if (settings->routed)
         add_word(arguments, GUEST_ROUTED);
+    if (settings->restores)
+        add_word(arguments, GUEST_RESTORES);
 }
 
 static bool is_root(const char *user)
@@ -51,11 +53,6 @@ static bool is_root(const char *user)
     size_t length = strcspn(user, ":");
     return length == 0 || (length == 1 && *user == '0') ||
            (length == 4 && starts_with(user, "root"));
-}
-
-bool is_within(const char *path, const char *folder)
-{
-    return starts_with(path, folder) && strchr("/", path[strlen(folder)]);
 }
 
 struct opening working_folder_opening(const struct image_facts *image,

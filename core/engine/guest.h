@@ -37,8 +37,5 @@ struct opening {
     bool only_if_missing; /* one that the image has for its own user is left as it is */
 };
 
-/* Whether a path is the folder, or lies in it. */
-bool is_within(const char *path, const char *folder);
-
 struct opening working_folder_opening(const struct image_facts *image,
                                       const sbx_sandbox_options *options);

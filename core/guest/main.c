@@ -6,6 +6,7 @@
 #include "guest/command.h"
 #include "guest/disk.h"
 #include "guest/memory.h"
+#include "guest/pack.h"
 #include "guest/pod.h"
 #include "guest/privileges.h"
 #include "guest/processes.h"
@@ -32,6 +33,7 @@ enum {
 static struct buffer from_host;
 static double last_heard;
 static int child_signals;
+static bool is_settled;
 static sbx_error refusal; /* the answer to every request, if the sandbox cannot be what was asked */
 
 /* Podman gives / the mode 0555, where even root cannot write without a capability. */
@@ -47,6 +49,7 @@ struct flags {
     bool keeps_home;
     bool has_capabilities;
     bool is_routed;
+    bool restores;
     const char *watched_memory;
     char **in_pod;
 };
@@ -63,6 +66,8 @@ static struct flags read_flags(char **words)
             flags.has_capabilities = true;
         else if (equal(*words, GUEST_ROUTED))
             flags.is_routed = true;
+        else if (equal(*words, GUEST_RESTORES))
+            flags.restores = true;
         else if (equal(*words, GUEST_WATCH_MEMORY) && words[1])
             flags.watched_memory = *++words;
         else if (equal(*words, GUEST_IN_POD))
@@ -83,9 +88,31 @@ static void become_user(const struct flags *flags)
     if (flags->has_capabilities)
         privileges_keep(&account);
     else
-        privileges_drop(&account);
+        privileges_drop(&account, flags->restores);
     if (!flags->keeps_home)
         setenv("HOME", account.home, true);
+}
+
+/* Takes on the sandbox's user, and gives up the rights that only its set-up needs. */
+static void settle(const struct flags *flags)
+{
+    if (flags->is_routed)
+        router_open();
+    accounts_read();
+    if (flags->user)
+        become_user(flags);
+    /* Keeps commands, which run as the same user, out of our memory and descriptors. */
+    prctl(PR_SET_DUMPABLE, 0);
+    open_root_to_its_owner();
+    cgroup_init();
+    commands_init();
+    /* Its threads must block what this one does and no more, or a command's signal could kill it.
+     */
+    if (flags->in_pod)
+        pod_enter(flags->in_pod);
+    if (!privileges_are_kept() && !shield_raise())
+        give_up("cannot add a seccomp filter: %s", strerror(errno));
+    is_settled = true;
 }
 
 static void prepare(const struct flags *flags)
@@ -95,15 +122,7 @@ static void prepare(const struct flags *flags)
         give_up("sbx-guest runs only as process 1 of a sandbox\n");
     if (flags->watched_memory)
         memory_watch_start(strtoull(flags->watched_memory, NULL, 10));
-    if (flags->is_routed)
-        router_open();
-    accounts_read();
-    if (flags->user)
-        become_user(flags);
-    /* Keeps commands, which run as the same user, out of our memory and descriptors. */
-    prctl(PR_SET_DUMPABLE, 0);
     umask(022);
-    open_root_to_its_owner();
     signal(SIGPIPE, SIG_IGN);
 
     sigset_t children;
@@ -112,20 +131,25 @@ static void prepare(const struct flags *flags)
     sigprocmask(SIG_BLOCK, &children, NULL);
     child_signals = signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC);
     processes_init(command_note_exit);
-    cgroup_init();
-    commands_init();
-    /* Its threads must block what this one does and no more, or a command's signal could kill it.
-     */
-    if (flags->in_pod)
-        pod_enter(flags->in_pod);
-    if (!privileges_are_kept() && !shield_raise())
-        give_up("cannot add a seccomp filter: %s", strerror(errno));
+    pack_init();
+    if (!flags->restores)
+        settle(flags);
     if (child_signals < 0 || fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK) != 0)
         give_up("cannot start: %s", strerror(errno));
     last_heard = now();
 }
 
-static void hear_host(void)
+static void hear_frame(const struct flags *flags, const struct frame *frame)
+{
+    if (!is_settled && frame->type <= FRAME_KILL_ALL && frame->type != FRAME_UNPACK)
+        settle(flags);
+    if (refusal.code == SBX_OK)
+        handle_frame(frame);
+    else
+        answer(frame->channel, &refusal);
+}
+
+static void hear_host(const struct flags *flags)
 {
     ssize_t count = buffer_read(&from_host, STDIN_FILENO, 2 * FRAME_MAX_DATA);
     if (count == 0)
@@ -137,10 +161,7 @@ static void hear_host(void)
     struct frame frame;
     enum frame_status status;
     while ((status = frame_take(&from_host, FRAME_MAX_REQUEST, &frame)) == FRAME_TAKEN)
-        if (refusal.code == SBX_OK)
-            handle_frame(&frame);
-        else
-            answer(frame.channel, &refusal);
+        hear_frame(flags, &frame);
     if (status == FRAME_MALFORMED)
         give_up("the host sent a malformed frame");
 }
@@ -218,7 +239,7 @@ int main(int argc, char **argv)
         wait_for_events(watches, earlier(next_disk_watch, last_heard + host_patience()));
 
         if (watches[WATCH_FROM_HOST].revents)
-            hear_host();
+            hear_host(&flags);
         else if (now() - last_heard > host_patience())
             give_up("the host was silent for %g seconds", host_patience());
 

@@ -19,7 +19,7 @@
 #define OF_GUEST (OF_ROOT | BIT(SYS_PTRACE))
 
 static bool are_kept;
-static uint32_t at_rest;
+static uint32_t permitted, at_rest, for_seeing;
 static unsigned times_raised;
 
 static bool limit_bounding_set(uint32_t kept)
@@ -32,11 +32,11 @@ static bool limit_bounding_set(uint32_t kept)
     return true;
 }
 
-static bool set_capabilities(uint32_t permitted, uint32_t effective)
+static bool set_capabilities(uint32_t allowed, uint32_t effective)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
-        {.effective = effective, .permitted = permitted}};
+        {.effective = effective, .permitted = allowed}};
     return syscall(SYS_capset, &header, sets) == 0;
 }
 
@@ -57,9 +57,11 @@ static _Noreturn void give_up_on(const struct account *account)
     give_up("cannot become the user %u:%u: %s", account->uid, account->gid, strerror(errno));
 }
 
-void privileges_drop(const struct account *account)
+void privileges_drop(const struct account *account, bool sees_all_files)
 {
-    if (!limit_bounding_set(0) || !set_ids(account, account->gid) || !set_capabilities(0, 0))
+    permitted = for_seeing = sees_all_files ? BIT(DAC_OVERRIDE) : 0;
+    if (!limit_bounding_set(0) || prctl(PR_SET_KEEPCAPS, sees_all_files) != 0 ||
+        !set_ids(account, account->gid) || !set_capabilities(permitted, 0))
         give_up_on(account);
 }
 
@@ -68,6 +70,8 @@ void privileges_keep(const struct account *account)
     /* To change a process's limits takes a gid that equals all of its gids, so these differ. */
     gid_t saved_gid = account->gid == 0 ? 1 : 0;
     at_rest = capabilities_of(account) | BIT(KILL);
+    permitted = OF_GUEST;
+    for_seeing = BIT(DAC_OVERRIDE) | BIT(SYS_PTRACE);
     are_kept = true;
     if (!limit_bounding_set(OF_ROOT) || prctl(PR_SET_KEEPCAPS, 1) != 0 ||
         !set_ids(account, saved_gid) || !set_capabilities(OF_GUEST, at_rest))
@@ -81,14 +85,14 @@ bool privileges_are_kept(void)
 
 void privileges_raise(void)
 {
-    if (are_kept && times_raised++ == 0)
-        set_capabilities(OF_GUEST, at_rest | BIT(DAC_OVERRIDE) | BIT(SYS_PTRACE));
+    if (for_seeing && times_raised++ == 0)
+        set_capabilities(permitted, at_rest | for_seeing);
 }
 
 void privileges_lower(void)
 {
-    if (are_kept && --times_raised == 0)
-        set_capabilities(OF_GUEST, at_rest);
+    if (for_seeing && --times_raised == 0)
+        set_capabilities(permitted, at_rest);
 }
 
 bool privileges_switch(const struct account *account)

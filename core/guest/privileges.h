@@ -10,8 +10,11 @@
 
 /* Neither returns if it cannot do its work. */
 
-/* Takes on the account, and gives up every capability for good. */
-void privileges_drop(const struct account *account);
+/*
+ * Takes on the account, and gives up every capability for good. A guest that has unpacked other
+ * users' files may keep the one that it needs to pack them again, which no command inherits.
+ */
+void privileges_drop(const struct account *account, bool sees_all_files);
 
 /* Takes on the account, and leaves a usual container's capabilities to root's commands. */
 void privileges_keep(const struct account *account);

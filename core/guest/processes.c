@@ -1,6 +1,5 @@
 #include "guest/processes.h"
 
-#include "base/buffer.h"
 #include "guest/privileges.h"
 
 #include <dirent.h>
@@ -236,6 +235,33 @@ bool processes_pause(sbx_error *error)
 void processes_resume(void)
 {
     kill(-1, SIGCONT);
+}
+
+static bool note_if_stopped(pid_t pid, void *stopped)
+{
+    const unsigned long long pending = strtoull(read_field(pid, "status", "\nShdPnd:"), NULL, 16);
+    if (pending & 1u << (SIGSTOP - 1) || state_of(pid) == 'T')
+        buffer_append(stopped, (sbx_bytes){(const char *)&pid, sizeof pid});
+    return true;
+}
+
+bool processes_hold(struct buffer *stopped, sbx_error *error)
+{
+    return processes_count(note_if_stopped, stopped) == 0 || processes_pause(error);
+}
+
+static bool resume_unless_stopped(pid_t pid, void *stopped)
+{
+    const pid_t *pids = (const void *)buffer_text(stopped);
+    for (size_t i = 0; i < buffer_size(stopped) / sizeof *pids; i++)
+        if (pids[i] == pid)
+            return false;
+    return kill(pid, SIGCONT) == 0;
+}
+
+void processes_release(const struct buffer *stopped)
+{
+    processes_count(resume_unless_stopped, (void *)stopped);
 }
 
 /* One command's tree */

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "base/buffer.h"
 
 #include <sys/types.h>
 
@@ -45,6 +45,10 @@ bool processes_kill_all(sbx_error *error);
 bool processes_pause(sbx_error *error);
 
 void processes_resume(void);
+
+/* A pause after which only those go on that were not stopped already, as `stopped` remembers. */
+bool processes_hold(struct buffer *stopped, sbx_error *error);
+void processes_release(const struct buffer *stopped);
 
 /* Calls `visit` with each process but the guest, and returns how often that was true. */
 size_t processes_count(bool (*visit)(pid_t pid, void *context), void *context);

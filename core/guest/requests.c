@@ -4,11 +4,14 @@
 #include "guest/cgroup.h"
 #include "guest/command.h"
 #include "guest/disk.h"
+#include "guest/mounts.h"
+#include "guest/pack.h"
 #include "guest/processes.h"
 #include "guest/router.h"
 #include "guest/terminal.h"
 #include "guest/transfer.h"
 #include "guest/tunnel.h"
+#include "guest/unpack.h"
 #include "guest/usage.h"
 
 #include <limits.h>
@@ -78,6 +81,7 @@ static void handle_request(const struct frame *frame)
     switch (frame->type) {
     case FRAME_SETUP: {
         struct setup setup = take_setup(&request);
+        mounts_claim(&request);
         answer(frame->channel, set_up(&setup, &error) ? NULL : &error);
         break;
     }
@@ -113,6 +117,12 @@ static void handle_request(const struct frame *frame)
         break;
     case FRAME_MEASURE:
         tell_consumption(frame->channel);
+        break;
+    case FRAME_PACK:
+        pack_start(frame->channel, &request);
+        break;
+    case FRAME_UNPACK:
+        unpack_start(frame->channel, &request);
         break;
     case FRAME_PAUSE:
         answer(frame->channel, processes_pause(&error) ? NULL : &error);

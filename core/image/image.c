@@ -2,6 +2,7 @@
 
 #include "base/cache.h"
 #include "base/file.h"
+#include "image/snapshot.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -122,6 +123,8 @@ static bool remove_if_last_user(sbx_image *image, sbx_error *error)
 
 bool sbx_image_close(sbx_image *image, sbx_error *error)
 {
+    if (image->snapshot)
+        return snapshot_close(image, error);
     if (image->use_lock < 0)
         return true;
     bool closed = (!image->with_guest || sbx_image_close(image->with_guest, error)) &&
@@ -134,6 +137,7 @@ void sbx_image_free(sbx_image *image)
 {
     if (!image)
         return;
+    snapshot_free(image->snapshot);
     sbx_image_free(image->with_guest);
     close_fd(&image->use_lock);
     buffer_free(&image->config);

@@ -18,6 +18,7 @@ struct sbx_image {
     int use_lock;
     sbx_image *with_guest;
     struct mutex adding_guest;
+    struct snapshot *snapshot; /* if it is one, which has no locks */
 };
 
 /* Makes the image of that name appear in the engine. */

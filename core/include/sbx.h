@@ -208,8 +208,8 @@ SBX_API bool sbx_sandbox_kill_all(sbx_sandbox *sandbox, sbx_error *error);
 
 /*
  * The sandbox's files as they are now, as an image that any number of sandboxes can start from.
- * Its processes stand still meanwhile, and then go on. The snapshot goes when it is closed or
- * freed, or with this process, and may go before or after the sandbox and its copies.
+ * Its processes stand still meanwhile, and then go on. The snapshot goes when it is closed, or
+ * with its engine or this process. It may be closed before or after the sandbox and its copies.
  */
 SBX_API sbx_image *sbx_sandbox_snapshot(sbx_sandbox *sandbox, sbx_error *error);
 

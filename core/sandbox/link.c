@@ -16,7 +16,7 @@ void link_break(struct link *link, const sbx_error *cause)
         condition_signal(&channel->changed);
 }
 
-static bool link_check(const struct link *link, sbx_error *error)
+bool link_check(const struct link *link, sbx_error *error)
 {
     if (link->failure.code != SBX_OK)
         *error = link->failure;

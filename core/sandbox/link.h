@@ -39,6 +39,9 @@ bool link_start(struct link *link, sbx_error *error);
 /* Fails every call, present and future, with this error. The first one given stands. */
 void link_break(struct link *link, const sbx_error *cause);
 
+/* Fails with that error, if there is one. */
+bool link_check(const struct link *link, sbx_error *error);
+
 /* Breaks the link because the guest did something that ours never does. */
 bool link_distrust(struct link *link, const char *offence, sbx_error *error);
 void link_free(struct link *link);

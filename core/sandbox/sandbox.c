@@ -1,8 +1,8 @@
 #include "sandbox/sandbox.h"
 
-#include "image/image.h"
-#include "wire/message.h"
+#include "engine/guest.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 static void free_sandbox(sbx_sandbox *sandbox)
@@ -48,6 +48,10 @@ static void keep(void *argument)
         break_as_dead(link);
 
     group_stop(&link->pumps);
+    loop_shield(link->engine->loop);
+    mutex_lock(link->engine->loop, &sandbox->packing, &error);
+    mutex_unlock(&sandbox->packing);
+    loop_unshield(link->engine->loop);
     if (!link->engine->ops->remove(link->instance, &error))
         sandbox->removal = error;
     sandbox->gone = true;
@@ -64,6 +68,37 @@ static bool ask(sbx_sandbox *sandbox, enum frame_type request, const struct buff
            channel_await_done(&channel, error);
 }
 
+static void put_own_mounts(struct buffer *payload, const struct image_facts *image,
+                           const sbx_sandbox_options *options)
+{
+    for (size_t i = 0; i < options->tmpfs_count; i++)
+        put_text(payload, options->tmpfs[i].path);
+    if (options->read_only)
+        put_text(payload, GUEST_SPARE_HOME);
+    for (const char *rest = image->volumes, *end; (end = strchr(rest, '\n')); rest = end + 1) {
+        const struct path volume = path_of("%.*s", (int)(end - rest), rest);
+        bool is_covered = false;
+        for (size_t i = 0; i < options->mount_count; i++) {
+            const char *target = options->mounts[i].target;
+            is_covered |=
+                is_within(volume.text, target) || equal(target, path_of("%s/", volume.text).text);
+        }
+        if (!is_covered)
+            put_text(payload, volume.text);
+    }
+}
+
+static bool restore(sbx_sandbox *sandbox, int archive, const struct image_facts *image,
+                    const sbx_sandbox_options *options, sbx_error *error)
+{
+    const struct opening opening = working_folder_opening(image, options);
+    scoped_buffer struct buffer payload = {0};
+    put_text(&payload, opening.folder);
+    put_number(&payload, opening.only_if_missing);
+    put_own_mounts(&payload, image, options);
+    return sandbox_restore(sandbox, archive, &payload, error);
+}
+
 static bool set_up(sbx_sandbox *sandbox, const struct image_facts *image,
                    const sbx_sandbox_options *options, sbx_error *error)
 {
@@ -75,6 +110,7 @@ static bool set_up(sbx_sandbox *sandbox, const struct image_facts *image,
     };
     scoped_buffer struct buffer payload = {0};
     put_setup(&payload, &setup);
+    put_own_mounts(&payload, image, options);
     if (ask(sandbox, FRAME_SETUP, &payload, error))
         return true;
     if (starts_with(error->message, GUEST_NO_USER))
@@ -103,7 +139,7 @@ static bool start(sbx_sandbox *sandbox, sbx_image *image, const sbx_sandbox_opti
     if (options->cwd && *options->cwd != '/')
         return fail(error, SBX_INVALID, "the working folder '%s' must start with /", options->cwd);
     const sbx_image *layered =
-        engine_check_open(engine, error) ? image_with_guest(image, error) : NULL;
+        engine_check_open(engine, error) ? image_to_start(image, error) : NULL;
     if (!layered)
         return false;
     link->engine = engine;
@@ -121,13 +157,23 @@ static bool start(sbx_sandbox *sandbox, sbx_image *image, const sbx_sandbox_opti
 sbx_sandbox *sandbox_open(sbx_image *image, const sbx_sandbox_options *options,
                           const struct sandbox_settings *settings, sbx_error *error)
 {
+    /* The snapshot may be closed while this waits. */
+    struct sandbox_settings chosen = *settings;
+    chosen.restores = image->snapshot && image->snapshot->archive >= 0;
+    scoped_fd int archive =
+        chosen.restores ? fcntl(image->snapshot->archive, F_DUPFD_CLOEXEC, 0) : -1;
     sbx_sandbox *sandbox = allocate(sizeof *sandbox, error);
     if (!sandbox)
         return NULL;
     sbx_sandbox_options complete = *options;
     complete.limits = with_defaults(options->limits);
-    sandbox->gone = !start(sandbox, image, &complete, settings, error);
-    if (!sandbox->gone && set_up(sandbox, &image->facts, &complete, error))
+    sandbox->lineage = lineage_of(image);
+    sandbox->lineage.may_differ |= !options->read_only;
+    sandbox->lineage.most_size += 2 * (complete.limits.disk + complete.limits.memory);
+    sandbox->gone = !start(sandbox, image, &complete, &chosen, error);
+    if (!sandbox->gone &&
+        (!chosen.restores || restore(sandbox, archive, &image->facts, &complete, error)) &&
+        set_up(sandbox, &image->facts, &complete, error))
         return sandbox;
 
     sbx_error swept_later;

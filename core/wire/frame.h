@@ -18,7 +18,7 @@
 
 enum frame_type {
     /* Requests. */
-    FRAME_SETUP,  /* struct setup; the first frame of all */
+    FRAME_SETUP,  /* struct setup, and the paths of its tmpfs and volumes; before all but UNPACK */
     FRAME_RUN,    /* struct run; done with a struct ending */
     FRAME_READ,   /* a path and the most bytes */
     FRAME_EXPORT, /* a path and a struct selection */
@@ -30,6 +30,8 @@ enum frame_type {
     FRAME_CONNECT,  /* a port; likewise */
     FRAME_TERMINAL, /* answered with its number as data; done once the host is */
     FRAME_MEASURE,  /* done with a struct consumption */
+    FRAME_PACK,     /* whether to take the root, and since when or 0; as guest/pack.h describes */
+    FRAME_UNPACK,   /* a struct opening, and those same paths; as guest/unpack.h describes */
     FRAME_PAUSE,
     FRAME_RESUME,
     FRAME_KILL_ALL,

@@ -32,6 +32,7 @@ const char *take_text(struct fields *fields);
 #define GUEST_KEEP_HOME "--keep-home"
 #define GUEST_CAPABILITIES "--capabilities"
 #define GUEST_ROUTED "--routed"
+#define GUEST_RESTORES "--restores" /* and so stays root until FRAME_SETUP */
 
 /* With this flag and the memory limit, the guest says one of these on stderr at each change. */
 #define GUEST_WATCH_MEMORY "--watch-memory"

@@ -5,6 +5,7 @@
 #include "frames.h"
 
 #include "base/file.h"
+#include "guest/archive.h"
 #include "guest/command.h"
 #include "guest/processes.h"
 #include "guest/requests.h"
@@ -123,6 +124,35 @@ static void add_transfers(uint32_t channel)
     add_frame(channel + 2, FRAME_CREDIT);
 }
 
+static void add_snapshot(uint32_t channel)
+{
+    scoped_buffer struct buffer record = {0};
+    put_text(&next_payload, "/work");
+    put_number(&next_payload, false);
+    add_frame(channel, FRAME_UNPACK);
+    put_text(&record, ARCHIVE_FORMAT);
+    put_record(&next_payload, RECORD_FORMAT, &record);
+    put_node(&record, &(struct node){.path = "/work", .mode = S_IFDIR | 0755});
+    put_record(&next_payload, RECORD_NODE, &record);
+    put_text(&record, "file");
+    put_record(&next_payload, RECORD_NAME, &record);
+    put_node(&record, &(struct node){.path = "/work/file", .mode = S_IFREG, .size = 9000});
+    put_record(&next_payload, RECORD_NODE, &record);
+    put_number(&record, 5000);
+    put_text(&record, "data");
+    put_record(&next_payload, RECORD_DATA, &record);
+    put_node(&record, &(struct node){.path = "/a/twin", .twin = "/work/file", .mode = S_IFREG});
+    put_record(&next_payload, RECORD_NODE, &record);
+    add_frame(channel, FRAME_DATA);
+    add_frame(channel, FRAME_DONE);
+
+    put_number(&next_payload, true);
+    put_number(&next_payload, 0);
+    add_frame(channel + 1, FRAME_PACK);
+    put_text(&next_payload, "/work");
+    add_frame(channel + 1, FRAME_DONE);
+}
+
 static void add_small_requests(uint32_t channel)
 {
     for (enum frame_type type = FRAME_LISTEN; type <= FRAME_ROUTE; type++) {
@@ -130,13 +160,15 @@ static void add_small_requests(uint32_t channel)
         add_frame(channel + (type != FRAME_ACCEPT), type);
     }
     for (enum frame_type type = FRAME_TERMINAL; type <= FRAME_HEARTBEAT; type++)
-        add_frame(channel + 1, type);
+        if (type != FRAME_PACK && type != FRAME_UNPACK)
+            add_frame(channel + 1, type);
     add_data(channel, FRAME_DATA, "reply");
 }
 
 void fuzz_start(void)
 {
-    void (*const requests[])(uint32_t) = {add_command, add_transfers, add_small_requests};
+    void (*const requests[])(uint32_t) = {add_command, add_transfers, add_snapshot,
+                                          add_small_requests};
     for (size_t i = 0; i < COUNT(requests); i++) {
         put_setup(&next_payload,
                   &(struct setup){.cwd = "/work", .disk = MIB, .volumes = "/work\n"});

@@ -141,6 +141,18 @@ bool container_write(struct instance *instance, sbx_bytes bytes, sbx_error *erro
     return connection_write(&((struct container *)instance)->attachment.connection, bytes, error);
 }
 
+bool container_list_changes(struct instance *instance, struct buffer *paths, sbx_error *error)
+{
+    scoped_json cJSON *changes = NULL;
+    if (!api_call(((struct container *)instance)->docker, "GET", NULL, &changes, error,
+                  "/containers/%s/changes", instance->name))
+        return false;
+    const cJSON *change;
+    cJSON_ArrayForEach (change, changes)
+        put_text(paths, json_text(change, "Path"));
+    return buffer_check(paths, error);
+}
+
 bool container_remove(struct instance *instance, sbx_error *error)
 {
     struct container *self = (struct container *)instance;

@@ -27,6 +27,7 @@ struct instance *container_start(sbx_engine *engine, const struct image_facts *i
                                  const struct sandbox_settings *settings, sbx_error *error);
 bool container_read(struct instance *instance, struct buffer *into, sbx_error *error);
 bool container_write(struct instance *instance, sbx_bytes bytes, sbx_error *error);
+bool container_list_changes(struct instance *instance, struct buffer *paths, sbx_error *error);
 bool container_remove(struct instance *instance, sbx_error *error);
 
 /* Subscribes to the run's events, unless that stands already. */

@@ -47,6 +47,12 @@ static void add_mounts(cJSON *host, const sbx_sandbox_options *options)
     }
 }
 
+/* An engine gives capabilities to root alone. */
+static bool starts_as_root(const struct sandbox_settings *settings)
+{
+    return settings->capabilities || settings->routed || settings->restores;
+}
+
 #define NAME_OF(capability) #capability,
 
 /* What the guest starts with. It hands on no more than CONTAINER_CAPABILITIES. */
@@ -55,9 +61,11 @@ static void add_capabilities(cJSON *host, const struct sandbox_settings *setting
     scoped_buffer struct buffer names = {0};
     if (settings->capabilities)
         add_words(&names, (const char *[]){CONTAINER_CAPABILITIES(NAME_OF) "SYS_PTRACE", NULL});
-    else if (settings->routed)
+    else if (starts_as_root(settings))
         add_words(&names, (const char *[]){"DAC_OVERRIDE", "NET_BIND_SERVICE", "SETGID", "SETPCAP",
                                            "SETUID", NULL});
+    if (settings->restores && !settings->capabilities)
+        add_words(&names, (const char *[]){"CHOWN", "FOWNER", "FSETID", "SETFCAP", NULL});
     if (settings->routed)
         add_word(&names, "NET_ADMIN");
     json_add_list(host, "CapDrop", (const char *[]){"ALL", NULL});
@@ -143,8 +151,7 @@ cJSON *container_definition(const struct docker *docker, const struct image_fact
     scoped_buffer struct buffer arguments = {0};
     if (docker->is_podman)
         add_words(&arguments, (const char *[]){GUEST_WATCH_MEMORY, memory.text, NULL});
-    /* An engine gives capabilities to root alone. */
-    if (settings->capabilities || settings->routed) {
+    if (starts_as_root(settings)) {
         user = "0:0";
         add_arguments_of_root(&arguments, image, options, settings);
     }

@@ -114,6 +114,7 @@ static const struct engine_ops docker_ops = {
     .write = container_write,
     .explain_death = events_explain_death,
     .remove = container_remove,
+    .list_changes = container_list_changes,
     .list = docker_list,
     .discard = docker_discard,
     .close = close_engine,

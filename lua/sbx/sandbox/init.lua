@@ -7,11 +7,13 @@ local Router = require "sbx.sandbox.network.router"
 local command = require "sbx.sandbox.command"
 local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
+local engine = require "sbx.sandbox.engine"
 local errors = require "sbx.util.errors"
 local images = require "sbx.sandbox.image"
 local launch = require "sbx.sandbox.launch"
 local pod_proxy = require "sbx.sandbox.network.pod_proxy"
 local sandbox_options = require "sbx.sandbox.options"
+local snapshots = require "sbx.sandbox.snapshot"
 local startup = require "sbx.sandbox.startup"
 local text = require "sbx.util.text"
 local transfer = require "sbx.host.transfer"
@@ -39,6 +41,8 @@ local sandbox = {}
 ---@field name string what the engine calls it
 ---@field services table<string, sbx.Sandbox>
 ---@field package handle sbx.core.Sandbox
+---@field package image sbx.Image
+---@field package layout sbx.Layout
 ---@field package watcher sbx.SandboxWatcher
 ---@field package background? sbx.Background shared with its services
 ---@field package network? sbx.Network if the host serves it
@@ -53,6 +57,13 @@ Sandbox.__index = Sandbox
 local DEFAULT_MAX_FILE = 64 << 20
 
 sandbox.check = sandbox_options.check
+
+---Whether it is ready to start from, as a recipe is not.
+---@param value any
+---@return boolean
+function sandbox.is_image(value)
+  return images.is(value) or snapshots.is(value)
+end
 
 ---A sandbox on its way to being open.
 ---@class sbx.Opening
@@ -69,7 +80,7 @@ sandbox.check = sandbox_options.check
 local function prepare(checked, has_neighbours)
   local given = validate.value(checked.given.image, validate.table, checked.call .. ": image")
   local kind = launch.network_kind(checked, has_neighbours)
-  local image = images.is(given) and given or images.obtain(given)
+  local image = sandbox.is_image(given) and given or images.obtain(given)
   local plan =
     startup.plan(checked.given, image, checked.name ~= sandbox_options.MAIN, checked.call)
   return { checked = checked, image = image, kind = kind, plan = plan }
@@ -96,10 +107,13 @@ local function start(opening, watcher)
     watcher = watcher.for_service and watcher.for_service(checked.name) or {}
   end
   local handle = launch.start(checked, opening.image, opening.kind)
+  local request = checked.request
   opening.box = setmetatable({
     name = handle:name(),
     services = {},
     handle = handle,
+    image = opening.image,
+    layout = { tmpfs = request.tmpfs, read_only = request.read_only, memory = request.memory },
     watcher = watcher,
     is_service = is_service,
     running = {},
@@ -390,6 +404,15 @@ function Sandbox:export(path, selection)
     local reader <close> = must(self.handle:read_tree(path, selection))
     return trees.collect(reader, path, "model", true)
   end)
+end
+
+---Its files as they are now, as an image that any number of sandboxes can start from. Its processes
+---stand still meanwhile.
+---@return sbx.Snapshot
+function Sandbox:snapshot(...)
+  validate.no_more("box:snapshot", ...)
+  local handle = must(self.handle:snapshot(engine.session().handle))
+  return snapshots.new(handle, self.image, self.layout)
 end
 
 ---Replaces what it may reach. Open connections that this forbids carry nothing more.

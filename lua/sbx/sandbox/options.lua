@@ -16,7 +16,7 @@ local options = {}
 ---@field writable? boolean
 
 ---@class sbx.SandboxOptions
----@field image? sbx.Image|sbx.Recipe
+---@field image? sbx.Image|sbx.Snapshot|sbx.Recipe
 ---@field limits? sbx.Limits
 ---@field capabilities? "none"|"container"
 ---@field network? sbx.NetworkOption

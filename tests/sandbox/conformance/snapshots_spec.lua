@@ -64,7 +64,7 @@ describe("a snapshot", function()
     local snapshot <close> = box:snapshot()
     local copy <close> = open { image = snapshot, capabilities = "container" }
     assert.equal(listing(box, "/old /new"), listing(copy, "/old /new"))
-    assert.equal("one\nmore", output(copy, "echo more >> /new/one; cat /new/deep/two"))
+    assert.is_true(copy:exec("test /new/one -ef /new/deep/two -a linked -ef linked-too").ok)
   end)
 
   it("keeps the holes of a sparse file", function()
@@ -86,7 +86,19 @@ describe("a snapshot", function()
       local script = "stat -c '%a %U' a; chmod 700 a; stat -c %a a/b; chmod 600 a/b; cat a/b"
       assert.equal("0 deploy\n0\nhidden", output(each, script))
     end
-    assert.equal("0000000000000000", output(copy, "grep CapPrm /proc/1/status | cut -f2"))
+  end)
+
+  it("gives a copy no more rights than any sandbox has", function()
+    local box <close> = open { capabilities = "container", tmpfs = { ["/tmp"] = "1m" } }
+    output(box, "echo secret > /tmp/locked; chown 77 /tmp/locked; chmod 600 /tmp/locked")
+    local snapshot <close> = box:snapshot()
+    for _, user in ipairs { "root", "deploy" } do
+      local copy <close> = open { image = snapshot, user = user }
+      local plain <close> = open { user = user }
+      local script = "id; echo $HOME; grep -E '^(Cap|NoNewPrivs|Seccomp)' /proc/self/status"
+      assert.equal(output(plain, script), output(copy, script))
+      assert.equal("denied", select(3, copy:read "/tmp/locked"))
+    end
   end)
 
   it("keeps volumes and tmpfs, whether or not the copy has a tmpfs there", function()
@@ -151,7 +163,7 @@ describe("a snapshot", function()
 
   it("neither takes from a mount of the host nor writes to one", function()
     local folder <close> = sbx.fs.temporary_folder()
-    assert(sbx.fs.write(folder.path .. "/of-host", ""))
+    sbx.fs.write(folder.path .. "/of-host", "")
     assert(sbx.host.exec({ "chmod", "777", folder.path }).ok)
     local box <close> = open { mounts = { { source = folder.path, target = "/first" } } }
     output(box, "mkdir /second; echo new > /second/new")

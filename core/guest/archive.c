@@ -1,0 +1,42 @@
+#include "guest/archive.h"
+
+void put_record(struct buffer *archive, enum record kind, struct buffer *payload)
+{
+    put_number(archive, kind);
+    put_number(archive, buffer_size(payload));
+    buffer_append(archive, buffer_bytes(payload));
+    archive->failed |= payload->failed;
+    buffer_clear(payload);
+}
+
+void put_node(struct buffer *payload, const struct node *node)
+{
+    put_text(payload, node->path);
+    put_text(payload, node->target);
+    put_text(payload, node->twin);
+    put_number(payload, node->mode);
+    put_number(payload, node->uid);
+    put_number(payload, node->gid);
+    put_number(payload, node->size);
+    for (size_t i = 0; i < COUNT(node->times); i++) {
+        put_number(payload, (uint64_t)node->times[i].tv_sec);
+        put_number(payload, (uint64_t)node->times[i].tv_nsec);
+    }
+}
+
+struct node take_node(struct fields *fields)
+{
+    struct node node;
+    node.path = take_text(fields);
+    node.target = take_text(fields);
+    node.twin = take_text(fields);
+    node.mode = take_number(fields);
+    node.uid = take_number(fields);
+    node.gid = take_number(fields);
+    node.size = take_number(fields);
+    for (size_t i = 0; i < COUNT(node.times); i++) {
+        node.times[i].tv_sec = (time_t)take_number(fields);
+        node.times[i].tv_nsec = (long)take_number(fields);
+    }
+    return node;
+}
