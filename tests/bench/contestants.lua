@@ -76,6 +76,8 @@ function Field:command(name, work_name, row_name)
     rest = { "BENCH_IMAGE=" .. image.name, prefix .. "/bin/python", "-B", script }
   elseif name == "this build" or name == "15e1bcd" then
     rest = { "python3", "-B", self.folder .. "/long_trials/worker.py", program }
+  elseif row_name:find "_images$" then
+    rest = { "SBX_ENGINE=local", program, self.folder .. "/workers/disk.lua" }
   elseif engine_name then
     rest = { "SBX_ENGINE=" .. engine_name:lower(), program, self.folder .. "/workers/sbx_lua.lua" }
   else

@@ -40,6 +40,15 @@ TABLES.sandboxes = {
   end,
 }
 
+TABLES.disk = {
+  format = "| %-29s | %-14s | %8s | %15s | %7s |",
+  names = { "disk", "beyond the base" },
+  figures = function(worker)
+    local disk, base = median(worker.samples, "disk"), median(worker.samples, "base")
+    return { show(disk, 1e-6, " MB"), show(disk - base, 1e-6, " MB") }
+  end,
+}
+
 TABLES.harbor = {
   format = "| %-22s | %-18s | %7s | %8s | %12s | %16s | %7s |",
   names = { "median", "teardown", "times faster", "without teardown" },

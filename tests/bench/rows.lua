@@ -79,6 +79,21 @@ return {
     entries = by(CLI, DOCKER, LOCAL),
     absent = { [BENCHKIT] = NEEDS_REGISTRIES },
   },
+  {
+    name = "snapshot",
+    title = "A snapshot, and a command in a copy",
+    rounds = 7,
+    entries = by(CLI, DOCKER, LOCAL),
+  },
+  {
+    name = "copy",
+    title = "A command in a new sandbox",
+    rounds = 10,
+    entries = by(
+      { by = LOCAL, how = "of an image", work = "plain_sandbox" },
+      { by = LOCAL, how = "of a snapshot" }
+    ),
+  },
   { name = "memory", title = "100 live sandboxes", rounds = 1, entries = by(DOCKER, LOCAL) },
   {
     name = "trials",
@@ -96,6 +111,22 @@ return {
     title = "Five busy containers gone after SIGKILL",
     rounds = 3,
     entries = by(DOCKER),
+  },
+
+  {
+    name = "patcheval_images",
+    title = "patcheval's six images",
+    table = "disk",
+    rounds = 1,
+    entries = by(RELEASED_LOCAL, LOCAL),
+  },
+  {
+    name = "small_images",
+    title = "100 images that add 1 MB each",
+    table = "disk",
+    rounds = 1,
+    entries = by(LOCAL),
+    absent = { [RELEASED_LOCAL] = "it would unpack the base 100 times" },
   },
 
   {

@@ -95,4 +95,19 @@ function works.environment()
   end)
 end
 
+function works.snapshot()
+  local container, _ <close> = start "none"
+  docker("exec", container, "sh", "-c", work.NEW_FILES)
+  work.serve(function()
+    local started, copy = sbx.now(), "sbx-bench-" .. sbx.uuid()
+    local image = docker("commit", container):match "%S+"
+    local _ <close> = finally("rmi", "--no-prune", image)
+    local argv = { "docker", "run", "--name", copy, "--network", "none", table.unpack(LIMITS) }
+    table.insert(argv, image)
+    local _ <close> = finally("rm", "--force", copy)
+    work.run(table.move(work.HAS_NEW_FILES, 1, #work.HAS_NEW_FILES, #argv + 1, argv))
+    return { seconds = sbx.now() - started }
+  end)
+end
+
 works[arg[1]]()

@@ -108,6 +108,40 @@ function works.environment()
   end)
 end
 
+local function with_new_files()
+  local box = sbx.sandbox { image = work.IMAGE, user = "root" }
+  assert(box:exec(work.NEW_FILES).ok)
+  return box
+end
+
+function works.snapshot()
+  local box <close> = with_new_files()
+  work.serve(function()
+    local started = sbx.now()
+    local snapshot <close> = box:snapshot()
+    local copy <close> = sbx.sandbox { image = snapshot, user = "root" }
+    assert(copy:exec(work.HAS_NEW_FILES).ok)
+    return { seconds = sbx.now() - started }
+  end)
+end
+
+local function serve_sandboxes(image, command)
+  work.serve_timed(function()
+    local box <close> = sbx.sandbox { image = image, user = "root" }
+    assert(box:exec(command).ok)
+  end)
+end
+
+function works.copy()
+  local box <close> = with_new_files()
+  local snapshot <close> = box:snapshot()
+  serve_sandboxes(snapshot, work.HAS_NEW_FILES)
+end
+
+function works.plain_sandbox()
+  serve_sandboxes(sbx.image(work.IMAGE), { "test", "-s", "/etc/passwd" })
+end
+
 function works.memory()
   work.serve(function()
     local boxes = sbx.parallel(work.numbers(LIVE_SANDBOXES), 4, function()

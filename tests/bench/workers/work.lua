@@ -7,6 +7,8 @@ local work = {
   SCRIPTS = 12,
   FLOOD = "head -c 1G /dev/zero",
   FILES = 1000,
+  NEW_FILES = "mkdir /new && head -c 10000000 /dev/urandom | split -d -a 3 -b 10000 - /new/",
+  HAS_NEW_FILES = { "test", "-s", "/new/999" },
   CONFIG = '{"base_url": "http://proxy/v1"}',
 }
 
