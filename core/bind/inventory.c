@@ -109,12 +109,8 @@ static int changed_at(lua_State *L)
 }
 
 const luaL_Reg inventory_functions[] = {
-    {"onlooker", open_as_onlooker},
-    {"list_items", list_items},
-    {"list_cache", list_cache},
-    {"discard_item", discard_item},
-    {"claim_folder", claim_folder},
-    {"drop_claim", drop_claim},
-    {"changed_at", changed_at},
-    {0},
+    {"onlooker", open_as_onlooker}, {"list_items", list_items},
+    {"list_cache", list_cache},     {"discard_item", discard_item},
+    {"claim_folder", claim_folder}, {"drop_claim", drop_claim},
+    {"changed_at", changed_at},     {0},
 };

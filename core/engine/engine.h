@@ -38,7 +38,7 @@ struct build {
     bool needs_buildkit;
     bool host_network;
     bool keeps_steps; /* for later builds, where the engine gives a choice */
-    int log; /* a descriptor for the whole log, or -1 */
+    int log;          /* a descriptor for the whole log, or -1 */
 };
 
 /* What a sandbox is asked to be, beyond sbx_sandbox_options. Zero is the default. */

@@ -3,7 +3,8 @@ local sbx = require "sbx"
 
 local rootfs = {}
 
-local PACK = "tar --numeric-owner --one-file-system --exclude=./.sbx -C / -cf /out/%s --exclude=./out ."
+local PACK =
+  "tar --numeric-owner --one-file-system --exclude=./.sbx -C / -cf /out/%s --exclude=./out ."
 
 function rootfs.pack(image, folder, name)
   local box <close> = sbx.sandbox {

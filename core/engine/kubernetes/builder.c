@@ -44,7 +44,8 @@ static const char pull_script[] = BEGIN "image=$(buildah pull --quiet \"$1\")\n"
 
 static const char import_script[] = BEGIN "image=localhost/made\n" BUILDAH_IMPORT PUSH;
 
-static const char build_script[] = BEGIN "image=localhost/made\n" BUILDAH_BUILD("$ours " BUILDAH_AT_ONCE) PUSH;
+static const char build_script[] =
+    BEGIN "image=localhost/made\n" BUILDAH_BUILD("$ours " BUILDAH_AT_ONCE) PUSH;
 
 static bool open_builder(struct cluster *cluster, sbx_error *error)
 {

@@ -18,7 +18,7 @@
 #define BUILDAH_BUILD(flags)                                                                       \
     "(umask 022; mkdir context; tar -x -C context)\n"                                              \
     "mv \"context/${1#--file=}\" .; echo \"${1#--file=}\" > ignored\n"                             \
-    "buildah build " flags " --isolation chroot --format docker"                    \
+    "buildah build " flags " --isolation chroot --format docker"                                   \
     " --http-proxy=false --ignorefile ignored --tag \"$image\" \"$@\" context 2>&1\n"
 
 /* Flags for one layer and no history, which would hold the arguments and any password in them. */

@@ -151,7 +151,8 @@ bool snapshot_make(struct held_image *image, const char *sandbox, const char *na
                   buffer_text(&image->layers));
     const struct path upper = path_of("%s/%s/" JAIL_ROOT, local->run_folder.text, sandbox);
     if (!buffer_check(&snapshot->layers, error) ||
-        !users_call(local, upper_copy, &(struct upper_copy){upper.text, snapshot->top.text}, error)) {
+        !users_call(local, upper_copy, &(struct upper_copy){upper.text, snapshot->top.text},
+                    error)) {
         held_image_release(snapshot);
         return fail_while(error, "cannot copy the sandbox's files");
     }

@@ -31,7 +31,7 @@ static const char pull_script[] = NAMED "buildah pull --quiet \"$image\"\n" RECO
 static const char import_script[] = NAMED BUILDAH_IMPORT RECORD;
 
 /* Copying the empty folder is a step that only makes a layer. */
-#define BUILD(flags) \
+#define BUILD(flags)                                                                               \
     "mkdir empty\n" BUILDAH_BUILD("--pull-never --build-context=sbx-empty=empty " flags)
 
 static const char steps_script[] = NAMED BUILD("--layers") RECORD;
@@ -40,15 +40,17 @@ static const char at_once_script[] = NAMED BUILD(BUILDAH_AT_ONCE) RECORD;
 
 /*
  * Another spelling of the name, or a forced build, can take the name from an image that sandboxes
- * stand on. So such an image has one more in buildah's storage: this, its folder's hash, and its id.
+ * stand on. So such an image has one more in buildah's storage: this, its folder's hash, and its
+ * id.
  */
 #define PIN "localhost/sbx-lua/pin:"
 
 static const char pin_script[] = NAMED "buildah tag \"$1\" \"" PIN "${folder##*/}-$1\"";
 
 /*
- * Is given the pins. rmi goes on to the image's steps, and fails at one that a build is using, whose
- * container --force would remove. The folder goes last, since it is our record of what buildah holds.
+ * Is given the pins. rmi goes on to the image's steps, and fails at one that a build is using,
+ * whose container --force would remove. The folder goes last, since it is our record of what
+ * buildah holds.
  */
 static const char remove_script[] =
     NAMED "rm -f \"$folder/image.json\" \"$folder\"/*.layers\n"
@@ -87,8 +89,9 @@ static bool complains_of(const struct buildah_call *call, const char *sign)
 {
     const char *said = buffer_text(&call->result.out);
     size_t size = buffer_size(&call->result.out), tail = smaller(size, LAST_WORDS);
-    return call->result.code == BUILDAH_ERROR && (memmem(said + size - tail, tail, sign, strlen(sign)) ||
-                                     strstr(buffer_text(&call->result.err), sign));
+    return call->result.code == BUILDAH_ERROR &&
+           (memmem(said + size - tail, tail, sign, strlen(sign)) ||
+            strstr(buffer_text(&call->result.err), sign));
 }
 
 /*
@@ -256,7 +259,8 @@ int local_open_image(struct local *local, const char *name, cJSON **record, stru
         !load_record(folder.text, name, record, error))
         return -1;
     const struct path list = path_of("%s/%s.layers", folder.text, record_id(*record));
-    if ((access(list.text, F_OK) == 0 || list_layers(local, name, record_id(*record), list.text, error)) &&
+    if ((access(list.text, F_OK) == 0 ||
+         list_layers(local, name, record_id(*record), list.text, error)) &&
         file_read(list.text, MIB, layers, error))
         return take_fd(&held);
     error_wrap(error, "cannot prepare the layers of %s", name);

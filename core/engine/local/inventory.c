@@ -86,8 +86,7 @@ bool local_list(sbx_engine *engine, struct buffer *inventory, sbx_error *error)
     static const struct {
         const char *name;
         void (*add)(struct local *local, const char *folder, struct buffer *inventory);
-    } parts[] = {
-        {"runs", add_run}, {"work", add_build}, {"guests", add_guest_layer}};
+    } parts[] = {{"runs", add_run}, {"work", add_build}, {"guests", add_guest_layer}};
 
     struct local *local = local_of(engine);
     for (size_t i = 0; i < COUNT(parts); i++) {

@@ -83,7 +83,8 @@ static bool buildah_marks_as_trusted(const struct local *local)
     return setxattr(local->run_folder.text, "trusted.sbx", "", 0, 0) == 0;
 }
 
-/* A build copies the user's attribute to a later layer as it would any other, so it must also go. */
+/* A build copies the user's attribute to a later layer as it would any other, so it must also go.
+ */
 static int translate_mark(const char *path, const struct stat *status, int type, struct FTW *place)
 {
     if (type != FTW_D)
@@ -106,9 +107,8 @@ static bool translate_once(struct local *local, const char *id, sbx_error *error
 {
     const struct path note = path_of("%s/" LAYERS "/%s/sbx-translated", local->store.text, id);
     const struct path files = path_of("%s/" LAYERS "/%s/diff", local->store.text, id);
-    return access(note.text, F_OK) == 0 ||
-           (users_call(local, translate_marks, files.text, error) &&
-            path_write(note.text, bytes_of(""), error));
+    return access(note.text, F_OK) == 0 || (users_call(local, translate_marks, files.text, error) &&
+                                            path_write(note.text, bytes_of(""), error));
 }
 
 bool layers_prepare(struct local *local, const char *image_id, struct buffer *lines,

@@ -147,8 +147,7 @@ static bool add_root(const struct jail_plan *plan)
         return fail_to("set up", "a mount namespace");
     if (plan->image->parent && !upper_inherit(JAIL_ROOT, plan->image->top.text))
         return fail_to("restore", "the snapshot's root folder");
-    return (mount_overlay(plan, flags) &&
-            (root = open(JAIL_ROOT, O_PATH | O_CLOEXEC)) >= 0) ||
+    return (mount_overlay(plan, flags) && (root = open(JAIL_ROOT, O_PATH | O_CLOEXEC)) >= 0) ||
            fail_to("mount", "an overlay");
 }
 

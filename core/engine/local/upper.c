@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -14,8 +15,9 @@
 
 #define READING (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOATIME | O_CLOEXEC)
 #define PERMISSIONS 07777
+#define PIPE_SIZE (16 * KIB)
 
-/* Every function is false or -1 with errno set. Only a new process, with one thread, runs them. */
+/* Every function is false or -1 with errno set. Only a new process runs them. */
 
 static int open_folder(int parent, const char *name)
 {
@@ -32,14 +34,19 @@ static bool is_copied(const char *attribute)
 
 static bool copy_extended_attributes(int from, int to)
 {
-    static char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
     ssize_t length = flistxattr(from, NULL, 0);
-    if (length > 0)
-        length = flistxattr(from, names, sizeof names);
+    if (length <= 0)
+        return length == 0;
+    scoped_buffer struct buffer room = {0};
+    char *names = buffer_reserve(&room, XATTR_LIST_MAX + XATTR_SIZE_MAX);
+    if (!names)
+        return false;
+    char *value = names + XATTR_LIST_MAX;
+    length = flistxattr(from, names, XATTR_LIST_MAX);
     for (const char *name = names; name - names < length; name += strlen(name) + 1) {
         if (!is_copied(name))
             continue;
-        ssize_t size = fgetxattr(from, name, value, sizeof value);
+        ssize_t size = fgetxattr(from, name, value, XATTR_SIZE_MAX);
         if (size < 0 || fsetxattr(to, name, value, (size_t)size, 0) != 0)
             return false;
     }
@@ -73,18 +80,50 @@ static bool copy_content(int from, int to, off_t size)
     return true;
 }
 
+/*
+ * Making a file takes the kernel as long as filling it does, so a second thread does the filling.
+ * It takes its work from a pipe, whose size bounds the number of open files.
+ */
+struct unfilled {
+    int from, to;
+    struct stat status;
+};
+
+static int to_fill[2];
+static int filling_failure; /* an errno */
+
+static void *fill_files(void *unused)
+{
+    for (struct unfilled file; read(to_fill[0], &file, sizeof file) == sizeof file;) {
+        if (!filling_failure &&
+            !(copy_content(file.from, file.to, file.status.st_size) &&
+              set_status(file.to, &file.status) && copy_extended_attributes(file.from, file.to)))
+            filling_failure = errno ? errno : EIO;
+        close(file.from);
+        close(file.to);
+    }
+    return NULL;
+}
+
+static bool start_filling(pthread_t *filler)
+{
+    return pipe(to_fill) == 0 && fcntl(to_fill[1], F_SETPIPE_SZ, PIPE_SIZE) > 0 &&
+           (errno = pthread_create(filler, NULL, fill_files, NULL)) == 0;
+}
+
 /* The folder that is being copied, and its copy. */
 static int source = -1, target = -1;
 
-/* While the copy is made, each file that has several names has one more here: its inode's number. */
+/* While the copy is made, each file that has several names has one more here: its inode's number.
+ */
 static int links = -1;
 
 static bool copy_file(const char *name, const struct stat *status)
 {
-    scoped_fd int from = openat(source, name, READING);
-    scoped_fd int to = from < 0 ? -1 : openat(target, name, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    return to >= 0 && copy_content(from, to, status->st_size) && set_status(to, status) &&
-           copy_extended_attributes(from, to);
+    struct unfilled file = {.from = openat(source, name, READING), .status = *status};
+    return file.from >= 0 &&
+           (file.to = openat(target, name, O_WRONLY | O_CREAT | O_EXCL, 0600)) >= 0 &&
+           write(to_fill[1], &file, sizeof file) == sizeof file;
 }
 
 static bool copy_symlink(const char *name)
@@ -210,15 +249,21 @@ bool upper_copy(const void *context)
     const struct upper_copy *copy = context;
     const struct path links_folder = path_of("%s.links", copy->to);
     static struct level *level;
+    pthread_t filler;
+    if (!start_filling(&filler))
+        return false;
     bool going = (source = open_folder(AT_FDCWD, copy->from)) >= 0 &&
                  (target = make_folder(copy->to)) >= 0 &&
                  (links = make_folder(links_folder.text)) >= 0 && begin_level(&level, false);
     while (going && level)
         going = copy_next(&level);
-    int cause = errno;
-    bool removed = remove_links(links_folder.text);
-    errno = going ? errno : cause;
-    return going && removed;
+    int cause = going ? 0 : errno;
+    close(to_fill[1]);
+    pthread_join(filler, NULL);
+    if (!remove_links(links_folder.text) && going)
+        return false;
+    errno = cause ? cause : filling_failure;
+    return going && !filling_failure;
 }
 
 bool upper_inherit(const char *upper, const char *layer)

@@ -18,8 +18,8 @@ const char *users_prepare(const void *local);
  * Runs a job in a new process, as their root. The job is false with errno set if it fails.
  * It is killed if the caller is cancelled or dies.
  */
-bool users_call(const struct local *local, bool (*job)(const void *context),
-                const void *context, sbx_error *error);
+bool users_call(const struct local *local, bool (*job)(const void *context), const void *context,
+                sbx_error *error);
 
 /* Gives the same users to that process's new user namespace. */
 bool users_map(pid_t pid);

@@ -64,6 +64,21 @@ describe("the local engine", function()
     assert.is_true(bystander:exec("true").ok)
   end)
 
+  it("removes a snapshot after SIGKILL, with no later run to sweep it", function()
+    local folder <close> = support.folder()
+    local source = [[
+      local snapshot = sbx.sandbox({ image = BASE }):snapshot()
+      sbx.log("ready %s", require("sbx.sandbox.engine").session().facts.run)
+      sbx.sleep(600)]]
+    local run <close> = start(folder, source)
+    local snapshots = ("%s/runs/%s/snapshots"):format(STORE, run:await "ready (%S+)")
+    assert.equal(1, #sbx.fs.list(snapshots))
+    run:signal "KILL"
+    support.eventually(function()
+      return not sbx.fs.kind(snapshots)
+    end)
+  end)
+
   it("leaves no process when it is killed as sandboxes start", function()
     local source = [[
       local image = sbx.image(BASE)

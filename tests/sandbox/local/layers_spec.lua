@@ -10,8 +10,10 @@ if require("sbx.core").machine() == "aarch64" then
 end
 
 local PERL = [[perl -e '($f, $n, $v) = (q(/t/tool), q(security.capability), pack q(V5), %s); %s']]
-local GRANT = PERL:format("0x2000001, 1 << 10", ("exit syscall %d, $f, $n, $v, 20, 0"):format(SETXATTR))
-local SHOW = PERL:format("0", ("syscall %d, $f, $n, $v, 20; print unpack q(x4V), $v"):format(GETXATTR))
+local GRANT =
+  PERL:format("0x2000001, 1 << 10", ("exit syscall %d, $f, $n, $v, 20, 0"):format(SETXATTR))
+local SHOW =
+  PERL:format("0", ("syscall %d, $f, $n, $v, 20; print unpack q(x4V), $v"):format(GETXATTR))
 
 local STEPS = ([[
 RUN mkdir -p /t/emptied/deep /t/gone /t/to-file && cd /t && touch emptied/old emptied/deep/old gone/a deleted to-folder
@@ -57,5 +59,40 @@ describe("a local image of several layers", function()
     local child = ("FROM %s\nRUN touch /t/emptied/third"):format(parent.name)
     local box <close> = sbx.sandbox { image = { dockerfile = child } }
     check(box)
+  end)
+end)
+
+describe("a local snapshot", function()
+  local function open(image)
+    return sbx.sandbox { image = image, capabilities = "container", user = "root" }
+  end
+
+  it("keeps capabilities, / and /etc, and folders of any depth", function()
+    local box <close> = open(support.BASE)
+    local descend = "perl -e 'for (1..3000) { mkdir q(d); chdir q(d) } %s'"
+    assert.is_true(box:exec("mkdir /t && cp /bin/true /t/tool && " .. GRANT).ok)
+    assert.is_true(box:exec("cd /t && " .. descend:format "symlink q(end), q(l)").ok)
+    assert.is_true(box:exec("chown 7:8 / /etc; chmod 751 / /etc; touch -d @1.5 / /etc").ok)
+    local snapshot <close> = box:snapshot()
+    local copy <close> = open(snapshot)
+    assert.equal("1024", copy:exec(SHOW).stdout)
+    assert.equal("end", copy:exec("cd /t && " .. descend:format "print readlink q(l)").stdout)
+    assert.equal(("7:8 751 1.5\n"):rep(2), copy:exec("stat -c '%u:%g %a %.1Y' / /etc").stdout)
+  end)
+
+  it("can stand on 150 others that are closed, and takes them with it", function()
+    local session = require("sbx.sandbox.engine").session().facts
+    local folder = ("%s/runs/%s/snapshots"):format(session.address, session.run)
+    local box = open(support.BASE)
+    for step = 1, 150 do
+      assert.is_true(box:exec(("mkdir -p /t; rm -f /t/*; touch /t/%d"):format(step)).ok)
+      local _ <close> = box
+      local snapshot <close> = box:snapshot()
+      box = open(snapshot)
+    end
+    assert.equal("150\n", box:exec("ls /t").stdout)
+    assert.equal(150, #sbx.fs.list(folder))
+    box:close()
+    assert.equal(0, #sbx.fs.list(folder))
   end)
 end)

@@ -100,7 +100,9 @@ function steps.separate(file, needed)
         file:insert_before(instruction, "LABEL sbx.step=" .. core.sha256(table.concat(facts, "\0")))
       end
       -- The folder that it makes is kept only by a step that makes a layer.
-      if instruction.keyword == "WORKDIR" and not (following and MAKES_LAYER[following.keyword]) then
+      if
+        instruction.keyword == "WORKDIR" and not (following and MAKES_LAYER[following.keyword])
+      then
         file:insert_after(instruction, "COPY --from=sbx-empty . .")
       end
     end

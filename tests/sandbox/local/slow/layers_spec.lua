@@ -15,7 +15,10 @@ describe("the local engine's layers", function()
   end)
 
   local function script(name, source)
-    site:write(name, support.with_preamble(("local base = sbx.image %s\n"):format(sites.recipe()) .. source))
+    site:write(
+      name,
+      support.with_preamble(("local base = sbx.image %s\n"):format(sites.recipe()) .. source)
+    )
     return { name }
   end
 
