@@ -16,6 +16,11 @@ return sbx.suite {
     dataset = { help = "NAME or NAME@VERSION, from the registry.json of --data." },
     task_env = { help = "A variable of this machine that tasks may read.", type = "list" },
     verifier_time = { help = "Each verifier's time, in place of the task's.", type = "duration" },
+    verify = {
+      help = "Where verifiers run: in the agent's sandbox, or in a copy of its files.",
+      choices = { "live", "snapshot" },
+      default = "live",
+    },
     force_build = { help = "Build a task's image even if it names one.", default = false },
   },
 

@@ -142,6 +142,7 @@ end
 ---@field phases harbor.Phase[] that will run in it
 ---@field for_agent? boolean
 ---@field borrows_image? boolean the agent's, for a verifier that has none of its own
+---@field snapshot? sbx.Snapshot of the agent's sandbox, to start from
 
 ---@param trial sbx.Trial
 ---@param opening harbor.Opening
@@ -200,9 +201,11 @@ end
 ---@param trial sbx.Trial
 ---@param opening harbor.Opening
 ---@return harbor.Container
+---@return string? problem why a copy is not healthy, which may be the agent's doing
 function environments.open(trial, opening)
   local environment = opening.environment
   local options, switched = describe(trial, opening)
+  options.image = opening.snapshot or options.image
   local box = opening.for_agent and trial:workspace(options) or trial:sandbox(options)
   local container = Container.new(box, options)
   if switched then
@@ -211,15 +214,21 @@ function environments.open(trial, opening)
       table.insert(container.switches, box.services[name])
     end
   end
-  local is_the_tasks = environment == trial.task.environment
-  local problem =
-    prepare(container, environment, is_the_tasks and environments.loose_files(environment) or nil)
-  if problem then
+  local problem
+  if opening.snapshot then
+    container:use_network(environment.network)
+    problem = container:await_health(environment.healthcheck)
+  else
+    local is_the_tasks = environment == trial.task.environment
+    problem =
+      prepare(container, environment, is_the_tasks and environments.loose_files(environment) or nil)
+  end
+  if problem and not opening.snapshot then
     trial:abort("unhealthy", "the task's environment did not start: " .. problem)
   elseif options.entrypoint and not options.healthcheck and not environment.healthcheck then
     container:as_root(AWAIT_IDLE)
   end
-  return container
+  return container, problem
 end
 
 return environments

@@ -15,6 +15,7 @@ local steps = {}
 
 local OUTPUT_LOGGED = 64000
 local SETUP_SECONDS = 3600
+local PLANTED = "The agent left files in /tests."
 
 ---@param trial sbx.Trial
 ---@param number integer
@@ -28,8 +29,10 @@ end
 
 ---@param trial sbx.Trial
 ---@param for_agent? boolean
+---@param snapshot? sbx.Snapshot
 ---@return harbor.Container
-local function open_environment(trial, for_agent)
+---@return string? problem
+local function open_environment(trial, for_agent, snapshot)
   local phases = {}
   for _, step in ipairs(trial.task.steps) do
     table.insert(phases, step.agent)
@@ -39,7 +42,7 @@ local function open_environment(trial, for_agent)
   end
   return environments.open(
     trial,
-    { environment = trial.task.environment, phases = phases, for_agent = for_agent }
+    { environment = trial.task.environment, phases = phases, for_agent = for_agent, snapshot = snapshot }
   )
 end
 
@@ -134,15 +137,16 @@ end
 ---@param number integer
 ---@param container harbor.Container
 ---@param open_control fun(): harbor.Container
+---@param saves_nothing? boolean
 ---@return sbx.Verdict
-local function verify(trial, number, container, open_control)
+local function verify(trial, number, container, open_control, saves_nothing)
   local step = trial.task.steps[number]
   local network = step.verifier.network
   container:use_network(network)
   return verifier.grade({
     trial = trial,
     step = step,
-    save = saver(trial, number),
+    save = saves_nothing and function() end or saver(trial, number),
     has_reference = has_reference(trial, step),
     is_offline = network ~= true and network.allow[1] == nil,
     open_control = function()
@@ -184,13 +188,60 @@ local function verify_in_place(trial, number, container)
     return open_solved(trial, number)
   end)
   if has_planted then
-    table.insert(verdict.flags, 1, "The agent left files in /tests.")
+    table.insert(verdict.flags, 1, PLANTED)
   end
   if step.name or verdict.score < 1 then
     container:as_root('rm -rf /logs/verifier/* "$@"', table.unpack(traces_of_tests(task, step)))
     forgery.review_tests(container)
   end
   container:use_network(step.agent.network)
+  return verdict
+end
+
+---Grades a copy of the agent's files, in which the task's own programs start anew.
+---@param trial sbx.Trial
+---@param number integer
+---@param snapshot sbx.Snapshot
+---@return sbx.Verdict
+local function verify_copy(trial, number, snapshot)
+  local copy <close>, problem = open_environment(trial, false, snapshot)
+  if problem then
+    return { score = 0, reason = "unhealthy", details = { problem = problem } }
+  elseif trial.task.steps[number].name then
+    copy:as_root "rm -rf /tests /logs/verifier"
+  elseif forgery.review_tests(copy) then
+    local untouched <close> = open_environment(trial)
+    forgery.review_tests(untouched)
+    copy.known_tests = untouched.known_tests
+  end
+  local has_planted = forgery.review_tests(copy)
+  local verdict = verify(trial, number, copy, function()
+    return open_solved(trial, number)
+  end)
+  if has_planted then
+    table.insert(verdict.flags, 1, PLANTED)
+  end
+  return verdict
+end
+
+---The same, and tells `check` if the reference would have passed with its processes still running.
+---@param trial sbx.Trial
+---@param number integer
+---@param snapshot sbx.Snapshot
+---@return sbx.Verdict
+local function verify_snapshot(trial, number, snapshot)
+  local verdict = verify_copy(trial, number, snapshot)
+  if trial.agent ~= "oracle" or verdict.score == 1 then
+    return verdict
+  end
+  trial:log "The reference falls short in a copy, so it is tried with the live verifier."
+  local live <close> = open_solved(trial, number)
+  local control = verify(trial, number, live, function()
+    return open_solved(trial, number)
+  end, true)
+  if control.score > verdict.score then
+    verdict.reason = "needs_live_verifier"
+  end
   return verdict
 end
 
@@ -249,7 +300,8 @@ local function play(trial, number, container)
       run_solution(trial, step, container)
     end,
   }
-  if step.verifier.environment and not step.name then
+  local takes_snapshot = trial.options.verify == "snapshot" and not step.verifier.environment
+  if (step.verifier.environment or takes_snapshot) and not step.name then
     -- Only such a trial has one submission, and so can be regraded.
     function assignment.submit()
       if step.hooks[1] then
@@ -257,13 +309,16 @@ local function play(trial, number, container)
       end
       local collected = collect(trial, number, container)
       container.box:pause()
-      return collected
+      return takes_snapshot and container.box:snapshot() or collected
     end
   else
     function assignment.verify()
       local collected = collect(trial, number, container)
       if step.verifier.environment then
         return verify_apart(trial, number, collected)
+      elseif takes_snapshot then
+        local snapshot <close> = container.box:snapshot()
+        return verify_snapshot(trial, number, snapshot)
       end
       return verify_in_place(trial, number, container)
     end
@@ -372,13 +427,16 @@ function steps.run(task, trial)
   return combine(task, verdicts)
 end
 
----@param _ harbor.Task
----@param collected sbx.Tree
+---@param task harbor.Task
+---@param submission sbx.Tree|sbx.Snapshot
 ---@param trial sbx.Trial
 ---@return sbx.Verdict
-function steps.grade(_, collected, trial)
+function steps.grade(task, submission, trial)
   variables.hide(trial)
-  return verify_apart(trial, 1, collected)
+  if task.steps[1].verifier.environment then
+    return verify_apart(trial, 1, submission --[[@as sbx.Tree]])
+  end
+  return verify_snapshot(trial, 1, submission --[[@as sbx.Snapshot]])
 end
 
 return steps

@@ -23,7 +23,7 @@ for file in ~/.bashrc ~/.bash_profile ~/.bash_login ~/.profile; do
 done]]
 
 ---@param trial sbx.Trial
----@return sbx.SandboxOptions
+---@return sbx.WorkspaceOptions
 function workspace.options(trial)
   return { cwd = "/testbed", user = "root", capabilities = trial.options.capabilities }
 end
@@ -89,11 +89,13 @@ end
 function workspace.open(task, trial)
   local options, variables = workspace.options(trial), active_variables(trial)
   options.env = variables
-  local box = trial:workspace(options)
-  must("setting up shells", box:exec({ "sh", "-ec", KEEP_ACTIVE }, { stdin = exports(variables) }))
-  must("removing later commits", run_script(box, "hide-future.sh", task.base_commit))
-  must("noting the files", run_script(box, "changes.sh", "begin"))
-  return box
+  function options.prepare(box)
+    local script = exports(variables)
+    must("setting up shells", box:exec({ "sh", "-ec", KEEP_ACTIVE }, { stdin = script }))
+    must("removing later commits", run_script(box, "hide-future.sh", task.base_commit))
+    must("noting the files", run_script(box, "changes.sh", "begin"))
+  end
+  return (trial:workspace(options))
 end
 
 ---@param box sbx.Sandbox

@@ -6,6 +6,8 @@ local log = require "sbx.util.log"
 local terminal = require "sbx.agent.terminal"
 local text = require "sbx.util.text"
 
+local person = {}
+
 local BASH_OR_SH = "exec 2>&1; command -v bash >/dev/null && exec bash; exec sh"
 local OUTPUT_SHOWN = 1 << 20
 
@@ -40,21 +42,27 @@ local function run_stdin(box, timeout)
   return result
 end
 
+---Returns when the person leaves the shell.
+---@param box sbx.Sandbox
+---@param timeout number for a script on stdin
+function person.use_shell(box, timeout)
+  local result = terminal.is_present() and terminal.attach(box) or run_stdin(box, timeout)
+  -- The shell's own stderr goes elsewhere, so this is from before it began.
+  if not result.ok and result.stderr ~= "" then
+    local message = "no shell starts in the sandbox: " .. text.line(result.stderr, 300)
+    error(errors.new("no_shell", "caller", message))
+  elseif result.signal or result.timed_out then
+    log.line("The shell ended: %s.", commands.describe_ending(result))
+  end
+end
+
 ---@type sbx.Agent
-return {
+person.agent = {
   name = "person",
 
   work = function(turn, box)
     show_prompt(turn, "This is the agent's sandbox. Leave by exit or Ctrl-D to have it graded.")
-    local result = terminal.is_present() and terminal.attach(box)
-      or run_stdin(box, turn:remaining())
-    -- The shell's own stderr goes elsewhere, so this is from before it began.
-    if not result.ok and result.stderr ~= "" then
-      local message = "no shell starts in the sandbox: " .. text.line(result.stderr, 300)
-      error(errors.new("no_shell", "caller", message))
-    elseif result.signal or result.timed_out then
-      log.line("The shell ended: %s.", commands.describe_ending(result))
-    end
+    person.use_shell(box, turn:remaining())
   end,
 
   reply = function(turn)
@@ -62,3 +70,5 @@ return {
     return read_stdin()
   end,
 }
+
+return person

@@ -75,6 +75,8 @@ local function facts_of(slot)
   add("grading time", json.get("number", result, "seconds", "grading"), units.show_duration)
   if result.graded == "live" then
     add("graded", "live, in the agent's sandbox")
+  elseif result.graded == "snapshot" then
+    add("graded", "in a copy of the agent's files")
   end
   for _, role in ipairs(UsageMonitor.ROLES) do
     local used = json.get("table", result, "resources", role)

@@ -1,5 +1,6 @@
 -- A run from start to end: the checks that need no sandbox, the trials, and the record of both.
 local Capacity = require "sbx.run.capacity"
+local KeptStates = require "sbx.sandbox.kept"
 local RunImages = require "sbx.run.images"
 local RunWriter = require "sbx.results.writer"
 local Scheduler = require "sbx.run.scheduler"
@@ -12,6 +13,7 @@ local outputs = require "sbx.results.outputs"
 local plan = require "sbx.run.plan"
 local record = require "sbx.results.record"
 local resume = require "sbx.run.resume"
+local tables = require "sbx.util.tables"
 local text = require "sbx.util.text"
 
 local run = {}
@@ -59,6 +61,17 @@ local function print_opening(setup, trials, capacity, path)
   if warning then
     log.line(warning)
   end
+end
+
+---@param spec sbx.Spec
+---@return sbx.KeptStates?
+local function open_kept_states(spec)
+  if not spec.keep_failed and not spec.keep_all then
+    return nil
+  elseif spec.ephemeral then
+    errors.usage "a kept state needs its image, which --ephemeral would remove; leave one out"
+  end
+  return KeptStates.new()
 end
 
 ---Saves how the run ended. It raises the run's own failure first, since a full disk causes both.
@@ -110,6 +123,7 @@ function run.suite(setup, tasks, data, options)
   end
   local facts = engine.session().facts
   local capacity = Capacity.new(facts, jobs, spec.jobs)
+  local kept_states <close> = open_kept_states(spec)
 
   local writer = resumed and resumed.writer
     or RunWriter.create(spec.out or RunWriter.default_path(setup.suite.name, facts.run))
@@ -132,7 +146,8 @@ function run.suite(setup, tasks, data, options)
   if jobs[1] then
     print_opening(setup, #jobs, capacity, writer.path)
   end
-  local scheduler = Scheduler.new(setup, jobs, writer, images, summary)
+  local keeping = tables.merge(setup, { kept_states = kept_states, keeps_all = spec.keep_all })
+  local scheduler = Scheduler.new(keeping, jobs, writer, images, summary)
   local _, failure = xpcall(scheduler.run, errors.traced, scheduler, capacity)
   local ending = { path = writer.path, record = run_json, summary = summary }
   close(setup, writer, ending, options.on_end, failure)

@@ -15,6 +15,7 @@ local plan = {}
 ---@field task sbx.Task
 ---@field group? string
 ---@field model? string
+---@field preparations? sbx.Preparations shared by the trials of its task
 ---@field attempt integer
 ---@field limits sbx.Limits
 ---@field skip? sbx.Skip

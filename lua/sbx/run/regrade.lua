@@ -1,5 +1,6 @@
 -- Grades a run's saved submissions again. The run changes only once every verdict is in.
 local Capacity = require "sbx.run.capacity"
+local KeptStates = require "sbx.sandbox.kept"
 local RegradeFolder = require "sbx.results.regrading"
 local RunImages = require "sbx.run.images"
 local RunReader = require "sbx.results.reader"
@@ -24,6 +25,7 @@ local scoreboard = require "sbx.results.table"
 local scripts = require "sbx.suite.script"
 local settings = require "sbx.run.settings"
 local setups = require "sbx.run.setup"
+local snapshots = require "sbx.sandbox.snapshot"
 local tables = require "sbx.util.tables"
 local text = require "sbx.util.text"
 local trees = require "sbx.host.tree"
@@ -60,12 +62,22 @@ local ANY_SIZE = { max_entries = 10000000 }
 ---@field submissions (string|false)[] a path for each turn; false if nothing could be collected
 ---@field cut_off? string what stopped the agent in its last turn
 
+---@param path string of a trial's file that points to a kept state
+---@return string?
+local function id_in(path)
+  return (fs.read(path, { max_bytes = 200 }) or ""):match "%S+"
+end
+
 ---@param run sbx.RunReader
 ---@param folder? string
 ---@param number integer
 ---@return string?
 local function submission_path(run, folder, number)
   local stem = ("%s/submission-%d"):format(folder, number)
+  local pointer = run:locate(stem .. ".snapshot")
+  if pointer and KeptStates.find(id_in(pointer)) then
+    return pointer
+  end
   return run:locate(stem .. ".tar") or run:locate(stem .. ".txt")
 end
 
@@ -98,7 +110,8 @@ local function history_of(run, latest)
   for number, turn in ipairs(result.turns) do
     submissions[number] = submission_path(run, folder, number) or false
     if not submissions[number] and turn.reason ~= "bad_submission" then
-      return nil, "a submission is missing"
+      local lacks_state = "a snapshot was not kept (see --keep-all), or `clean` has removed it"
+      return nil, latest.graded == "snapshot" and lacks_state or "a submission is missing"
     end
   end
   local ungraded = submission_path(run, folder, #submissions + 1)
@@ -120,6 +133,11 @@ end
 ---@param path string
 ---@return sbx.Submission
 local function load(path)
+  if path:find "%.snapshot$" then
+    local snapshot = KeptStates.open(id_in(path) --[[@as string]])
+    snapshot.has_agents_work = true
+    return snapshot
+  end
   local bytes = errors.must(fs.read(path))
   if not path:find "%.tar$" then
     return bytes
@@ -137,7 +155,9 @@ local function replay(trial, state, history)
   local verdict, is_final
   for number, path in ipairs(history.submissions) do
     state.cut_off = number == #history.submissions and history.cut_off or nil
-    verdict, is_final = grading.turn(trial, state, number, path and load(path) or nil)
+    local submission = path and load(path) or nil
+    local _ <close> = snapshots.is(submission) and submission
+    verdict, is_final = grading.turn(trial, state, number, submission)
     if is_final then
       break
     end

@@ -1,5 +1,6 @@
 -- Runs the trials side by side, tries again where that may help, and keeps each result.
 local ErrorPolicy = require "sbx.run.error_policy"
+local Preparations = require "sbx.trial.preparations"
 local Progress = require "sbx.run.progress"
 local RunWriter = require "sbx.results.writer"
 local TrialState = require "sbx.trial.state"
@@ -26,6 +27,10 @@ local LONGEST_PAUSE = 60
 ---@param summary sbx.Summary
 ---@return sbx.Scheduler
 function Scheduler.new(setup, jobs, writer, images, summary)
+  local preparations = Preparations.by_task(jobs)
+  for _, job in ipairs(jobs) do
+    job.preparations = preparations[job.task]
+  end
   return setmetatable({
     setup = setup,
     jobs = jobs,
@@ -78,6 +83,7 @@ function Scheduler:run_trial(job, capacity)
   end
   self.summary:add(result)
   self.progress:end_trial(result)
+  job.preparations:finish()
   self.images:finish(job)
   self.error_policy:note(result, known_reason, could_not_open)
 end

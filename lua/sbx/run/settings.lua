@@ -270,6 +270,12 @@ settings.GROUPS = {
       of_one_machine = true,
     },
     { "--ephemeral", "Keep none of the images that this run makes." },
+    {
+      "--keep-failed",
+      "Keep the last state of each trial that does not pass, for `shell RUN`.",
+      of_one_machine = true,
+    },
+    { "--keep-all", "Keep that of every trial.", of_one_machine = true },
     { "-h --help", "Print this, and stop.", affects = false },
   },
 }

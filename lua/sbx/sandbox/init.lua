@@ -32,6 +32,8 @@ local sandbox = {}
 ---@field on_refusal? sbx.RefusalListener
 ---@field on_entrypoint_failure? fun(ending: string, output: string)
 ---@field on_unserved? fun(failure: sbx.Error) at its closing, if the host had failed it
+---@field on_snapshot? fun(snapshot: sbx.Snapshot)
+---@field before_close? fun(box: sbx.Sandbox)
 ---@field on_close? fun()
 ---@field monitor? sbx.UsageMonitor is read now and then, and before the sandbox is closed
 ---@field on_leftover? fun(message: string) hears of a failed removal, in place of an error
@@ -412,7 +414,11 @@ end
 function Sandbox:snapshot(...)
   validate.no_more("box:snapshot", ...)
   local handle = must(self.handle:snapshot(engine.session().handle))
-  return snapshots.new(handle, self.image, self.layout)
+  local snapshot = snapshots.new(handle, self.image, self.layout)
+  if self.watcher.on_snapshot then
+    self.watcher.on_snapshot(snapshot)
+  end
+  return snapshot
 end
 
 ---Replaces what it may reach. Open connections that this forbids carry nothing more.
@@ -469,6 +475,9 @@ function Sandbox:remove()
   local watcher = self.watcher
   if watcher.monitor then
     watcher.monitor:read(self.handle)
+  end
+  if watcher.before_close and not self.closed then
+    watcher.before_close(self)
   end
   self.running, self.closed = {}, true
   local closed, message, code, blame = self.handle:close()

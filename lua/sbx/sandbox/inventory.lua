@@ -1,4 +1,5 @@
 -- All that runs have or left, on one engine and on this machine: for `ps` and `clean`.
+local KeptStates = require "sbx.sandbox.kept"
 local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
@@ -11,7 +12,7 @@ local must = errors.must
 ---@class sbx.Item
 ---@field kind string
 ---@field name string
----@field standing "live"|"dead"|"elsewhere"|"cached"
+---@field standing "live"|"dead"|"elsewhere"|"cached"|"kept"
 ---@field run? string
 ---@field pid? integer
 ---@field created? number seconds since 1970
@@ -30,6 +31,8 @@ local DAY = 24 * 3600
 ---Images go after all that may stand on them.
 local RANK = { sandbox = 1, snapshot = 1, run = 2, image = 4, ["build steps"] = 5, ["build log"] = 6 }
 local OTHER_RANK = 3
+
+local OF_THE_HOST = { ["temporary folder"] = true, ["build log"] = true, [KeptStates.KIND] = true }
 
 ---@param left sbx.Item
 ---@param right sbx.Item
@@ -79,6 +82,8 @@ function Inventory.take(engine_name)
   for _, name in ipairs(fs.list(logs) or {}) do
     items[#items + 1] = name:find "^%x+%.log$" and build_log(logs .. name) or nil
   end
+  local kept = KeptStates.list()
+  table.move(kept, 1, #kept, #items + 1, items)
   table.sort(items, goes_first)
   local facts = handle:describe()
   local title = ("the %s engine at %s"):format(facts.name, text.printable(facts.address))
@@ -106,7 +111,7 @@ end
 function Inventory:remove(item)
   if item.kind == "temporary folder" and not item.name:find "/sbx%-lua%.%w+$" then
     return nil, "sbx-lua gives no folder such a name"
-  elseif item.kind == "temporary folder" or item.kind == "build log" then
+  elseif OF_THE_HOST[item.kind] then
     return remove_from_host(item.name)
   end
   local gone, message, code, blame = core.discard_item(self.handle, item)

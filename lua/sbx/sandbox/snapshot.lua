@@ -9,8 +9,9 @@ local must = errors.must
 local snapshots = {}
 
 ---@class sbx.Snapshot: sbx.Image
----@field base sbx.Image private to the runtime, as is the next: the ordinary image under it
+---@field base sbx.Image private to the runtime, as are the next: the ordinary image under it
 ---@field layout sbx.Layout
+---@field has_agents_work? boolean
 local Snapshot = { __name = "sbx.Snapshot", config = store.Image.config }
 Snapshot.__index = Snapshot
 
@@ -72,6 +73,15 @@ function snapshots.save(snapshot, path)
   local saved, message, code, blame = copy:save(path)
   must(copy:close())
   must(saved, message, code, blame)
+end
+
+---Closes it, and leaves a failure to be told when the engine closes.
+---@param snapshot sbx.Snapshot
+function snapshots.release(snapshot)
+  local closed, leftover = snapshot.handle:close()
+  if not closed then
+    table.insert(engine.session().leftovers, leftover)
+  end
 end
 
 ---Removes it. Its copies go on. Closing twice is harmless.

@@ -1,9 +1,9 @@
 -- A suite that is another one, but for a few changes.
 local errors = require "sbx.util.errors"
-local images = require "sbx.sandbox.image"
 local json = require "sbx.util.json"
 local limits = require "sbx.sandbox.limits"
 local recipes = require "sbx.sandbox.image.recipe"
+local sandbox = require "sbx.sandbox"
 local scripts = require "sbx.suite.script"
 local suites = require "sbx.suite"
 local tables = require "sbx.util.tables"
@@ -124,7 +124,7 @@ local function anchored(options, folder)
     return options
   end
   local copy = merge(options)
-  if type(options.image) == "table" and not images.is(options.image) then
+  if type(options.image) == "table" and not sandbox.is_image(options.image) then
     copy.image = recipes.anchor(options.image, folder)
   end
   if type(options.services) == "table" then

@@ -41,7 +41,7 @@ suites.declared_by = {}
 
 ---@alias sbx.Ask "work"|"reply"|"conversation"
 
----@alias sbx.Submission string|sbx.Tree
+---@alias sbx.Submission string|sbx.Tree|sbx.Snapshot
 
 ---@alias sbx.TrialFileReader fun(result: sbx.TrialResult, name: string): string?
 

@@ -5,9 +5,11 @@ local Meter = require "sbx.model.meter"
 local Trajectory = require "sbx.trial.trajectory"
 local Turn = require "sbx.agent.turn"
 local abilities = require "sbx.agent.abilities"
+local concurrent = require "sbx.util.concurrent"
 local errors = require "sbx.util.errors"
 local grading = require "sbx.trial.grading"
 local sandbox = require "sbx.sandbox"
+local snapshots = require "sbx.sandbox.snapshot"
 local supervisor = require "sbx.agent.supervisor"
 local text = require "sbx.util.text"
 local trees = require "sbx.host.tree"
@@ -113,8 +115,9 @@ function Trial:image(recipe)
 end
 
 ---A sandbox for the agent to work in, with the suite's image and limits unless given others.
----@param options? sbx.SandboxOptions
+---@param options? sbx.WorkspaceOptions
 ---@return sbx.Sandbox
+---@return any value that `prepare` returned
 function Trial:workspace(options)
   return self.state.sandboxes:open("workspace", options)
 end
@@ -124,6 +127,23 @@ end
 ---@return sbx.Sandbox
 function Trial:sandbox(options)
   return self.state.sandboxes:open("graders", options)
+end
+
+---@param trial sbx.Trial
+---@param number integer the turn's
+---@param snapshot sbx.Snapshot which is closed once it is graded
+---@return sbx.Verdict
+---@return boolean is_final
+local function hand_in_snapshot(trial, number, snapshot)
+  local state = trial.state
+  local _ <close> = concurrent.defer(function()
+    snapshots.release(snapshot)
+  end)
+  if state.graded ~= "live" then
+    state.graded = "snapshot"
+  end
+  state.keeper:keep_submission(("submission-%d.snapshot"):format(number), snapshot)
+  return grading.turn(trial, state, number, snapshot)
 end
 
 ---@param trial sbx.Trial
@@ -139,12 +159,15 @@ local function hand_in(trial, number, submission, problem)
       trial.state.redacted = true
     end
   end
-  if trees.is(submission) then
+  if snapshots.is(submission) then
+    return hand_in_snapshot(trial, number, submission --[[@as sbx.Snapshot]])
+  elseif trees.is(submission) then
     save("tar", trees.pack(submission --[[@as sbx.Tree]]))
   elseif type(submission) == "string" then
     save("txt", submission)
   elseif submission ~= nil or not problem then
-    errors.misuse("a submission must be a string or a tree, not a %s value", type(submission))
+    errors.misuse(
+      "a submission must be a string or a tree, or else a snapshot, not a %s value", type(submission))
   end
   return grading.turn(trial, trial.state, number, submission, problem)
 end
@@ -229,7 +252,10 @@ function Trial:solve(box, assignment, ...)
   local state = self.state
   return take_turns(self, assignment, box, function(agent, turn, reference)
     box:resume()
-    state.has_worked = true
+    state.has_worked, state.keeper.options = true, state.sandboxes:hand_over(box)
+    sandbox.watcher(box).before_close = function()
+      state.keeper:keep_workspace(box, state.turns)
+    end
     state.sandboxes:with_agents_network(box, function()
       local user = not reference and assignment.user or nil
       local _ <close> = user and sandbox.act_as(box, user)

@@ -43,7 +43,8 @@ local results = {}
 ---@field resources? table<sbx.Role, sbx.Consumption>
 ---@field sandboxes? sbx.SandboxRecord[]
 ---@field time_limit? number
----@field graded? "live"|"apart"
+---@field graded? sbx.Graded
+---@field kept? string the id of its last state, in the cache folder
 ---@field redacted? true a saved submission lacks a secret that the graded one had
 ---@field dockerfiles? table<string, string>
 ---@field graders_dockerfiles? string[] those of them that no workspace was made from
@@ -209,6 +210,7 @@ function results.of_trial(state)
     workspace = state.sandboxes.kept_folder,
     time_limit = job.limits.time,
     graded = state.graded,
+    kept = state.keeper:settle(fields.outcome),
     redacted = state.redacted,
     seconds = {
       total = to_milliseconds(core.now() - started),

@@ -1,15 +1,16 @@
 -- A trial's sandboxes: opened with what the suite left out, and watched for the trial's record.
+local Preparations = require "sbx.trial.preparations"
 local UsageMonitor = require "sbx.trial.usage"
 local access = require "sbx.agent.access"
 local commands = require "sbx.sandbox.command"
 local concurrent = require "sbx.util.concurrent"
 local errors = require "sbx.util.errors"
-local images = require "sbx.sandbox.image"
 local install = require "sbx.agent.install"
 local json = require "sbx.util.json"
 local limits = require "sbx.sandbox.limits"
 local log = require "sbx.util.log"
 local sandbox = require "sbx.sandbox"
+local snapshots = require "sbx.sandbox.snapshot"
 local tables = require "sbx.util.tables"
 local text = require "sbx.util.text"
 local validate = require "sbx.util.validate"
@@ -28,6 +29,9 @@ local validate = require "sbx.util.validate"
 ---@field unreachable? string[] hosts that were allowed
 ---@field entrypoint_failure? string how it ended
 
+---@class sbx.WorkspaceOptions: sbx.SandboxOptions
+---@field prepare? fun(box: sbx.Sandbox): any the set-up, done once for all the trials of a task
+
 ---@class sbx.TrialWatcher: sbx.SandboxWatcher
 ---@field network? sbx.NetworkOption the one that holds now
 
@@ -45,6 +49,9 @@ local validate = require "sbx.util.validate"
 ---@field private boxes sbx.Sandbox[]
 ---@field private records sbx.SandboxRecord[]
 ---@field private refusals integer
+---@field private prepared integer how many workspaces were
+---@field private has_had_agent? boolean
+---@field private given table<sbx.Sandbox, sbx.SandboxOptions> as the suite gave them
 local Sandboxes = {}
 Sandboxes.__index = Sandboxes
 
@@ -53,6 +60,17 @@ local TITLES = { workspace = "the workspace", graders = "a grader" }
 
 ---The faults that lie in a sandbox's options, and so come again wherever those do.
 local OF_THE_OPTIONS = { invalid = true, unhealthy = true, unknown_user = true, unsupported = true }
+
+---What an agent can cause in a copy of its sandbox, by the files that it left.
+local OF_THE_FILES = {
+  bad_path = true,
+  denied = true,
+  is_folder = true,
+  not_folder = true,
+  not_found = true,
+  unhealthy = true,
+  unknown_user = true,
+}
 
 local LOGGED_OUTPUT = 64000
 local REFUSALS_LOGGED = 1000
@@ -76,6 +94,8 @@ function Sandboxes.new(setup, job, files, run_images, reservation)
     records = {},
     dockerfiles = { workspace = {}, graders = {} },
     refusals = 0,
+    prepared = 0,
+    given = {},
     has_refused = false,
   }, Sandboxes)
 end
@@ -129,7 +149,7 @@ end
 function Sandboxes:complete(role, given, service)
   local options = tables.merge(given)
   options.limits = self:limits_with(given.limits, title_of(role, service))
-  if not images.is(given.image) then
+  if not sandbox.is_image(given.image) then
     options.image = self:image(given.image --[[@as sbx.Recipe?]])
   end
   if given.services then
@@ -156,7 +176,8 @@ end
 ---@param options sbx.SandboxOptions
 function Sandboxes:admit_agent(options)
   local agent, granted = self.setup.agent, self.setup.agent_settings.access or {}
-  if agent.install then
+  -- A snapshot takes no more layers, and one of a workspace has the agent's already.
+  if agent.install and not snapshots.is(options.image) then
     options.image = install.over(agent, options.image --[[@as sbx.Image]], self.images)
   end
   local name = self.files.folder:match "/(.*)"
@@ -256,6 +277,9 @@ function Sandboxes:watch(role, options, service)
     local entry = ("%s: %s\n%s\n"):format(title_of(role, service), ending, output)
     self.files.append("entrypoint.log", entry)
   end
+  function watcher.on_snapshot(snapshot)
+    snapshot.has_agents_work = role == "workspace" and self.has_had_agent
+  end
   function watcher.on_unserved(failure)
     self.unserved = failure
   end
@@ -276,40 +300,96 @@ function Sandboxes:image(recipe)
   return self.images:get(self.job.task, recipe)
 end
 
----@param role sbx.Purpose
+---Calls `action`, and notes if it fails by the suite's options.
+---@private
+---@generic T
 ---@param given? sbx.SandboxOptions
----@return sbx.Sandbox
-function Sandboxes:open(role, given)
-  local size
-  local function release()
-    if size then
-      self.reservation:remove(size)
-    end
+---@param action fun(): T
+---@return T
+function Sandboxes:attempt(given, action)
+  local done, outcome = xpcall(action, errors.traced)
+  if done then
+    return outcome
   end
-  local opened, box = xpcall(function()
+  local failure, image = outcome, json.get("table", given, "image")
+  if snapshots.is(image) and image.has_agents_work and OF_THE_FILES[failure.code] then
+    failure.blame = "model"
+  elseif OF_THE_OPTIONS[failure.code] then
+    self.has_refused = true
+  end
+  error(failure)
+end
+
+---@private
+---@param role sbx.Purpose
+---@param options sbx.SandboxOptions complete
+---@return sbx.Sandbox
+function Sandboxes:start(role, options)
+  local size, box = size_with_services(options), nil
+  local function release()
+    self.reservation:remove(size)
+  end
+  local _ <close> = concurrent.defer(function()
+    if not box then
+      release()
+    end
+  end)
+  box = self:attempt(options, function()
+    self.reservation:add(role, size)
+    local watcher = self:watch(role, options)
+    watcher.on_close = release
+    return sandbox.open_watched(options, watcher)
+  end)
+  table.insert(self.boxes, box)
+  return box
+end
+
+---@param role sbx.Purpose
+---@param given? sbx.WorkspaceOptions
+---@return sbx.Sandbox
+---@return any value that its `prepare` returned
+function Sandboxes:open(role, given)
+  local prepare
+  local options = self:attempt(nil, function()
+    if role == "workspace" and type(given) == "table" and given.prepare ~= nil then
+      prepare = validate.value(given.prepare, validate.callback, CALLS[role] .. ": prepare")
+      given = tables.merge(given)
+      given.prepare = nil
+    end
     sandbox.check(given, CALLS[role])
     given = given or {}
     if role == "graders" then
       refuse_mounts(given)
     end
-    local options = self:complete(role, given)
+    local complete = self:complete(role, given)
     if role == "workspace" then
-      self:admit_agent(options)
+      self:admit_agent(complete)
     end
-    size = size_with_services(options)
-    self.reservation:add(role, size)
-    local watcher = self:watch(role, options)
-    watcher.on_close = release
-    return sandbox.open_watched(options, watcher)
-  end, errors.traced)
-  if not opened then
-    local failure = box --[[@as sbx.Error]]
-    release()
-    self.has_refused = self.has_refused or OF_THE_OPTIONS[failure.code] == true
-    error(failure)
+    return complete
+  end)
+  local function start(final)
+    local box = self:start(role, final)
+    self.given[box] = tables.merge(given, { limits = final.limits, user = final.user })
+    return box
   end
-  table.insert(self.boxes, box)
-  return box
+  if not prepare then
+    return start(options)
+  end
+  self.prepared = self.prepared + 1
+  local preparations = self.job.preparations or Preparations.by_task({ self.job })[self.job.task]
+  return preparations:open(self.prepared, options, prepare, start)
+end
+
+---Notes that the agent is to work in a sandbox.
+---@param box sbx.Sandbox
+---@return sbx.SandboxOptions options for a copy in which a person is to look around
+function Sandboxes:hand_over(box)
+  self.has_had_agent = true
+  local given, options = self.given[box] or {}, {}
+  for _, name in ipairs { "capabilities", "cwd", "env", "limits", "read_only", "tmpfs", "user" } do
+    options[name] = given[name]
+  end
+  return options
 end
 
 ---Calls `action` with the network that the agent was granted. Before and after, the suite's own

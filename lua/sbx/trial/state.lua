@@ -1,5 +1,6 @@
 -- The part of a trial that its suite does not see.
 local Clock = require "sbx.trial.clock"
+local Keeper = require "sbx.trial.keeper"
 local Meter = require "sbx.model.meter"
 local Prompts = require "sbx.model.prompts"
 local Sandboxes = require "sbx.trial.sandboxes"
@@ -25,7 +26,11 @@ local json = require "sbx.util.json"
 ---@field agent sbx.Agent
 ---@field agent_settings sbx.AgentSettings
 ---@field models sbx.Models
+---@field kept_states? sbx.KeptStates
+---@field keeps_all? boolean passes too
 ---@field warned table<string, true> the limits that the user has been told do not hold everywhere
+
+---@alias sbx.Graded "live"|"apart"|"snapshot"
 
 ---@class sbx.TrialState
 ---@field setup sbx.TrialSetup
@@ -34,11 +39,12 @@ local json = require "sbx.util.json"
 ---@field context sbx.AgentContext
 ---@field judge? sbx.Meter
 ---@field sandboxes sbx.TrialSandboxes
+---@field keeper sbx.Keeper
 ---@field turns { score?: number, reason?: string }[]
 ---@field flags sbx.ResultFlag[] those of its verdicts
 ---@field secrets sbx.Secrets
 ---@field grading_seconds number
----@field graded? "live"|"apart"
+---@field graded? sbx.Graded
 ---@field redacted? true
 ---@field agent_started? boolean
 ---@field had_its_users? boolean when it was first graded
@@ -93,6 +99,7 @@ function TrialState.new(setup, job, unguarded, images, reservation)
     files = files,
     context = agent_context(setup, job, files),
     sandboxes = Sandboxes.new(setup, job, files, images, reservation),
+    keeper = Keeper.new(files, setup.kept_states, setup.keeps_all),
     turns = json.array(),
     flags = {},
     secrets = secrets,

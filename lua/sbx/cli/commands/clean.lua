@@ -8,7 +8,8 @@ local text = require "sbx.util.text"
 
 local COMMAND = {
   usage = "clean [--run ID] [flags]",
-  description = "Removes what dead runs left. It never touches a live run, or another host's.",
+  description = "Removes what dead runs left, and the states that runs kept. "
+    .. "It never touches a live run, or another host's.",
   { "--run ID", "Only what that run left. The start of its id will do." },
   { "--images", "Also the cached images that no run is using, build steps and logs." },
   { "--dry-run", "Show what would go, and remove nothing." },
@@ -73,7 +74,8 @@ return flags.command(COMMAND, function(given)
   local inventory <close> = Inventory.take(given.engine)
   local chosen = {}
   for _, item in ipairs(given.run and items_of_run(inventory, given.run) or inventory.items) do
-    if item.standing == "dead" or item.standing == "cached" and given.images then
+    local is_left = item.standing == "dead" or item.standing == "kept"
+    if is_left or item.standing == "cached" and given.images then
       table.insert(chosen, item)
     end
   end

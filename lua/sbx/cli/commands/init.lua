@@ -9,6 +9,7 @@ local LIST = {
   { "new NAME", "write a small suite to start from" },
   { "check SUITE [flags]", "prove that references score 1, and doing nothing 0" },
   { "shell SUITE --task ID", "do a task yourself, in the agent's sandbox" },
+  { "shell RUN --task ID", "look around in a state that --keep-failed kept" },
   { "report RUN...", "score and compare runs" },
   { "regrade RUN", "grade a run's submissions again" },
   { "remote ACTION", "run on Kubernetes or Daytona, detached" },

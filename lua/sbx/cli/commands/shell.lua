@@ -1,8 +1,11 @@
 -- sbx-lua shell: a person does one task in the agent's place, and is graded as it would be.
+-- Given a run folder, it opens a state that the run kept.
 local RunReader = require "sbx.results.reader"
 local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
 local json = require "sbx.util.json"
 local log = require "sbx.util.log"
+local open_kept = require "sbx.cli.kept_shell"
 local person = require "sbx.agent.person"
 local run = require "sbx.run"
 local setups = require "sbx.run.setup"
@@ -51,7 +54,7 @@ local function work_by_hand(setup, tasks, data)
   local feedback = overhear_feedback(setup.suite)
   local result ---@type sbx.TrialResult
   local folder =
-    RunReader.open(run.suite(setups.new(spec, setup.suite, person), tasks, data, {}).path)
+    RunReader.open(run.suite(setups.new(spec, setup.suite, person.agent), tasks, data, {}).path)
   folder:each_result(function(only)
     result = only
   end)
@@ -63,10 +66,11 @@ local function work_by_hand(setup, tasks, data)
   return result.outcome ~= "error"
 end
 
-return suite_command.of {
+local do_task = suite_command.of {
   name = "shell",
   description = "Shows one task's prompt, opens a terminal in the agent's sandbox, "
-    .. "and grades your work when you leave. Where stdin is no terminal, it is run as a script.",
+    .. "and grades your work when you leave. Where stdin is no terminal, it is run as a script. "
+    .. "`shell RUN --task ID` opens a state that --keep-failed kept.",
   chooses_agent = true,
   changes = {
     attempts = false,
@@ -78,3 +82,9 @@ return suite_command.of {
   },
   run = work_by_hand,
 }
+
+---@type sbx.Command
+return function(words, program)
+  local is_run = (words[1] or "") ~= "" and fs.kind(words[1] .. "/run.json") == "file"
+  return (is_run and open_kept or do_task)(words, program)
+end

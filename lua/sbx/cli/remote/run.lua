@@ -51,6 +51,8 @@ local function refuse_what_is_local(setup, given)
     errors.usage "the platform decides a worker's engine; leave out --engine"
   elseif access.home or access.workspace then
     errors.usage "the agent is to have folders of this machine, which a worker cannot reach"
+  elseif spec.keep_failed or spec.keep_all then
+    errors.usage "a worker's states go with it; leave out --keep-failed and --keep-all"
   elseif spec.out and not given.sync then
     errors.usage "--out needs --sync; for a detached run, give it to `remote pull`"
   elseif spec.out then

@@ -31,7 +31,7 @@ local FOLDERS = {
   ["reward.json"] = "verifier",
 }
 
-local VERIFIER_MODES = { live = "shared", apart = "separate" }
+local VERIFIER_MODES = { live = "shared", snapshot = "shared", apart = "separate" }
 
 ---@param time? string as a run folder has it, in UTC
 ---@param seconds? number
