@@ -176,12 +176,14 @@ bool sandbox_restore(sbx_sandbox *sandbox, int archive, const struct buffer *req
     if (channel_open(&channel, &sandbox->link, FRAME_UNPACK, request, error) &&
         send_archive(&channel, archive, error))
         return true;
-    if (error->code == SBX_READ_ONLY)
+    if (error->code == SBX_READ_ONLY) {
         error_set(error, SBX_READ_ONLY,
                   "on the %s engine, a read-only copy needs a snapshot of a read-only sandbox",
                   sandbox->link.engine->name);
-    /* No model has been near this sandbox, and the disk that is full is the engine's. */
-    if (error->code != SBX_OUT_OF_MEMORY)
-        error->blame = error->code == SBX_READ_ONLY ? SBX_BLAME_CALLER : SBX_BLAME_INFRASTRUCTURE;
+        error->blame = SBX_BLAME_CALLER;
+    }
+    /* The files cannot cause these: our guest packed them, and no disk limit holds yet. */
+    if (error->code == SBX_BAD_ARCHIVE || error->code == SBX_DISK_FULL)
+        error->blame = SBX_BLAME_INFRASTRUCTURE;
     return fail_while(error, "cannot restore the snapshot");
 }

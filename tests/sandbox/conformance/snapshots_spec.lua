@@ -7,7 +7,8 @@ local WITH_FILES = {
 FROM %s
 RUN useradd --create-home --uid 1500 deploy \
  && mkdir -p /old/folder/inner /old/emptied /old/moved/inner /data && cd /old \
- && for name in gone changed linked opened folder/inner/file emptied/file moved/inner/file becomes; \
+ && for name in gone changed linked opened becomes \
+    folder/inner/file emptied/file moved/inner/file; \
     do echo old > $name; done && echo old > /data/gone && echo old > /data/stays
 VOLUME /data
 ENV FROM_IMAGE=yes
@@ -29,7 +30,8 @@ end
 ---All that can be told of the files, but for what differs between any two copies of a file.
 local function listing(box, folders)
   local script = [[
-    find %s \( -type d -printf '%%p %%M %%U:%%G %%T@\n' \) -o -printf '%%p %%M %%U:%%G %%T@ %%s %%n %%l\n' | sort
+    find %s \( -type d -printf '%%p %%M %%U:%%G %%T@\n' \) \
+      -o -printf '%%p %%M %%U:%%G %%T@ %%s %%n %%l\n' | sort
     find %s -type f -size -2M -readable -exec sha256sum {} + | sort]]
   return output(box, script:format(folders, folders))
 end
