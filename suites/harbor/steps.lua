@@ -42,7 +42,12 @@ local function open_environment(trial, for_agent, snapshot)
   end
   return environments.open(
     trial,
-    { environment = trial.task.environment, phases = phases, for_agent = for_agent, snapshot = snapshot }
+    {
+      environment = trial.task.environment,
+      phases = phases,
+      for_agent = for_agent,
+      snapshot = snapshot,
+    }
   )
 end
 

@@ -140,6 +140,7 @@ FUNCTION(sbx_sandbox_open_with, sbx_sandbox *, sbx_image *, const sbx_sandbox_op
          const char *const *, sbx_error *);
 FUNCTION(sbx_exec_with, sbx_result *, sbx_sandbox *, const sbx_command *, const char *const *,
          sbx_error *);
+FUNCTION(sbx_sandbox_snapshot, sbx_image *, sbx_sandbox *, sbx_error *);
 
 int main(void)
 {

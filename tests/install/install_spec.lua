@@ -139,7 +139,11 @@ describe("the C libraries", function()
     return installed:shell(command .. " | LC_ALL=C sort", library)
   end
 
-  local ADDED = { sbx_exec_with = "SBX_0.2", sbx_sandbox_open_with = "SBX_0.2" }
+  local ADDED = {
+    sbx_exec_with = "SBX_0.2",
+    sbx_sandbox_open_with = "SBX_0.2",
+    sbx_sandbox_snapshot = "SBX_0.2",
+  }
 
   local function declarations(header, version)
     local names = {}

@@ -9,7 +9,9 @@ describe("harbor --verify snapshot", function()
   it("leaves the agent's processes behind, and can be regraded if kept", function()
     local run <close> = tasks.obeyed({
       honest = { ["instruction.md"] = tasks.SOLVE },
-      forger = { ["instruction.md"] = ("(while sleep 0.1; do %s; done) &>/dev/null &"):format(FORGE) },
+      forger = {
+        ["instruction.md"] = ("(while sleep 0.1; do %s; done) &>/dev/null &"):format(FORGE),
+      },
       planted = { ["instruction.md"] = "mkdir /tests; touch /tests/conftest.py" },
       wrecker = {
         ["instruction.md"] = "touch /broken",

@@ -168,7 +168,10 @@ describe("a snapshot that is submitted", function()
     sbx.fs.write(run.folder.path .. "/suite.lua", graded "hullo")
     contains(command(run, { "regrade", "out" }).stdout, "3 trials, of which 2 changed")
     assert.same({ hello = "fail", hullo = "pass", nobody = "fail: unknown_user" }, run:outcomes())
-    assert.equal("hullo", command(run, { "shell", "out", "--task=hullo" }, "cat /tmp/answer").stdout)
+    assert.equal(
+      "hullo",
+      command(run, { "shell", "out", "--task=hullo" }, "cat /tmp/answer").stdout
+    )
     assert.equal(0, clean(run).code)
     contains(command(run, { "regrade", "out" }).stderr, "a snapshot was not kept")
   end)

@@ -29,7 +29,8 @@ Inventory.__index = Inventory
 local DAY = 24 * 3600
 
 ---Images go after all that may stand on them.
-local RANK = { sandbox = 1, snapshot = 1, run = 2, image = 4, ["build steps"] = 5, ["build log"] = 6 }
+local RANK =
+  { sandbox = 1, snapshot = 1, run = 2, image = 4, ["build steps"] = 5, ["build log"] = 6 }
 local OTHER_RANK = 3
 
 local OF_THE_HOST = { ["temporary folder"] = true, ["build log"] = true, [KeptStates.KIND] = true }

@@ -167,7 +167,9 @@ local function hand_in(trial, number, submission, problem)
     save("txt", submission)
   elseif submission ~= nil or not problem then
     errors.misuse(
-      "a submission must be a string or a tree, or else a snapshot, not a %s value", type(submission))
+      "a submission must be a string or a tree, or else a snapshot, not a %s value",
+      type(submission)
+    )
   end
   return grading.turn(trial, trial.state, number, submission, problem)
 end

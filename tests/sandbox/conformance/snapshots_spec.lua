@@ -189,6 +189,47 @@ describe("a snapshot", function()
     assert.equal("1\n2\nlater", output(last, "cat /first ~/second; test ! -e gone && id -un"))
   end)
 
+  it("copes with whatever a root can make of its files, or blames that root", function()
+    local oddities = {
+      "cd /tmp; for i in $(seq 600); do mkdir d; cd d; done",
+      "cd /tmp; for i in $(seq 30); do mkdir $(printf %0200d 0); cd -P 0*; done",
+      "cp -a /etc /other; rm -rf /etc; ln -s other /etc",
+      "rm -rf /old /.sbx; echo > /.sbx; chmod 0 /",
+      "perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Local => q(/tmp/socket), Listen => 1)'",
+    }
+    for _, oddity in ipairs(oddities) do
+      local box <close> = open { capabilities = "container" }
+      box:exec(oddity, { cwd = "/" })
+      local copied, failure = pcall(function()
+        local snapshot <close> = box:snapshot()
+        local copy <close> = open { image = snapshot, capabilities = "container" }
+        assert.equal("on", output(copy, "echo on"))
+      end)
+      assert(copied or failure.blame == "model", ("%s: %s"):format(oddity, failure))
+      assert.equal("on", output(box, "echo on"))
+    end
+  end)
+
+  it("goes with a host that is killed", function()
+    local killed = support.script [[
+      local box = sbx.sandbox { image = BASE }
+      box:write("/new", "")
+      local snapshot = box:snapshot()
+      box:close()
+      print(require("sbx.sandbox.engine").session().facts.run)
+      io.stdout:flush()
+      os.execute "kill -KILL $PPID"]]
+    local run = assert(killed.stdout:match "^[%x-]+", killed.stderr)
+    assert.equal(0, support.script("sbx.image(BASE)").code)
+    local listed = support.sbx_lua({ "ps" }).stdout
+    assert.not_matches(run:sub(1, 8) .. "[^\n]*snapshot", listed)
+    support.assert_lacks(listed, run)
+    assert.not_matches(
+      "snapshot",
+      table.concat(sbx.fs.list(require("sbx.core").cache_folder()), " ")
+    )
+  end)
+
   it("starts nothing once it is closed", function()
     local box <close> = open {}
     local snapshot = box:snapshot()
