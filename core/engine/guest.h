@@ -3,13 +3,12 @@
 
 #include "engine/engine.h"
 #include "wire/message.h"
+#include "wire/network.h"
 
 #define CPU_PERIOD_MICROSECONDS 100000
 
 /* The size of the tmpfs at GUEST_SPARE_HOME, where the root is read-only. */
 #define SPARE_HOME_SIZE (64 * MIB)
-
-#define TUN_DEVICE "/dev/net/tun"
 
 /* The build puts the guest's executable here. */
 extern const char guest_program[];

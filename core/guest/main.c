@@ -13,6 +13,8 @@
 #include "guest/requests.h"
 #include "guest/router.h"
 #include "guest/shield.h"
+#include "launcher/launcher.h"
+#include "wire/plan.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -221,13 +223,15 @@ static void advance_jobs(void)
     jobs_sweep();
 }
 
-/* sbx-guest [FLAGS… | --hold FOLDER | --hand-over], as wire/message.h has them */
+/* sbx-guest [FLAGS… | --hold FOLDER | --hand-over | --launcher], as wire/ has them */
 int main(int argc, char **argv)
 {
     if (argc == 3 && equal(argv[1], GUEST_HOLD))
         pod_hold(argv[2]);
     if (argc == 2 && equal(argv[1], GUEST_HAND_OVER))
         pod_hand_over();
+    if (argc == 2 && equal(argv[1], GUEST_LAUNCHER))
+        launcher_serve();
     const struct flags flags = read_flags(argv + 1);
     prepare(&flags);
     for (double next_disk_watch = INFINITY;;) {

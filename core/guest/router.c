@@ -85,7 +85,7 @@ static void replace_setting(const char *path, const char *text)
 
 void router_open(void)
 {
-    device = open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    device = open(TUN_DEVICE, O_RDWR | O_NONBLOCK | O_CLOEXEC);
     if (device < 0)
         give_up("an allow-list or a service needs /dev/net/tun: %s", strerror(errno));
     listener = tunnel_open_listener(INADDR_ANY, &listening_port);

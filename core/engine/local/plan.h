@@ -1,18 +1,18 @@
-/* All that the making of one sandbox needs to know. */
+/* Puts what a sandbox is to be into the launcher's terms. */
 #pragma once
 
 #include "engine/guest.h"
 #include "engine/local/held.h"
+#include "wire/plan.h"
 
-/* The overlay is mounted over its own upper folder, since every folder costs time to remove. */
-#define JAIL_ROOT "upper"
-
-struct jail_plan {
+struct jail_request {
     const struct local *local;
     const char *name;
-    const struct held_image *image; /* zeroed for nothing but the guest */
-    struct opening opening;
+    const struct image_facts *facts; /* these two are zeroed for nothing but the guest */
+    const struct held_image *image;
     const sbx_sandbox_options *options;
     const struct sandbox_settings *settings;
-    int report; /* a pipe, for the id of the guest's process */
 };
+
+/* Writes the plan into that file. */
+bool plan_write(const struct jail_request *request, int fd, sbx_error *error);

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "engine/guest.h"
 #include "engine/local/network.h"
+#include "engine/local/orders.h"
 #include "engine/local/users.h"
 
 #include <errno.h>
@@ -132,7 +133,7 @@ static void dispose(void *argument)
 {
     struct disposal *disposal = argument;
     sbx_error tried_again_at_close;
-    users_remove_folder(disposal->local, disposal->folder.text, &tried_again_at_close);
+    order_removal(disposal->local, disposal->folder.text, &tried_again_at_close);
     free(disposal);
 }
 
@@ -163,6 +164,7 @@ static bool remove_run(const struct local *local, const char *folder, sbx_error 
 bool store_remove_own_run(struct local *local, sbx_error *error)
 {
     group_stop(&local->disposals);
+    orders_close(local);
     bool removed = local->run_lock < 0 || remove_run(local, local->run_folder.text, error);
     close_fd(&local->run_lock);
     close_fd(&local->guest_lock);

@@ -30,6 +30,10 @@ struct local {
     struct group disposals; /* of sandboxes' folders */
     struct buffer syscall_filter;
 
+    pid_t launcher; /* 0 while there is none */
+    int orders;
+    struct mutex ordering;
+
     LIST_HEAD(, held_image) snapshots;
     pid_t remover; /* of their folders, once there has been one */
     int remover_input;

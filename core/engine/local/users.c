@@ -13,9 +13,6 @@
 #define SECONDS_FOR_A_FOLDER 3600
 #define SECONDS_TO_MEASURE 60
 
-/* All but the last. With a map like the machine's own, pam_loginuid would refuse cron and sshd. */
-#define MOST_IDS (UINT32_MAX - 1)
-
 bool users_open(struct local *local, sbx_error *error)
 {
     return geteuid() == 0 || (local->users = buildah_user_namespace(local, error)) >= 0;
@@ -24,28 +21,6 @@ bool users_open(struct local *local, sbx_error *error)
 bool users_enter(const struct local *local)
 {
     return local->users < 0 || setns(local->users, CLONE_NEWUSER) == 0;
-}
-
-/* Maps each id that we have to itself. */
-static bool copy_map(pid_t pid, const char *file)
-{
-    scoped_buffer struct buffer ours = {0};
-    scoped_buffer struct buffer theirs = {0};
-    sbx_error in_errno;
-    if (!file_read(path_of("/proc/self/%s", file).text, MIB, &ours, &in_errno))
-        return false;
-    for (char *rest = ours.memory; strchr(rest, '\n'); rest++) {
-        unsigned long first = strtoul(rest, &rest, 10);
-        (void)!strtoul(rest, &rest, 10);
-        size_t count = smaller(strtoul(rest, &rest, 10), MOST_IDS);
-        buffer_printf(&theirs, "%lu %lu %zu\n", first, first, count);
-    }
-    return path_write(path_of("/proc/%d/%s", pid, file).text, buffer_bytes(&theirs), &in_errno);
-}
-
-bool users_map(pid_t pid)
-{
-    return copy_map(pid, "uid_map") && copy_map(pid, "gid_map");
 }
 
 const char *users_prepare(const void *local)

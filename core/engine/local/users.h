@@ -8,7 +8,7 @@
 
 bool users_open(struct local *local, sbx_error *error);
 
-/* These two are for a new process, and are false with errno set. This makes it their root. */
+/* Makes a new process their root. False with errno set. */
 bool users_enter(const struct local *local);
 
 /* users_enter as a program's `prepare`, with the engine for its `context`. */
@@ -20,9 +20,6 @@ const char *users_prepare(const void *local);
  */
 bool users_call(const struct local *local, bool (*job)(const void *context), const void *context,
                 sbx_error *error);
-
-/* Gives the same users to that process's new user namespace. */
-bool users_map(pid_t pid);
 
 /* Whoever among them owns its content. It need not exist, and cancelling does not stop this. */
 bool users_remove_folder(const struct local *local, const char *path, sbx_error *error);

@@ -1,6 +1,8 @@
-#include "engine/local/mounts.h"
+#include "launcher/mounts.h"
 
+#include "base/path.h"
 #include "engine/local/upper.h"
+#include "wire/network.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -109,24 +111,23 @@ static bool add_new(const char *type, const char *target, unsigned long flags, c
 /* The root */
 
 /* The descriptors stay open until the exec. */
-static bool name_lower_layers(const struct jail_plan *plan, struct buffer *options)
+static bool name_lower_layers(const struct plan *plan, struct buffer *options)
 {
-    scoped_fd int store = open(plan->local->store.text, O_PATH | O_CLOEXEC);
-    int layer = open(plan->local->guest_layer.text, O_PATH | O_CLOEXEC);
-    buffer_printf(options, "lowerdir=%d", layer);
-    const char *line = buffer_text(&plan->image->layers);
-    for (const char *end; layer >= 0 && (end = strchr(line, '\n')); line = end + 1) {
-        layer = openat(store, path_of("%.*s", (int)(end - line), line).text, O_PATH | O_CLOEXEC);
-        buffer_printf(options, ":%d", layer);
+    const char *before = "lowerdir=";
+    for (struct fields layers = {plan->layers}; has_more(&layers); before = ":") {
+        int layer = open(take_text(&layers), O_PATH | O_CLOEXEC);
+        if (layer < 0)
+            return false;
+        buffer_printf(options, "%s%d", before, layer);
     }
-    return layer >= 0;
+    return true;
 }
 
 /*
  * A volatile overlay does not sync the whole disk as it goes. Its folders are named by their
  * descriptors, since the options must fit a page, and hold no comma or colon of the user's.
  */
-static bool mount_overlay(const struct jail_plan *plan, unsigned long flags)
+static bool mount_overlay(const struct plan *plan, unsigned long flags)
 {
     scoped_buffer struct buffer options = {0};
     scoped_fd int here = open(".", O_PATH | O_CLOEXEC);
@@ -140,40 +141,39 @@ static bool mount_overlay(const struct jail_plan *plan, unsigned long flags)
            fchdir(here) == 0;
 }
 
-static bool add_root(const struct jail_plan *plan)
+static bool add_root(const struct plan *plan)
 {
-    unsigned long flags = plan->settings->capabilities ? MS_NODEV : MS_NODEV | MS_NOSUID;
+    unsigned long flags = plan->allows_set_id ? MS_NODEV : MS_NODEV | MS_NOSUID;
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0)
         return fail_to("set up", "a mount namespace");
-    if (plan->image->parent && !upper_inherit(JAIL_ROOT, plan->image->top.text))
+    if (*plan->snapshot && !upper_inherit(JAIL_ROOT, plan->snapshot))
         return fail_to("restore", "the snapshot's root folder");
     return (mount_overlay(plan, flags) && (root = open(JAIL_ROOT, O_PATH | O_CLOEXEC)) >= 0) ||
            fail_to("mount", "an overlay");
 }
 
-static bool add_volumes(const cJSON *volumes)
+static bool add_volumes(const struct plan *plan)
 {
-    const cJSON *volume;
-    cJSON_ArrayForEach (volume, volumes)
-        if (!add_folder(volume->string, 0755))
+    for (struct fields volumes = {plan->volumes}; has_more(&volumes);)
+        if (!add_folder(take_text(&volumes), 0755))
             return false;
     return true;
 }
 
-static bool add_opening(struct opening opening)
+static bool add_opening(const struct plan *plan)
 {
-    if (!opening.folder)
+    if (!*plan->opened)
         return true;
-    if (!add_folder(opening.folder, 01777))
+    if (!add_folder(plan->opened, 01777))
         return false;
-    scoped_fd int folder = find_place(opening.folder, O_RDONLY | O_DIRECTORY);
-    return opening.only_if_missing || (folder >= 0 && fchmod(folder, 01777) == 0) ||
-           fail_to("open the folder", opening.folder);
+    scoped_fd int folder = find_place(plan->opened, O_RDONLY | O_DIRECTORY);
+    return plan->opens_only_if_missing || (folder >= 0 && fchmod(folder, 01777) == 0) ||
+           fail_to("open the folder", plan->opened);
 }
 
 /* The kernel's views. The guest's layer covers any link that the image has at /dev or /proc. */
 
-static bool add_devices(const struct sandbox_settings *settings)
+static bool add_devices(const struct plan *plan)
 {
     static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
                                           "/dev/random", "/dev/urandom", "/dev/tty"};
@@ -194,7 +194,7 @@ static bool add_devices(const struct sandbox_settings *settings)
             return fail_to("make", links[i].path);
     return add_folder("/dev/shm", 01777) &&
            add_new("devpts", "/dev/pts", MS_NOEXEC, "newinstance,ptmxmode=0666,mode=620") &&
-           (!settings->routed || add_bind(TUN_DEVICE, TUN_DEVICE, AS_DEVICE));
+           (!plan->has_tun || add_bind(TUN_DEVICE, TUN_DEVICE, AS_DEVICE));
 }
 
 static bool add_proc(void)
@@ -219,57 +219,22 @@ static bool add_proc(void)
     return true;
 }
 
-/* The guest reads its counters there, and runtimes size themselves by the limits. */
-static bool add_cgroups(const struct cgroups *cgroups, const char *name)
+/* The plan's own mounts */
+
+static bool add_mount(struct planned_mount mount)
 {
-    for (size_t i = 0; i < cgroups->count; i++) {
-        const struct cgroup_parent *parent = &cgroups->parents[i];
-        if (!add_bind(
-                path_of("%s/%s", parent->path.text, name).text,
-                path_of(CGROUP_MOUNT "/%s", parent->controller ? parent->controller : "").text,
-                READ_ONLY))
+    if (!mount.is_tmpfs)
+        return add_bind(mount.source, mount.target, mount.writable ? INERT : READ_ONLY);
+    return add_new("tmpfs", mount.target, MS_NODEV,
+                   path_of("mode=1777,size=%" PRIu64, mount.size).text);
+}
+
+static bool add_mounts(const struct plan *plan)
+{
+    for (struct fields mounts = {plan->mounts}; has_more(&mounts);)
+        if (!add_mount(take_mount(&mounts)))
             return false;
-    }
     return true;
-}
-
-/* The caller's mounts */
-
-static bool add_tmpfs(const sbx_tmpfs *tmpfs)
-{
-    return add_new("tmpfs", tmpfs->path, MS_NODEV,
-                   path_of("mode=1777,size=%" PRIu64, tmpfs->size).text);
-}
-
-static size_t depth_of(const char *path)
-{
-    size_t depth = 0;
-    for (; *path; path++)
-        depth += *path == '/';
-    return depth;
-}
-
-/* Outer ones go first, or they would cover those within them. */
-static bool add_options(const sbx_sandbox_options *options)
-{
-    bool added = !options->read_only || add_tmpfs(&(sbx_tmpfs){GUEST_SPARE_HOME, SPARE_HOME_SIZE});
-    for (size_t depth = 0, left = options->tmpfs_count + options->mount_count; added && left > 0;
-         depth++) {
-        for (size_t i = 0; added && i < options->tmpfs_count; i++) {
-            if (depth_of(options->tmpfs[i].path) == depth) {
-                added = add_tmpfs(&options->tmpfs[i]);
-                left--;
-            }
-        }
-        for (size_t i = 0; added && i < options->mount_count; i++) {
-            const sbx_mount *given = &options->mounts[i];
-            if (depth_of(given->target) == depth) {
-                added = add_bind(given->source, given->target, given->writable ? INERT : READ_ONLY);
-                left--;
-            }
-        }
-    }
-    return added;
 }
 
 /* The old root ends up on top of the new one, from where it is taken off. */
@@ -281,12 +246,10 @@ static bool enter_root(bool read_only)
            fail_to("enter", "the new root");
 }
 
-const char *mounts_enter(const struct jail_plan *plan)
+const char *mounts_enter(const struct plan *plan)
 {
     umask(0);
-    bool entered = add_root(plan) && add_volumes(plan->image->volumes) &&
-                   add_opening(plan->opening) && add_devices(plan->settings) && add_proc() &&
-                   add_cgroups(&plan->local->cgroups, plan->name) && add_options(plan->options) &&
-                   enter_root(plan->options->read_only);
+    bool entered = add_root(plan) && add_volumes(plan) && add_opening(plan) && add_devices(plan) &&
+                   add_proc() && add_mounts(plan) && enter_root(plan->read_only);
     return entered ? NULL : failure.text;
 }
