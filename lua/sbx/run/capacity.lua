@@ -17,6 +17,7 @@ local units = require "sbx.util.units"
 ---@field at_once integer the most trials that may be under way
 ---@field warning? string if -j asks for more than fits
 ---@field package size sbx.Size what may be reserved
+---@field package memory number the engine's, or 0 if that is not known
 ---@field package reservations table<sbx.Reservation, true>
 ---@field package queue sbx.Reservation[] those that wait, the next first
 ---@field package changed sbx.core.Condition
@@ -104,6 +105,7 @@ end
 ---@return sbx.Capacity
 function Capacity.new(machine, jobs, given)
   local self = { size = UNBOUNDED, reservations = {}, queue = {}, changed = core.condition() }
+  self.memory = machine.memory
   if machine.cpus == 0 then
     self.at_once = given or JOBS_ON_A_CLUSTER
     return setmetatable(self, Capacity)
@@ -206,6 +208,20 @@ function Reservation:add(role, size)
   end
   self.held, self.open[size] = wanted, role
   self.capacity.changed:signal()
+end
+
+---Whether a grader could open now within what the trial holds, and the engine has all the memory
+---that the trials hold.
+---@param size sbx.Size
+---@return boolean
+function Reservation:has_room_for_grader(size)
+  local wanted =
+    size_of_trial(tables.merge(self.open, { [size] = "graders" }), self.limits --[[@as sbx.Size]])
+  local held_by_all = 0
+  for reservation in pairs(self.capacity.reservations) do
+    held_by_all = held_by_all + reservation.held.memory
+  end
+  return wanted.memory <= self.held.memory and held_by_all <= self.capacity.memory
 end
 
 ---@param size sbx.Size of a sandbox that has closed

@@ -230,6 +230,25 @@ function sandbox.watcher(box)
   return box.watcher
 end
 
+---Puts an idle sandbox under another watcher, as if it had just opened.
+---@param box sbx.Sandbox with no network
+---@param watcher sbx.SandboxWatcher
+function sandbox.rewatch(box, watcher)
+  box.watcher = watcher
+  if watcher.on_network then
+    watcher.on_network(false)
+  end
+end
+
+---Closes and frees a sandbox that a background task opened, which the collector never would.
+---@param box sbx.Sandbox
+function sandbox.release(box)
+  local _ <close> = box.handle
+  if not box.closed then
+    box:close()
+  end
+end
+
 ---@param value any
 ---@return boolean
 function sandbox.is(value)

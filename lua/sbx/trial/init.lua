@@ -260,6 +260,9 @@ function Trial:solve(box, assignment, ...)
     sandbox.watcher(box).before_close = function()
       state.keeper:keep_workspace(box, state.turns)
     end
+    if assignment.submit then
+      state.sandboxes:anticipate_grader(box)
+    end
     state.sandboxes:with_agents_network(box, function()
       local user = not reference and assignment.user or nil
       local _ <close> = user and sandbox.act_as(box, user)

@@ -1,4 +1,5 @@
 -- A trial's sandboxes: opened with what the suite left out, and watched for the trial's record.
+local EarlyGrader = require "sbx.trial.early_grader"
 local Preparations = require "sbx.trial.preparations"
 local UsageMonitor = require "sbx.trial.usage"
 local access = require "sbx.agent.access"
@@ -49,6 +50,10 @@ local validate = require "sbx.util.validate"
 ---@field private boxes sbx.Sandbox[]
 ---@field private records sbx.SandboxRecord[]
 ---@field private refusals integer
+---@field private asked table<sbx.Sandbox, sbx.SandboxOptions> as the suite wrote them
+---@field private worked_in? sbx.SandboxOptions the workspace's, until a grader follows the turn
+---@field private early? sbx.EarlyGrader the one that waits
+---@field private all_early sbx.EarlyGrader[]
 ---@field private prepared integer how many workspaces were
 ---@field private has_had_agent? boolean
 ---@field private given table<sbx.Sandbox, sbx.SandboxOptions> as the suite gave them
@@ -90,6 +95,8 @@ function Sandboxes.new(setup, job, files, run_images, reservation)
     images = run_images,
     reservation = reservation,
     boxes = {},
+    asked = {},
+    all_early = {},
     monitors = {},
     records = {},
     dockerfiles = { workspace = {}, graders = {} },
@@ -320,6 +327,27 @@ function Sandboxes:attempt(given, action)
   error(failure)
 end
 
+---Starts the grader that is likely to follow a turn in this workspace, if there is room for it.
+---@param workspace sbx.Sandbox
+function Sandboxes:anticipate_grader(workspace)
+  self.worked_in = self.asked[workspace]
+  local guess = self.worked_in and not self.early and EarlyGrader.guess(self.setup, self.worked_in)
+  local options = guess and self:complete("graders", guess)
+  if options and self.reservation:has_room_for_grader(size_with_services(options)) then
+    self.early = EarlyGrader.start(self.setup, options)
+    table.insert(self.all_early, self.early)
+  end
+end
+
+---@private
+---@param options sbx.SandboxOptions complete
+---@return sbx.Sandbox?
+function Sandboxes:take_early_grader(options)
+  local early = self.early
+  self.early = nil
+  return early and early:take(options)
+end
+
 ---@private
 ---@param role sbx.Purpose
 ---@param options sbx.SandboxOptions complete
@@ -338,7 +366,11 @@ function Sandboxes:start(role, options)
     self.reservation:add(role, size)
     local watcher = self:watch(role, options)
     watcher.on_close = release
-    return sandbox.open_watched(options, watcher)
+    local ready = role == "graders" and self:take_early_grader(options)
+    if ready then
+      sandbox.rewatch(ready, watcher)
+    end
+    return ready or sandbox.open_watched(options, watcher)
   end)
   table.insert(self.boxes, box)
   return box
@@ -367,8 +399,13 @@ function Sandboxes:open(role, given)
     end
     return complete
   end)
+  if role == "graders" and self.worked_in then
+    EarlyGrader.learn(self.setup, given --[[@as sbx.SandboxOptions]], self.worked_in)
+    self.worked_in = nil
+  end
   local function start(final)
     local box = self:start(role, final)
+    self.asked[box] = given
     self.given[box] = tables.merge(given, { limits = final.limits, user = final.user })
     return box
   end
@@ -461,6 +498,11 @@ function Sandboxes:fault_of_host(is_live)
 end
 
 function Sandboxes:close()
+  local _ <close> = concurrent.defer(function()
+    for _, early in ipairs(self.all_early) do
+      early:close()
+    end
+  end)
   for _, box in ipairs(self.boxes) do
     box:close()
   end
