@@ -1,5 +1,6 @@
 #include "base/stack.h"
 
+#include <stdatomic.h>
 #include <sys/mman.h>
 
 /* Lua's deepest C recursion fits with room to spare, and only touched pages cost memory. */
@@ -27,16 +28,32 @@ static void enter(void)
     stack->entry(stack->argument);
 }
 
+/* Mappings of ended fibers, for any thread's next. A new one costs a fault for each page used. */
+static char *_Atomic spares[8];
+
+static char *obtain_mapping(void)
+{
+    for (size_t i = 0; i < COUNT(spares); i++) {
+        char *spare = atomic_exchange(&spares[i], NULL);
+        if (spare)
+            return spare;
+    }
+    char *mapping = mmap(NULL, GUARD_SIZE + STACK_SIZE, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (mapping == MAP_FAILED)
+        return NULL;
+    mprotect(mapping, GUARD_SIZE, PROT_NONE);
+    madvise(mapping, GUARD_SIZE + STACK_SIZE, MADV_NOHUGEPAGE);
+    return mapping;
+}
+
 bool stack_init(struct stack *stack, void (*entry)(void *), void *argument, sbx_error *error)
 {
     *stack = (struct stack){.entry = entry, .argument = argument, .size = STACK_SIZE};
     getcontext(&stack->context);
-    stack->mapping = mmap(NULL, GUARD_SIZE + STACK_SIZE, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (stack->mapping == MAP_FAILED)
+    stack->mapping = obtain_mapping();
+    if (!stack->mapping)
         return fail_errno(error, "cannot make a stack for a task");
-    mprotect(stack->mapping, GUARD_SIZE, PROT_NONE);
-    madvise(stack->mapping, GUARD_SIZE + STACK_SIZE, MADV_NOHUGEPAGE);
 
     stack->bottom = stack->mapping + GUARD_SIZE;
     stack->context.uc_stack =
@@ -74,5 +91,9 @@ void stack_leave(struct stack *from, struct stack *to)
 void stack_free(struct stack *stack)
 {
     forget_frames(stack->bottom, stack->size);
-    munmap(stack->mapping, GUARD_SIZE + STACK_SIZE);
+    char *mapping = stack->mapping;
+    for (size_t i = 0; mapping && i < COUNT(spares); i++)
+        mapping = atomic_exchange(&spares[i], mapping);
+    if (mapping)
+        munmap(mapping, GUARD_SIZE + STACK_SIZE);
 }

@@ -14,6 +14,7 @@
 #include "guest/router.h"
 #include "guest/shield.h"
 #include "launcher/launcher.h"
+#include "launcher/remover.h"
 #include "wire/plan.h"
 
 #include <errno.h>
@@ -223,7 +224,7 @@ static void advance_jobs(void)
     jobs_sweep();
 }
 
-/* sbx-guest [FLAGS… | --hold FOLDER | --hand-over | --launcher], as wire/ has them */
+/* sbx-guest [FLAGS… | --hold FOLDER | --hand-over | --launcher | --remover], as wire/ has them */
 int main(int argc, char **argv)
 {
     if (argc == 3 && equal(argv[1], GUEST_HOLD))
@@ -232,6 +233,8 @@ int main(int argc, char **argv)
         pod_hand_over();
     if (argc == 2 && equal(argv[1], GUEST_LAUNCHER))
         launcher_serve();
+    if (argc == 2 && equal(argv[1], GUEST_REMOVER))
+        remover_serve();
     const struct flags flags = read_flags(argv + 1);
     prepare(&flags);
     for (double next_disk_watch = INFINITY;;) {

@@ -19,9 +19,6 @@
 /* All but the last. With a map like the machine's own, pam_loginuid would refuse cron and sshd. */
 #define MOST_IDS (UINT32_MAX - 1)
 
-/* The host has rm see to anything deeper. */
-#define DEEPEST_REMOVAL 100
-
 #define EXIT_FAILED 127
 
 static struct buffer uid_map, gid_map;
@@ -49,15 +46,6 @@ static bool write_map(pid_t pid, const char *file, const struct buffer *map)
     return path_write(path_of("/proc/%d/%s", pid, file).text, buffer_bytes(map), &in_errno);
 }
 
-/* As fork, but the child is the host's, which can thus wait for it. */
-static pid_t fork_for_host(unsigned long namespaces)
-{
-    pid_t child = (pid_t)syscall(SYS_clone, namespaces | CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
-    if (child == 0)
-        close(LAUNCHER_CHANNEL);
-    return child;
-}
-
 static bool read_text(int fd, struct buffer *text)
 {
     ssize_t count = lseek(fd, 0, SEEK_SET);
@@ -66,10 +54,9 @@ static bool read_text(int fd, struct buffer *text)
     return count == 0;
 }
 
-/* Sandboxes */
-
 static _Noreturn void become_guest(const int *fds)
 {
+    close(HELPER_CHANNEL);
     dup2(fds[ORDER_STREAM], STDIN_FILENO);
     dup2(fds[ORDER_STREAM], STDOUT_FILENO);
     dup2(fds[ORDER_COMPLAINTS], STDERR_FILENO);
@@ -79,7 +66,7 @@ static _Noreturn void become_guest(const int *fds)
         _exit(EXIT_FAILED);
 
     struct buffer text = {0};
-    bool has_text = read_text(fds[ORDER_TEXT], &text);
+    bool has_text = read_text(fds[ORDER_PLAN], &text);
     struct fields fields = {.rest = buffer_bytes(&text)};
     const struct plan plan = take_plan(&fields);
     const char *failed =
@@ -90,7 +77,8 @@ static _Noreturn void become_guest(const int *fds)
 
 static pid_t start_sandbox(const int *fds)
 {
-    pid_t child = fork_for_host(NAMESPACES);
+    /* The child is the host's, which can thus wait for it. */
+    pid_t child = (pid_t)syscall(SYS_clone, NAMESPACES | CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
     if (child == 0)
         become_guest(fds);
     if (child > 0 && write_map(child, "uid_map", &uid_map) && write_map(child, "gid_map", &gid_map))
@@ -101,42 +89,15 @@ static pid_t start_sandbox(const int *fds)
     return child;
 }
 
-/* Removals. No process is left that could move a folder meanwhile. */
-
-static bool remove_folder(int parent, const char *name, int depth)
-{
-    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-    scoped_listing DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    if (!listing || depth > DEEPEST_REMOVAL)
-        return false;
-    for (const char *inner; (inner = listing_next(listing));)
-        if (unlinkat(fd, inner, 0) != 0 && !remove_folder(fd, inner, depth + 1))
-            return false;
-    return unlinkat(parent, name, AT_REMOVEDIR) == 0;
-}
-
-static pid_t start_removal(const int *fds)
-{
-    pid_t child = fork_for_host(0);
-    if (child != 0)
-        return child;
-    struct buffer path = {0};
-    bool removed =
-        read_text(fds[ORDER_TEXT], &path) && remove_folder(AT_FDCWD, buffer_text(&path), 0);
-    _exit(removed ? 0 : EXIT_FAILED);
-}
-
-/* Orders */
-
 /* False once the host has gone. */
-static bool receive_order(char *order, int fds[ORDER_DESCRIPTORS])
+static bool receive_order(int fds[ORDER_DESCRIPTORS])
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(ORDER_DESCRIPTORS * sizeof *fds)];
-    struct msghdr message = {.msg_iov = &(struct iovec){order, 1},
+    struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1},
                              .msg_iovlen = 1,
                              .msg_control = control,
                              .msg_controllen = sizeof control};
-    if (recvmsg(LAUNCHER_CHANNEL, &message, MSG_CMSG_CLOEXEC) != 1)
+    if (recvmsg(HELPER_CHANNEL, &message, MSG_CMSG_CLOEXEC) != 1)
         return false;
     const struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
     if (rights)
@@ -147,16 +108,15 @@ static bool receive_order(char *order, int fds[ORDER_DESCRIPTORS])
 void launcher_serve(void)
 {
     if (!read_map("/proc/self/uid_map", &uid_map) || !read_map("/proc/self/gid_map", &gid_map) ||
-        write(LAUNCHER_CHANNEL, "\n", 1) != 1) {
+        write(HELPER_CHANNEL, "\n", 1) != 1) {
         dprintf(STDERR_FILENO, "cannot make a user namespace: %s\n", strerror(errno));
         _exit(EXIT_FAILED);
     }
     for (;;) {
-        char order;
         int fds[ORDER_DESCRIPTORS] = {-1, -1, -1, -1};
-        if (!receive_order(&order, fds))
+        if (!receive_order(fds))
             _exit(0);
-        pid_t child = order == ORDER_SANDBOX ? start_sandbox(fds) : start_removal(fds);
+        pid_t child = start_sandbox(fds);
         if (child > 0)
             send(fds[ORDER_REPORT], &child, sizeof child, MSG_NOSIGNAL);
         for (size_t i = 0; i < COUNT(fds); i++)

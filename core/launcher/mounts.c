@@ -173,6 +173,13 @@ static bool add_opening(const struct plan *plan)
 
 /* The kernel's views. The guest's layer covers any link that the image has at /dev or /proc. */
 
+/* No link can be in the way, which spares the care that make_place takes. */
+static bool add_device(const char *path)
+{
+    return mknodat(root, path + 1, S_IFREG | 0444, 0) == 0 ? add_bind(path, path, AS_DEVICE)
+                                                           : fail_to("make", path);
+}
+
 static bool add_devices(const struct plan *plan)
 {
     static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
@@ -187,7 +194,7 @@ static bool add_devices(const struct plan *plan)
     if (!add_new("tmpfs", "/dev", MS_NODEV, "mode=755"))
         return false;
     for (size_t i = 0; i < COUNT(devices); i++)
-        if (!add_bind(devices[i], devices[i], AS_DEVICE))
+        if (!add_device(devices[i]))
             return false;
     for (size_t i = 0; i < COUNT(links); i++)
         if (symlinkat(links[i].target, root, links[i].path) != 0)

@@ -1,29 +1,25 @@
-/* What the local engine and its launcher say to each other. */
+/* What the local engine and its two helpers say to each other. */
 #pragma once
 
 #include "wire/message.h"
 
 #define GUEST_LAUNCHER "--launcher"
+#define GUEST_REMOVER "--remover"
 
 /* The overlay is mounted over its own upper folder, since every folder costs time to remove. */
 #define JAIL_ROOT "upper"
 
-/* The launcher says one byte on this descriptor when it is ready, and then reads orders from it. */
-#define LAUNCHER_CHANNEL 3
+/* Each says one byte on this descriptor when it is ready, and then reads orders from it. */
+#define HELPER_CHANNEL 3
 
 /*
- * An order is one of these bytes, with descriptors. The launcher makes a child of the host for it,
- * and writes its id on the report. If it cannot, it complains and closes the report.
+ * The remover's orders are lines. The launcher's are one byte each, with these descriptors. It
+ * makes a child of the host and writes its id on the report, or else complains and closes the
+ * report.
  */
-enum order {
-    ORDER_SANDBOX = 's', /* its text is a plan, read once the host has sent a byte on the report */
-    ORDER_REMOVAL = 'r', /* its text is a folder's path; the child's status says if that is gone */
-};
-
-/* A removal has only the first two. */
 enum order_descriptor {
     ORDER_REPORT, /* a socket */
-    ORDER_TEXT,   /* a file */
+    ORDER_PLAN,   /* a file, which the child reads once the host has sent a byte on the report */
     ORDER_STREAM,
     ORDER_COMPLAINTS,
     ORDER_DESCRIPTORS,

@@ -50,7 +50,7 @@ static bool prepare(const struct jail *self, const struct jail_request *request,
 }
 
 /* Gives the socket on which the launcher reports, or -1. */
-static int order_sandbox(struct jail *self, int text, sbx_error *error)
+static int place_order(struct jail *self, int text, sbx_error *error)
 {
     scoped_pair int report[2] = {-1, -1};
     scoped_pair int stream[2] = {-1, -1};
@@ -64,8 +64,7 @@ static int order_sandbox(struct jail *self, int text, sbx_error *error)
     self->stream = take_fd(&stream[0]);
     self->complaints = take_fd(&complaints[0]);
     const int fds[] = {report[1], text, stream[1], complaints[1]};
-    return order_send(self->local, ORDER_SANDBOX, fds, COUNT(fds), error) ? take_fd(&report[0])
-                                                                          : -1;
+    return order_sandbox(self->local, fds, error) ? take_fd(&report[0]) : -1;
 }
 
 /*
@@ -75,7 +74,7 @@ static int order_sandbox(struct jail *self, int text, sbx_error *error)
 static bool launch(struct jail *self, const struct jail_request *request, sbx_error *error)
 {
     scoped_fd int text = file_in_memory(bytes_of(""));
-    scoped_fd int report = order_sandbox(self, text, error);
+    scoped_fd int report = place_order(self, text, error);
     if (report < 0)
         return false;
     bool prepared = prepare(self, request, text, error);

@@ -136,7 +136,6 @@ sbx_engine *local_open(const sbx_engine *common, sbx_error *error)
     local->engine.ops = &local_ops;
     local->engine.name = "local";
     local->engine.brings_guest = true;
-    local->disposals.loop = common->loop;
     local->run_lock = local->guest_lock = local->users = -1;
     if (!set_up(local, error)) {
         store_remove_own_run(local, &(sbx_error){0});

@@ -124,29 +124,12 @@ bool store_open(struct local *local, sbx_error *error)
            (local->engine.is_onlooker || obtain_guest_layer(local, error));
 }
 
-struct disposal {
-    struct local *local;
-    struct path folder;
-};
-
-static void dispose(void *argument)
-{
-    struct disposal *disposal = argument;
-    sbx_error tried_again_at_close;
-    order_removal(disposal->local, disposal->folder.text, &tried_again_at_close);
-    free(disposal);
-}
-
 bool store_remove_sandbox(struct local *local, const char *name, sbx_error *error)
 {
-    struct disposal *disposal = cgroups_remove(&local->cgroups, local->engine.loop, name, error)
-                                    ? allocate(sizeof *disposal, error)
-                                    : NULL;
-    if (!disposal)
+    if (!cgroups_remove(&local->cgroups, local->engine.loop, name, error))
         return false;
-    *disposal = (struct disposal){local, path_of("%s/%s", local->run_folder.text, name)};
-    if (!group_start(&local->disposals, dispose, disposal, error))
-        dispose(disposal);
+    sbx_error tried_again_at_close;
+    order_removal(local, name, &tried_again_at_close);
     return true;
 }
 
@@ -163,7 +146,6 @@ static bool remove_run(const struct local *local, const char *folder, sbx_error 
 
 bool store_remove_own_run(struct local *local, sbx_error *error)
 {
-    group_stop(&local->disposals);
     orders_close(local);
     bool removed = local->run_lock < 0 || remove_run(local, local->run_folder.text, error);
     close_fd(&local->run_lock);

@@ -18,6 +18,13 @@
 
 #define SANDBOX_PREFIX "sbx-"
 
+/* A helper that serves the engine for as long as that is open. */
+struct resident {
+    pid_t pid; /* 0 while there is none */
+    int channel;
+    struct mutex ordering;
+};
+
 struct local {
     sbx_engine engine;
     struct path store;
@@ -27,12 +34,9 @@ struct local {
     int guest_lock; /* shared by all who use that layer */
     int users;      /* their namespace, or -1 for the machine's own */
     struct cgroups cgroups;
-    struct group disposals; /* of sandboxes' folders */
     struct buffer syscall_filter;
 
-    pid_t launcher; /* 0 while there is none */
-    int orders;
-    struct mutex ordering;
+    struct resident launcher, folder_remover;
 
     LIST_HEAD(, held_image) snapshots;
     pid_t remover; /* of their folders, once there has been one */

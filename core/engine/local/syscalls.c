@@ -4,8 +4,11 @@
 #include "base/path.h"
 
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
@@ -41,17 +44,58 @@ static bool is_among(const char *names, const char *name)
     return strstr(names, path_of(" %s ", name).text) != NULL;
 }
 
-static bool add_plain_rules(scmp_filter_ctx filter)
+/* In the order of the steps that carry them out. */
+enum verdict {
+    ALLOWED,
+    DENIED,
+    LEFT_TO_LIBSECCOMP, /* which has the rules on arguments, and refuses all else */
+};
+
+static enum verdict judge(int number)
 {
-    int failure = 0;
-    for (int number = 0; !failure && number <= LAST_JUDGED; number++) {
-        char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number);
-        if (name && !is_among(judged_by_arguments, name))
-            failure = seccomp_rule_add(
-                filter, is_among(denied, name) ? SCMP_ACT_ERRNO(EPERM) : SCMP_ACT_ALLOW, number, 0);
-        free(name);
+    char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number);
+    enum verdict verdict = LEFT_TO_LIBSECCOMP;
+    if (name && !is_among(judged_by_arguments, name))
+        verdict = is_among(denied, name) ? DENIED : ALLOWED;
+    free(name);
+    return verdict;
+}
+
+static void add_step(struct buffer *program, struct sock_filter step)
+{
+    buffer_append(program, (sbx_bytes){(const char *)&step, sizeof step});
+}
+
+/*
+ * The kernel compiles the filter for each sandbox, so neighbouring calls with one verdict share a
+ * step, where libseccomp would give each its own. False if there are more than a jump can span.
+ */
+static bool add_plain_rules(struct buffer *program)
+{
+    struct {
+        uint32_t last;
+        enum verdict verdict;
+    } ranges[LAST_JUDGED + 1];
+    size_t count = 0;
+    for (int number = 0; number <= LAST_JUDGED; number++) {
+        enum verdict verdict = judge(number);
+        count += count == 0 || ranges[count - 1].verdict != verdict;
+        ranges[count - 1].last = (uint32_t)number;
+        ranges[count - 1].verdict = verdict;
     }
-    return !failure;
+
+#define STEP(...) add_step(program, (struct sock_filter){__VA_ARGS__})
+    STEP(BPF_LD | BPF_W | BPF_ABS, .k = offsetof(struct seccomp_data, arch));
+    STEP(BPF_JMP | BPF_JEQ | BPF_K, .k = seccomp_arch_native(), .jf = (uint8_t)(count + 4));
+    STEP(BPF_LD | BPF_W | BPF_ABS, .k = offsetof(struct seccomp_data, nr));
+    for (size_t i = 0; i < count; i++)
+        STEP(BPF_JMP | BPF_JGT | BPF_K, .k = ranges[i].last,
+             .jf = (uint8_t)(count - i + ranges[i].verdict));
+    STEP(BPF_JMP | BPF_JA, .k = LEFT_TO_LIBSECCOMP);
+    STEP(BPF_RET | BPF_K, .k = SCMP_ACT_ALLOW);
+    STEP(BPF_RET | BPF_K, .k = SCMP_ACT_ERRNO(EPERM));
+#undef STEP
+    return count + 4 <= UINT8_MAX;
 }
 
 static bool allow_with(scmp_filter_ctx filter, int call, uint32_t mask, uint32_t first_argument)
@@ -77,7 +121,7 @@ bool syscall_filter(struct buffer *program, sbx_error *error)
 {
     scoped_fd int fd = memfd_create("filter", MFD_CLOEXEC);
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-    bool made = filter && add_plain_rules(filter) && add_rules_on_arguments(filter) &&
+    bool made = filter && add_plain_rules(program) && add_rules_on_arguments(filter) &&
                 seccomp_export_bpf(filter, fd) == 0;
     seccomp_release(filter);
     return made ? file_read(path_of("/proc/self/fd/%d", fd).text, MIB, program, error)
