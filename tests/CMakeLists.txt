@@ -30,7 +30,7 @@ endforeach()
 # The specs of the core and the engines, which always run with the sanitizers. The others test policy.
 set(of_mechanism "^(util|host|sandbox|data)/|^cli/main$")
 # The specs of policy that look at their sandboxes through the docker program.
-set(needs_docker "^(cli/doctor|model/gateway/secrecy|trial/sandboxed_run)$")
+set(needs_docker "^(cli/doctor|model/gateway/secrecy|trial/(early_grader|sandboxed_run))$")
 
 set(checked $<TARGET_FILE:sbx-lua>)
 set(plain ${SBX_PLAIN_BUILD}/sbx-lua)

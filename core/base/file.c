@@ -69,8 +69,18 @@ static bool make_folder(const char *path, sbx_error *error)
     return fail_errno(error, "cannot make the folder %s", path);
 }
 
+static bool has_parent_folder(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    scoped_buffer struct buffer parent = {0};
+    buffer_append(&parent, (sbx_bytes){path, slash ? (size_t)(slash + 1 - path) : 0});
+    return access(buffer_text(&parent), F_OK) == 0;
+}
+
 bool make_parent_folders(const char *path, sbx_error *error)
 {
+    if (has_parent_folder(path))
+        return true;
     scoped_buffer struct buffer parent = {0};
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         if (slash == path)

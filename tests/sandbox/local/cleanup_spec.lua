@@ -123,3 +123,40 @@ describe("the local engine", function()
     support.assert_lacks(sbx.fs.read "/proc/self/mountinfo", STORE)
   end)
 end)
+
+describe("the local engine's helpers", function()
+  -- They are the children of this process that run the guest's program from the store.
+  local function kill_helpers()
+    local script = [[
+      for child in $(cat /proc/$PPID/task/*/children); do
+        if grep -qaE -- '--(launcher|remover).$' /proc/$child/cmdline; then
+          kill -KILL $child && echo
+        fi
+      done]]
+    assert.equal("\n\n", sbx.host.exec({ "sh", "-c", script }).stdout)
+  end
+
+  local function assert_removed_after(script)
+    local box = sbx.sandbox { image = support.BASE }
+    assert(box:exec(script).ok)
+    box:close()
+    support.eventually(function()
+      return traces_of(box.name) == 0
+    end)
+  end
+
+  it("remove a folder that is locked, large or deep, and follow no link", function()
+    local host <close> = support.folder { kept = "" }
+    assert_removed_after(("mkdir -p a/b; ln -s %s a/link; chmod 0 a/b a"):format(host.path))
+    assert_removed_after "touch $(seq 500)"
+    assert_removed_after "mkdir -p $(printf 'd/%.0s' $(seq 300))"
+    assert.same({ "kept" }, sbx.fs.list(host.path))
+  end)
+
+  it("are replaced if they are killed, while open sandboxes go on", function()
+    local box <close> = sbx.sandbox { image = support.BASE }
+    kill_helpers()
+    assert.is_true(box:exec("true").ok)
+    assert_removed_after "true"
+  end)
+end)
