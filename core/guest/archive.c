@@ -17,7 +17,7 @@ void put_node(struct buffer *payload, const struct node *node)
     put_number(payload, node->mode);
     put_number(payload, node->uid);
     put_number(payload, node->gid);
-    put_number(payload, node->size);
+    put_number(payload, (uint64_t)node->size);
     for (size_t i = 0; i < COUNT(node->times); i++) {
         put_number(payload, (uint64_t)node->times[i].tv_sec);
         put_number(payload, (uint64_t)node->times[i].tv_nsec);
@@ -30,10 +30,10 @@ struct node take_node(struct fields *fields)
     node.path = take_text(fields);
     node.target = take_text(fields);
     node.twin = take_text(fields);
-    node.mode = take_number(fields);
-    node.uid = take_number(fields);
-    node.gid = take_number(fields);
-    node.size = take_number(fields);
+    node.mode = (mode_t)take_number(fields);
+    node.uid = (uid_t)take_number(fields);
+    node.gid = (gid_t)take_number(fields);
+    node.size = (off_t)take_number(fields);
     for (size_t i = 0; i < COUNT(node.times); i++) {
         node.times[i].tv_sec = (time_t)take_number(fields);
         node.times[i].tv_nsec = (long)take_number(fields);

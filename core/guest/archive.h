@@ -25,7 +25,10 @@ struct node {
     const char *path;   /* absolute, and "" for the root */
     const char *target; /* of a symbolic link */
     const char *twin;   /* an earlier name of the same file, or "" */
-    uint64_t mode, uid, gid, size;
+    mode_t mode;
+    uid_t uid;
+    gid_t gid;
+    off_t size;
     struct timespec times[2];
 };
 

@@ -102,7 +102,7 @@ static void emit_node(struct pack_job *self, const struct stat *status, const ch
         .mode = status->st_mode,
         .uid = status->st_uid,
         .gid = status->st_gid,
-        .size = (uint64_t)status->st_size,
+        .size = status->st_size,
         .times = {status->st_atim, status->st_mtim},
     };
     put_node(&self->payload, &node);

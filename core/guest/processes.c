@@ -247,7 +247,8 @@ static bool note_if_stopped(pid_t pid, void *stopped)
 
 bool processes_hold(struct buffer *stopped, sbx_error *error)
 {
-    return processes_count(note_if_stopped, stopped) == 0 || processes_pause(error);
+    processes_count(note_if_stopped, stopped);
+    return processes_pause(error);
 }
 
 static bool resume_unless_stopped(pid_t pid, void *stopped)
@@ -261,7 +262,11 @@ static bool resume_unless_stopped(pid_t pid, void *stopped)
 
 void processes_release(const struct buffer *stopped)
 {
-    processes_count(resume_unless_stopped, (void *)stopped);
+    /* All at once, a shell cannot wake before its job and find that stopped. */
+    if (buffer_size(stopped) == 0)
+        processes_resume();
+    else
+        processes_count(resume_unless_stopped, (void *)stopped);
 }
 
 /* One command's tree */

@@ -163,7 +163,7 @@ static bool complete_node(struct unpack_job *self)
     buffer_append(&path, bytes_of(node->path));
     if (S_ISDIR(node->mode) && !empty_folder(&self->mounts, self->fd, ".", &path, &self->names))
         return false;
-    if (S_ISREG(node->mode) && ftruncate(self->fd, (off_t)node->size) != 0)
+    if (S_ISREG(node->mode) && ftruncate(self->fd, node->size) != 0)
         return false;
     return fchownat(parent, self->name, node->uid, node->gid, AT_SYMLINK_NOFOLLOW) == 0 &&
            set_attributes(self) &&
