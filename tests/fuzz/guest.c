@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "guest/archive.h"
 #include "guest/command.h"
+#include "guest/mounts.h"
 #include "guest/processes.h"
 #include "guest/requests.h"
 
@@ -214,6 +215,7 @@ void fuzz_one(sbx_bytes input)
     /* One turn to let go of what they watch, and one to find that it has ended. */
     advance_jobs();
     advance_jobs();
+    mounts_claim(&(struct fields){0});
     leave_scratch();
 
     /* Closed channels leave nothing behind, and no answer is one that the host would refuse. */
