@@ -1,11 +1,10 @@
 -- What the local engine keeps of its images, and when it lets them go.
-local sbx = require "sbx"
 local sites = require "support.site"
 local support = require "support"
 
 local contains, lacks = support.assert_contains, support.assert_lacks
 
--- `build` makes an image of the site's few programs and these steps. A NOTE differs each time it runs.
+-- `build` adds steps to the site's few programs. A NOTE differs each time that it runs.
 local HELPERS = [[
   local base = sbx.image(%s)
   local NOTE = "RUN cat /proc/sys/kernel/random/uuid >> /notes\n"
@@ -62,7 +61,8 @@ describe("the local engine's cache", function()
     site.env.PIP_INDEX_URL = "http://reader:sesame@127.0.0.1:9/simple"
     site.env.HTTPS_PROXY = "http://reader:sesame@127.0.0.1:9"
     local failure = run [[
-      io.write(select(2, pcall(build, NOTE .. "RUN cat /notes; exit 1")).message:match "\n(%x+%-%S+)")]]
+      local _, failure = pcall(build, NOTE .. "RUN cat /notes; exit 1")
+      io.write(failure.message:match "\n(%x+%-%S+)")]]
     assert.matches("\nbuild steps cached ", ps())
     local notes = run [[
       local lent = 'RUN case $PIP_INDEX_URL$HTTPS_PROXY in *ses?me*ses?me*) ;; *) exit 1; esac\n'
@@ -77,7 +77,8 @@ describe("the local engine's cache", function()
     local seen = run [[
       local mount = "RUN --mount=target=/context cat /context/file > /seen"
       for _, value in ipairs { "1", "2" } do
-        io.write(read(build("ARG A\nENV B=$A\nCOPY file /$A", { file = "a" }, { A = value }), "/" .. value))
+        local image = build("ARG A\nENV B=$A\nCOPY file /$B", { file = "a" }, { A = value })
+        io.write(read(image, "/" .. value))
         io.write(read(build(mount, { file = value }), "/seen"))
       end]]
     assert.equal("a1a2", seen)
@@ -86,7 +87,8 @@ describe("the local engine's cache", function()
   it("builds in steps on a base that has no history", function()
     local notes = run [[
       local bare = build("ARG KEY\n" .. NOTE, {}, { KEY = "hidden" })
-      io.write(read(sbx.image { dockerfile = "FROM " .. bare.name .. "\n" .. NOTE:rep(2) }, "/notes"))]]
+      local dockerfile = "FROM " .. bare.name .. "\n" .. NOTE:rep(2)
+      io.write(read({ dockerfile = dockerfile }, "/notes"))]]
     assert.equal(3, select(2, notes:gsub("\n", "")))
   end)
 

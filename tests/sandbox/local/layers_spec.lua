@@ -16,11 +16,14 @@ local SHOW =
   PERL:format("0", ("syscall %d, $f, $n, $v, 20; print unpack q(x4V), $v"):format(GETXATTR))
 
 local STEPS = ([[
-RUN mkdir -p /t/emptied/deep /t/gone /t/to-file && cd /t && touch emptied/old emptied/deep/old gone/a deleted to-folder
-RUN cd /t && rm -r emptied gone deleted to-file to-folder && mkdir emptied to-folder && touch emptied/second to-file
-RUN cd /t && touch emptied/third && echo a > one && ln one two && chown 1234:5678 one && chmod 4750 one
+WORKDIR /t
+RUN mkdir -p emptied/deep gone to-file && touch emptied/old emptied/deep/old gone/a file to-folder
+RUN rm -r * && mkdir emptied to-folder && touch emptied/second to-file
+RUN touch emptied/third && echo a > one && ln one two && chown 1234:5678 one && chmod 4750 one
 RUN cp /bin/true /t/tool && %s
+USER 7:8
 WORKDIR /t/first
+USER 0
 WORKDIR /t/last
 ]]):format(GRANT)
 
@@ -28,7 +31,7 @@ local LISTING = [[
 emptied d 755 0:0
 emptied/second f 644 0:0
 emptied/third f 644 0:0
-first d 755 0:0
+first d 755 7:8
 last d 755 0:0
 one f 4750 1234:5678
 to-file f 644 0:0

@@ -9,7 +9,6 @@ local text = require "sbx.util.text"
 local steps = {}
 
 local SECRET_NAMES = { "AUTH", "CREDENTIAL", "KEY", "LOGIN", "PASS", "PWD", "SECRET", "TOKEN" }
-local MAKES_LAYER = { ADD = true, COPY = true, RUN = true }
 
 ---@param name string
 ---@param value string
@@ -78,7 +77,7 @@ local function unrecorded(instruction, after)
     end
   elseif instruction.keyword == "RUN" and mounts_files(instruction) then
     facts = { core.uuid() } -- nobody has hashed those files, so it always runs
-  elseif instruction.keyword ~= "RUN" and MAKES_LAYER[instruction.keyword] then
+  elseif instruction.keyword == "COPY" or instruction.keyword == "ADD" then
     for _, flag in ipairs(instruction.flags) do
       if flag.name ~= "from" then
         table.insert(facts, flag.text)
@@ -99,11 +98,9 @@ function steps.separate(file, needed)
       if facts[1] then
         file:insert_before(instruction, "LABEL sbx.step=" .. core.sha256(table.concat(facts, "\0")))
       end
-      -- The folder that it makes is kept only by a step that makes a layer.
-      if
-        instruction.keyword == "WORKDIR" and not (following and MAKES_LAYER[following.keyword])
-      then
-        file:insert_after(instruction, "COPY --from=sbx-empty . .")
+      -- Only a step with a layer keeps the folder, and a COPY into it would make it root's.
+      if instruction.keyword == "WORKDIR" and not (following and following.keyword == "RUN") then
+        file:insert_after(instruction, "COPY --from=sbx-empty . /")
       end
     end
   end
