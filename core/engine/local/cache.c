@@ -13,6 +13,14 @@
 #define KIND_STEPS "build steps"
 #define OLD_COPY "root"
 
+/* A copy that is back beside this note shows that the first release is still in use. */
+#define CONVERTED "converted"
+
+static bool has(const char *folder, const char *name)
+{
+    return access(path_of("%s/%s", folder, name).text, F_OK) == 0;
+}
+
 static struct path images_folder(const struct local *local)
 {
     return path_of("%s/images", local->store.text);
@@ -21,9 +29,11 @@ static struct path images_folder(const struct local *local)
 bool local_has_old_copies(const struct local *local)
 {
     scoped_listing DIR *images = opendir(images_folder(local).text);
-    for (const char *hash; (hash = listing_next(images));)
-        if (faccessat(dirfd(images), path_of("%s/" OLD_COPY, hash).text, F_OK, 0) == 0)
+    for (const char *hash; (hash = listing_next(images));) {
+        const struct path folder = path_of("%s/%s", images_folder(local).text, hash);
+        if (has(folder.text, OLD_COPY) && !has(folder.text, CONVERTED))
             return true;
+    }
     return false;
 }
 
@@ -54,16 +64,18 @@ static struct entry count_image(const struct local *local, const struct catalog 
     return entry;
 }
 
-static void add_old_copy(const struct local *local, const char *folder, const char *name,
-                         struct buffer *inventory)
+/* It is about as large as all its image's layers, and would take long to measure. */
+static void add_old_copy(const char *folder, const struct entry *image, struct buffer *inventory)
 {
-    const struct path copy = path_of("%s/" OLD_COPY, folder);
-    if (access(copy.text, F_OK) == 0)
-        inventory_add(inventory, &(struct item){.kind = KIND_OLD_COPY,
-                                                .name = path_of("%s", name),
-                                                .standing = STANDING_DEAD,
-                                                .created = time_of_change(folder),
-                                                .size = users_measure_folder(local, copy.text)});
+    struct item copy = {
+        .kind = KIND_OLD_COPY,
+        .name = image->item.name,
+        .standing = has(folder, CONVERTED) ? STANDING_CACHED : STANDING_DEAD,
+        .created = image->item.created,
+    };
+    for (const struct layer *layer = image->top; layer; layer = layer->parent)
+        copy.size += layer->size;
+    inventory_add(inventory, &copy);
 }
 
 /* Of the layers from this one down that have so many holders, and have not been counted yet. */
@@ -105,7 +117,8 @@ bool local_list_cache(sbx_engine *engine, struct buffer *inventory, sbx_error *e
             continue;
         const struct entry entry = count_image(local, &catalog, folder.text, name.text);
         buffer_append(&entries, (sbx_bytes){(const char *)&entry, sizeof entry});
-        add_old_copy(local, folder.text, name.text, inventory);
+        if (has(folder.text, OLD_COPY))
+            add_old_copy(folder.text, &entry, inventory);
     }
     for (struct entry entry; buffer_size(&entries) > 0;) {
         memcpy(&entry, buffer_consume(&entries, sizeof entry).data, sizeof entry);
@@ -142,11 +155,13 @@ static bool discard_image(struct local *local, const char *name, sbx_error *erro
 /* It leaves its place in one step, so that the first release never finds half of it. */
 static bool discard_old_copy(struct local *local, const char *name, sbx_error *error)
 {
-    const struct path copy = path_of("%s/" OLD_COPY, local_image_folder(local, name).text);
+    const struct path folder = local_image_folder(local, name);
+    const struct path copy = path_of("%s/" OLD_COPY, folder.text);
     const struct path aside = path_of("%s/%s", local->run_folder.text, random_uuid().text);
-    return (rename(copy.text, aside.text) == 0 || errno == ENOENT ||
-            fail_errno(error, "%s", copy.text)) &&
-           users_remove_folder(local, aside.text, error);
+    if (rename(copy.text, aside.text) != 0)
+        return errno == ENOENT || fail_errno(error, "%s", copy.text);
+    return users_remove_folder(local, aside.text, error) &&
+           path_write(path_of("%s/" CONVERTED, folder.text).text, bytes_of(""), error);
 }
 
 bool cache_has_kind(const struct item *item)

@@ -40,8 +40,7 @@ static const char at_once_script[] = NAMED BUILD(BUILDAH_AT_ONCE) RECORD;
 
 /*
  * Another spelling of the name, or a forced build, can take the name from an image that sandboxes
- * stand on. So such an image has one more in buildah's storage: this, its folder's hash, and its
- * id.
+ * stand on. So buildah gets a second name for it, made of its folder's hash and its id.
  */
 #define PIN "localhost/sbx-lua/pin:"
 
@@ -49,8 +48,7 @@ static const char pin_script[] = NAMED "buildah tag \"$1\" \"" PIN "${folder##*/
 
 /*
  * Is given the pins. rmi goes on to the image's steps, and fails at one that a build is using,
- * whose container --force would remove. The folder goes last, since it is our record of what
- * buildah holds.
+ * whose container --force would remove. The folder goes last, since it is our only record.
  */
 static const char remove_script[] =
     NAMED "rm -f \"$folder/image.json\" \"$folder\"/*.layers\n"

@@ -1,5 +1,6 @@
 #include "engine/local/layers.h"
 
+#include "base/file.h"
 #include "engine/local/users.h"
 
 #include <errno.h>
@@ -10,6 +11,7 @@
 #define LAYERS "storage/overlay"
 #define TRUSTED_OPAQUE "trusted.overlay.opaque"
 #define USER_OPAQUE "user.overlay.opaque"
+#define LARGEST_LIST GIB
 #define FOLDERS_KEPT_OPEN 32
 
 /* The catalog */
@@ -27,8 +29,13 @@ static struct layer *find_layer(const struct catalog *catalog, const char *id)
 
 static bool load_list(const struct local *local, const char *kind, cJSON **list, sbx_error *error)
 {
-    return json_load(path_of("%s/" LAYERS "-%s/%s.json", local->store.text, kind, kind).text, list,
-                     error);
+    const struct path file = path_of("%s/" LAYERS "-%s/%s.json", local->store.text, kind, kind);
+    scoped_buffer struct buffer text = {0};
+    if (!file_read(file.text, LARGEST_LIST, &text, error))
+        return error->code == SBX_NOT_FOUND;
+    *list = cJSON_Parse(buffer_text(&text));
+    return *list || buffer_size(&text) == 0 ||
+           fail(error, SBX_ENGINE, "%s is not valid JSON", file.text);
 }
 
 /* Images are read first, since an image is listed only after its layers. */

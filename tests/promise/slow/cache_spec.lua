@@ -34,9 +34,9 @@ describe("a cache that the first release has used", function()
 
     contains(today(), "Converted 1 cached image of an earlier sbx-lua to shared layers")
     assert.equal("1\n", site:sh "find cache -name tail | wc -l")
-    lacks(today(), "Converted")
 
     for _, arguments in ipairs { { "use.lua" }, { "clean", "--images" } } do
+      lacks(today(), "Converted")
       local again <close> = start_released(table.unpack(arguments))
       assert.equal(0, (again:wait()))
     end

@@ -29,7 +29,7 @@ local function discard(handle, item)
   return gone == true
 end
 
----The first release unpacked each image in full. It does so again if it finds the copy gone.
+---The first release unpacked each image in full. A copy that it has made again is left to it.
 ---@param handle sbx.core.Engine
 function cache.convert(handle)
   local count, freed = 0, 0
@@ -39,12 +39,12 @@ function cache.convert(handle)
     end
   end
   if count > 0 then
-    local notice = "Converted %s of an earlier sbx-lua to shared layers, which freed %s."
+    local notice = "Converted %s of an earlier sbx-lua to shared layers, which freed about %s."
     log.line(notice, text.count(count, "cached image"), units.show_size(freed))
   end
 end
 
----Steps that no image holds have no time of use, and so go first. An image that holds nothing
+---Old copies and loose steps have no time of use, and so go first. An image that holds nothing
 ---alone goes last, since it is the base of others and would free nothing.
 ---@param item sbx.Item
 ---@param other sbx.Item
@@ -57,7 +57,7 @@ local function goes_before(item, other)
 end
 
 ---@param items sbx.Item[]
----@param tried table<string, true> by name
+---@param tried table<string, true> by kind and name
 ---@return number total bytes
 ---@return sbx.Item? next_to_go
 local function survey(items, tried)
@@ -66,7 +66,7 @@ local function survey(items, tried)
     total = total + (item.size or 0)
     if
       item.standing == "cached"
-      and not tried[item.name]
+      and not tried[item.kind .. item.name]
       and (not first or goes_before(item, first))
     then
       first = item
@@ -86,7 +86,7 @@ function cache.trim(handle, limit)
     if total <= limit or not item then
       break
     end
-    tried[item.name] = true
+    tried[item.kind .. item.name] = true
     if discard(handle, item) and item.kind == "image" then
       images = images + 1
     end
