@@ -23,15 +23,19 @@ describe("the local engine's layers", function()
   end
 
   it("can be a hundred in one image", function()
-    local result = site:run(script(
+    local deep = script(
       "deep.lua",
-      [[local lines = { "FROM " .. base.name }
+      [[local lines, context = { "FROM " .. base.name }, sbx.tree {}
         for step = 1, 100 do
-          table.insert(lines, ("RUN echo %d > /last; echo > /%d"):format(step, step))
+          context:write(step .. "/last", step .. "\n")
+          context:write(("%d/%d"):format(step, step), "")
+          table.insert(lines, ("COPY %d /"):format(step))
         end
-        local box = sbx.sandbox { image = { dockerfile = table.concat(lines, "\n") } }
+        local image = { dockerfile = table.concat(lines, "\n"), context = context }
+        local box = sbx.sandbox { image = image }
         io.write(box:exec("set -- /[0-9]*; echo $#; cat /last /proc/mounts").stdout)]]
-    ))
+    )
+    local result = support.sbx_lua(deep, { cwd = site.path, env = site.env, timeout = "30m" })
     assert.matches("^100\n100\n", result.stdout .. result.stderr)
     assert.is_true(select(2, result.stdout:match("lowerdir=[%d:]+"):gsub(":", "")) > 100)
   end)

@@ -34,12 +34,12 @@ local IMPORT = [[
 -- The limits are left out, since such a user gets no cgroup here. cgroup_v2_spec.lua has those.
 local SPECS = {
   "--filter-out=the memory limit",
+  "tests/sandbox/local/layers_spec.lua",
   "tests/sandbox/conformance/capabilities_spec.lua",
   "tests/sandbox/conformance/guest_spec.lua",
   "tests/sandbox/conformance/network_spec.lua",
   "tests/sandbox/conformance/services_spec.lua",
   "tests/sandbox/conformance/snapshots_spec.lua",
-  "tests/sandbox/local/layers_spec.lua",
   "tests/sandbox/conformance/slow/programs_spec.lua",
 }
 
