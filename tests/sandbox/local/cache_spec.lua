@@ -112,6 +112,17 @@ describe("the local engine's cache", function()
     contains(site:run({ "script.lua" }).stderr, "SBX_CACHE_LIMIT must be a size")
   end)
 
+  it("spares the image of a kept state", function()
+    local needed = run [[
+      local image = filled "a"
+      local states <close> = require("sbx.sandbox.kept").new()
+      states:add("key", sbx.sandbox({ image = image }):snapshot(), {})
+      io.write(image.name)]]
+    site.env.SBX_CACHE_LIMIT = "1"
+    run 'filled "b"'
+    contains(ps(), needed)
+  end)
+
   it("keeps the layers under a sandbox whose image is closed, or built anew", function()
     local seen = run [[
       local images, name = require "sbx.sandbox.image", "sbx-lua/named:1"

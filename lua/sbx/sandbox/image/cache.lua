@@ -1,6 +1,8 @@
 -- Keeps the local engine's cache of images within its limit. Other engines list no cache.
 local core = require "sbx.core"
 local errors = require "sbx.util.errors"
+local fs = require "sbx.host.fs"
+local json = require "sbx.util.json"
 local log = require "sbx.util.log"
 local text = require "sbx.util.text"
 local units = require "sbx.util.units"
@@ -57,39 +59,62 @@ local function goes_before(item, other)
 end
 
 ---@param items sbx.Item[]
----@param tried table<string, true> by kind and name
----@return number total bytes
----@return sbx.Item? next_to_go
-local function survey(items, tried)
-  local total, first = 0, nil
+---@return number bytes
+local function total_size(items)
+  local total = 0
   for _, item in ipairs(items) do
     total = total + (item.size or 0)
-    if
-      item.standing == "cached"
-      and not tried[item.kind .. item.name]
-      and (not first or goes_before(item, first))
-    then
+  end
+  return total
+end
+
+---@param items sbx.Item[]
+---@param spared table<string, true> by kind and name
+---@return sbx.Item?
+local function next_to_go(items, spared)
+  local first
+  for _, item in ipairs(items) do
+    local may_go = item.standing == "cached" and not spared[item.kind .. item.name]
+    if may_go and (not first or goes_before(item, first)) then
       first = item
     end
   end
-  return total, first
+  return first
 end
 
----Removes the least recently used images that no run holds. Each removal changes what the others
+---The states that sandbox/kept.lua saves are of no use without their images.
+---@return table<string, true> by kind and name
+local function images_of_kept_states()
+  local images, states = {}, errors.must(core.cache_folder()) .. "/states/"
+  for _, run in ipairs(fs.list(states) or {}) do
+    for _, file in ipairs(fs.list(states .. run) or {}) do
+      local description = file:find "%.json$" and fs.read(("%s%s/%s"):format(states, run, file))
+      local name = description and json.get("string", json.decode(description), "image", "name")
+      if name then
+        images["image" .. name] = true
+      end
+    end
+  end
+  return images
+end
+
+---Removes the least recently used images that no run needs. Each removal changes what the others
 ---hold alone, so the cache is listed again.
 ---@param handle sbx.core.Engine
 ---@param limit integer bytes
 function cache.trim(handle, limit)
-  local tried, images = {}, 0
-  while true do
-    local total, item = survey(errors.must(core.list_cache(handle)), tried)
-    if total <= limit or not item then
+  local items, images, spared = errors.must(core.list_cache(handle)), 0, nil
+  while total_size(items) > limit do
+    spared = spared or images_of_kept_states()
+    local item = next_to_go(items, spared)
+    if not item then
       break
     end
-    tried[item.kind .. item.name] = true
+    spared[item.kind .. item.name] = true
     if discard(handle, item) and item.kind == "image" then
       images = images + 1
     end
+    items = errors.must(core.list_cache(handle))
   end
   if images > 0 then
     local notice = "Removed %s, since the cache was over its limit of %s (SBX_CACHE_LIMIT)."
