@@ -54,6 +54,16 @@ static bool read_text(int fd, struct buffer *text)
     return count == 0;
 }
 
+/* Returns only if it fails. */
+static const char *follow_plan(int fd)
+{
+    static struct buffer text;
+    bool has_text = read_text(fd, &text);
+    struct fields fields = {.rest = buffer_bytes(&text)};
+    const struct plan plan = take_plan(&fields);
+    return has_text && !fields.malformed ? prelude_finish(&plan) : "cannot read its plan";
+}
+
 static _Noreturn void become_guest(const int *fds)
 {
     close(HELPER_CHANNEL);
@@ -62,15 +72,14 @@ static _Noreturn void become_guest(const int *fds)
     dup2(fds[ORDER_COMPLAINTS], STDERR_FILENO);
     fcntl(STDIN_FILENO, F_SETFL, 0);
     fcntl(STDERR_FILENO, F_SETFL, 0);
+    const char *failed = prelude_begin();
+    int cause = errno;
+    /* Even after a failure, since the launcher may still be giving us our ids. */
     if (read(fds[ORDER_REPORT], &(char){0}, 1) != 1)
         _exit(EXIT_FAILED);
-
-    struct buffer text = {0};
-    bool has_text = read_text(fds[ORDER_PLAN], &text);
-    struct fields fields = {.rest = buffer_bytes(&text)};
-    const struct plan plan = take_plan(&fields);
-    const char *failed =
-        has_text && !fields.malformed ? prelude_run(&plan) : "cannot read its plan";
+    errno = cause;
+    if (!failed)
+        failed = follow_plan(fds[ORDER_PLAN]);
     dprintf(STDERR_FILENO, "%s: %s\n", failed, strerror(errno));
     _exit(EXIT_FAILED);
 }

@@ -130,25 +130,23 @@ static bool name_lower_layers(const struct plan *plan, struct buffer *options)
 static bool mount_overlay(const struct plan *plan, unsigned long flags)
 {
     scoped_buffer struct buffer options = {0};
-    scoped_fd int here = open(".", O_PATH | O_CLOEXEC);
-    if (here < 0 || !name_lower_layers(plan, &options))
+    scoped_fd int upper = open(plan->upper, O_PATH | O_CLOEXEC);
+    scoped_fd int work = open(plan->work, O_PATH | O_CLOEXEC);
+    if (upper < 0 || work < 0 || !name_lower_layers(plan, &options))
         return false;
-    buffer_printf(&options, ",upperdir=%d/" JAIL_ROOT ",workdir=%d/work,userxattr,volatile", here,
-                  here);
+    buffer_printf(&options, ",upperdir=%d,workdir=%d,userxattr,volatile", upper, work);
     return !options.failed && chdir("/proc/self/fd") == 0 &&
-           mount("overlay", path_of("%d/" JAIL_ROOT, here).text, "overlay", flags,
-                 buffer_text(&options)) == 0 &&
-           fchdir(here) == 0;
+           mount("overlay", plan->upper, "overlay", flags, buffer_text(&options)) == 0;
 }
 
+/* It becomes the working folder. */
 static bool add_root(const struct plan *plan)
 {
     unsigned long flags = plan->allows_set_id ? MS_NODEV : MS_NODEV | MS_NOSUID;
-    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0)
-        return fail_to("set up", "a mount namespace");
-    if (*plan->snapshot && !upper_inherit(JAIL_ROOT, plan->snapshot))
+    if (*plan->snapshot && !upper_inherit(plan->upper, plan->snapshot))
         return fail_to("restore", "the snapshot's root folder");
-    return (mount_overlay(plan, flags) && (root = open(JAIL_ROOT, O_PATH | O_CLOEXEC)) >= 0) ||
+    return (mount_overlay(plan, flags) && (root = open(plan->upper, O_PATH | O_CLOEXEC)) >= 0 &&
+            fchdir(root) == 0) ||
            fail_to("mount", "an overlay");
 }
 
@@ -216,7 +214,7 @@ static bool add_proc(void)
     if (!add_new("proc", "/proc", MS_NODEV | MS_NOEXEC, NULL))
         return false;
     for (size_t i = 0; i < COUNT(switches); i++) {
-        const struct path own = path_of(JAIL_ROOT "%s", switches[i]);
+        const struct path own = path_of(".%s", switches[i]);
         if (access(own.text, F_OK) == 0 && !add_bind(own.text, switches[i], READ_ONLY))
             return false;
     }
@@ -247,7 +245,7 @@ static bool add_mounts(const struct plan *plan)
 /* The old root ends up on top of the new one, from where it is taken off. */
 static bool enter_root(bool read_only)
 {
-    return ((!read_only || restrict_mount(root, MOUNT_ATTR_RDONLY, 0)) && fchdir(root) == 0 &&
+    return ((!read_only || restrict_mount(root, MOUNT_ATTR_RDONLY, 0)) &&
             syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0 &&
             chdir("/") == 0) ||
            fail_to("enter", "the new root");

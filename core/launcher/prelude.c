@@ -11,6 +11,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
@@ -73,17 +74,21 @@ static void run_guest(const struct plan *plan)
         execv(GUEST_PROGRAM, words);
 }
 
-const char *prelude_run(const struct plan *plan)
+const char *prelude_begin(void)
 {
-    if (chdir(plan->folder) != 0)
-        return plan->folder;
+    if (setsid() < 0 || sethostname(HOSTNAME, strlen(HOSTNAME)) != 0)
+        return "cannot set up its namespaces";
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0)
+        return "cannot set up a mount namespace";
+    return start_loopback() ? NULL : "cannot start its loopback";
+}
+
+const char *prelude_finish(const struct plan *plan)
+{
     if (!enter_cgroups(plan))
         return "cannot enter a cgroup";
-    if (setsid() < 0 || unshare(CLONE_NEWCGROUP) != 0 ||
-        sethostname(HOSTNAME, strlen(HOSTNAME)) != 0)
+    if (unshare(CLONE_NEWCGROUP) != 0)
         return "cannot set up its namespaces";
-    if (!start_loopback())
-        return "cannot start its loopback";
     if (plan->opens_low_ports && !write_zero("/proc/sys/net/ipv4/ip_unprivileged_port_start"))
         return "cannot open the ports below 1024";
     const char *failed = mounts_enter(plan);

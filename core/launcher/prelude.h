@@ -4,7 +4,11 @@
 #include "wire/plan.h"
 
 /*
- * For process 1 and the root of new namespaces. It leaves it to the guest to give up privileges.
- * Returns only if it fails, with errno set and what it could not do.
+ * Both are for process 1 of new namespaces, and return what they could not do, with errno set.
+ * The first needs no plan and no ids, and so runs while the host makes the plan. NULL if all is
+ * well.
  */
-const char *prelude_run(const struct plan *plan);
+const char *prelude_begin(void);
+
+/* Returns only if it fails. It leaves it to the guest to give up privileges. */
+const char *prelude_finish(const struct plan *plan);

@@ -37,7 +37,8 @@ struct planned_mount take_mount(struct fields *fields)
 
 void put_plan(struct buffer *payload, const struct plan *plan)
 {
-    put_text(payload, plan->folder);
+    put_text(payload, plan->upper);
+    put_text(payload, plan->work);
     put_text(payload, plan->snapshot);
     put_text(payload, plan->opened);
     put_number(payload, plan->opens_only_if_missing);
@@ -57,7 +58,8 @@ void put_plan(struct buffer *payload, const struct plan *plan)
 struct plan take_plan(struct fields *fields)
 {
     struct plan plan;
-    plan.folder = take_text(fields);
+    plan.upper = take_text(fields);
+    plan.work = take_text(fields);
     plan.snapshot = take_text(fields);
     plan.opened = take_text(fields);
     plan.opens_only_if_missing = take_number(fields);

@@ -6,9 +6,6 @@
 #define GUEST_LAUNCHER "--launcher"
 #define GUEST_REMOVER "--remover"
 
-/* The overlay is mounted over its own upper folder, since every folder costs time to remove. */
-#define JAIL_ROOT "upper"
-
 /* Each says one byte on this descriptor when it is ready, and then reads orders from it. */
 #define HELPER_CHANNEL 3
 
@@ -39,7 +36,8 @@ struct planned_mount take_mount(struct fields *fields);
 
 /* All that the making of one sandbox needs to know. Each list is a run of texts or of mounts. */
 struct plan {
-    const char *folder;
+    const char *upper; /* the overlay's two folders; it is mounted over this one */
+    const char *work;
     const char *snapshot; /* the layer whose root folder it inherits, or "" */
     const char *opened;   /* a folder that every user may write in, or "" */
     bool opens_only_if_missing;

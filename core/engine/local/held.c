@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/program.h"
 #include "engine/local/images.h"
-#include "engine/local/plan.h"
 #include "engine/local/upper.h"
 #include "engine/local/users.h"
 
@@ -149,7 +148,7 @@ bool snapshot_make(struct held_image *image, const char *sandbox, const char *na
     snprintf(snapshot->name, sizeof snapshot->name, "%s", name);
     buffer_printf(&snapshot->layers, "%s\n%s", snapshot->top.text + strlen(local->store.text) + 1,
                   buffer_text(&image->layers));
-    const struct path upper = path_of("%s/%s/" JAIL_ROOT, local->run_folder.text, sandbox);
+    const struct path upper = path_of("%s/%s", local->run_folder.text, sandbox);
     if (!buffer_check(&snapshot->layers, error) ||
         !users_call(local, upper_copy, &(struct upper_copy){upper.text, snapshot->top.text},
                     error)) {

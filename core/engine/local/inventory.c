@@ -6,6 +6,7 @@
 #include "engine/local/cache.h"
 #include "engine/local/users.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -21,6 +22,13 @@ static void add_if_there(const char *folder, const struct item *item, struct buf
         inventory_add(inventory, item);
 }
 
+static double time_of_birth(const char *path)
+{
+    struct statx status = {0};
+    statx(AT_FDCWD, path, 0, STATX_BTIME | STATX_CTIME, &status);
+    return (double)(status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_ctime).tv_sec;
+}
+
 static void add_contents(struct local *local, const char *folder, const char *prefix,
                          const char *kind, struct item item, struct buffer *inventory)
 {
@@ -30,10 +38,8 @@ static void add_contents(struct local *local, const char *folder, const char *pr
         if (!starts_with(name, prefix))
             continue;
         struct path path = path_of("%s/%s", folder, name);
-        struct stat status = {0};
-        stat(path.text, &status);
         item.name = path_of("%s", name);
-        item.created = seconds_of(status.st_ctim);
+        item.created = time_of_birth(path.text);
         item.size = users_measure_folder(local, path.text);
         add_if_there(path.text, &item, inventory);
     }

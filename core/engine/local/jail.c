@@ -28,12 +28,12 @@ struct jail {
     int complaints;
 };
 
-static bool make_folder_of(const struct jail *self, sbx_error *error)
+static bool make_folders_of(const struct jail *self, sbx_error *error)
 {
-    static const char *const parts[] = {"", "work", JAIL_ROOT};
-    for (size_t i = 0; i < COUNT(parts); i++) {
+    static const char *const prefixes[] = {"", WORK_PREFIX};
+    for (size_t i = 0; i < COUNT(prefixes); i++) {
         struct path part =
-            path_of("%s/%s/%s", self->local->run_folder.text, self->instance.name, parts[i]);
+            path_of("%s/%s%s", self->local->run_folder.text, prefixes[i], self->instance.name);
         if (mkdir(part.text, 0) != 0 || chmod(part.text, 0755) != 0)
             return fail_errno(error, "cannot make %s", part.text);
     }
@@ -44,7 +44,7 @@ static bool make_folder_of(const struct jail *self, sbx_error *error)
 static bool prepare(const struct jail *self, const struct jail_request *request, int text,
                     sbx_error *error)
 {
-    return make_folder_of(self, error) &&
+    return make_folders_of(self, error) &&
            cgroups_make(&self->local->cgroups, request->name, &request->options->limits, error) &&
            plan_write(request, text, error);
 }

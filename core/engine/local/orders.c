@@ -109,8 +109,8 @@ pid_t order_await(struct local *local, int report)
 
 bool order_removal(struct local *local, const char *sandbox, sbx_error *error)
 {
-    struct path line = path_of("%s\n", sandbox);
-    const struct msghdr order = {.msg_iov = &(struct iovec){line.text, strlen(line.text)},
+    struct path lines = path_of("%s\n" WORK_PREFIX "%s\n", sandbox, sandbox);
+    const struct msghdr order = {.msg_iov = &(struct iovec){lines.text, strlen(lines.text)},
                                  .msg_iovlen = 1};
     loop_shield(local->engine.loop);
     bool sent = send_order(local, &local->folder_remover, GUEST_REMOVER, &order, error);

@@ -10,7 +10,7 @@ bool order_sandbox(struct local *local, const int fds[ORDER_DESCRIPTORS], sbx_er
 /* The id of the order's process, or 0 if there is none. Cancelling does not stop this. */
 pid_t order_await(struct local *local, int report);
 
-/* Has a sandbox's folder removed in the background. */
+/* Has a sandbox's folders removed in the background. */
 bool order_removal(struct local *local, const char *sandbox, sbx_error *error);
 
 /* Ends both, whatever they are doing. */

@@ -118,10 +118,13 @@ bool plan_write(const struct jail_request *request, int fd, sbx_error *error)
     list_cgroups(request, &lists);
     list_given_mounts(request->options, &lists.mounts);
 
-    const struct path folder = path_of("%s/%s", request->local->run_folder.text, request->name);
+    const char *run = request->local->run_folder.text;
+    const struct path upper = path_of("%s/%s", run, request->name);
+    const struct path work = path_of("%s/" WORK_PREFIX "%s", run, request->name);
     const struct opening opening = working_folder_opening(request->facts, request->options);
     const struct plan plan = {
-        .folder = folder.text,
+        .upper = upper.text,
+        .work = work.text,
         .snapshot = request->image->parent ? request->image->top.text : "",
         .opened = opening.folder,
         .opens_only_if_missing = opening.only_if_missing,

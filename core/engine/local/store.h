@@ -8,7 +8,7 @@
  *   guests/HASH/        the layer that every sandbox has on top of its image
  *   runs/RUN/           locked while that run lives; `cgroups` says where it makes them,
  *                       and `owner` who it is
- *   runs/RUN/SANDBOX/   what a sandbox has written
+ *   runs/RUN/SANDBOX/   what a sandbox has written; its overlay works in work.SANDBOX/
  *   runs/RUN/snapshots/ a layer for each snapshot
  */
 #pragma once
@@ -17,6 +17,7 @@
 #include "engine/local/cgroups.h"
 
 #define SANDBOX_PREFIX "sbx-"
+#define WORK_PREFIX "work."
 
 /* A helper that serves the engine for as long as that is open. */
 struct resident {

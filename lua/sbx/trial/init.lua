@@ -157,7 +157,9 @@ end
 local function hand_in(trial, number, submission, problem)
   local function save(ending)
     local name, state = ("submission-%d.%s"):format(number, ending), trial.state
-    if state.files.write(name, submission --[[@as sbx.Submission]]) then
+    if
+      state.files.write(name, submission --[[@as sbx.Submission]])
+    then
       state.redacted = true
     end
   end
