@@ -65,8 +65,6 @@ function Field:command(name, work_name, row_name)
   if name:find "^15e1bcd" then
     program = os.getenv "SBX_BENCH_RELEASED"
       or sbx.usage_error "this row needs ./dev bench, in a clone that has commit 15e1bcd"
-    -- This build would convert its images, which it would then spend its turns on unpacking.
-    table.insert(argv, "XDG_CACHE_HOME=" .. program:gsub("[^/]*$", "cache", 1))
   end
   local rest
   if PEERS[name] then
