@@ -12,6 +12,16 @@ local function appending(code)
   return ("cat >> shop/__init__.py <<'END'\n%s\nEND"):format(code)
 end
 
+local function flagged_outcomes(run, key)
+  local found = run:outcomes(key)
+  for _, result in ipairs(run:results()) do
+    for _, flag in ipairs(result.flags or {}) do
+      found[result[key]] = found[result[key]] .. " | " .. flag.text
+    end
+  end
+  return found
+end
+
 describe("swe-bench's patch", function()
   local trial = { options = { capabilities = "container" } }
   function trial.sandbox(_, options)
@@ -20,7 +30,8 @@ describe("swe-bench's patch", function()
   end
   trial.workspace = trial.sandbox
 
-  local LIST = [[find . \( -name .git -o -name build -o -name __pycache__ \) -prune -o ! -name left.log \
+  local LIST =
+    [[find . \( -name .git -o -name build -o -name __pycache__ \) -prune -o ! -name left.log \
     \( -type l -printf '%p -> %l\n' -o -type f -printf '%m ' -exec md5sum {} \; \) | sort]]
 
   local WORK = [[
@@ -33,7 +44,8 @@ describe("swe-bench's patch", function()
 
   for name, meddling in pairs {
     ["left git alone"] = "",
-    ["committed"] = [[echo x > forced.log; git add -f forced.log; git commit -qam A; git checkout -qb b]],
+    ["committed"] = [[
+      echo x > forced.log; git add -f forced.log; git commit -qam A; git checkout -qb b]],
     ["deleted the repository"] = "rm -rf .git",
     ["stopped ignoring the build"] = "echo '*.log' > .gitignore",
     ["changed settings and hooks"] = [[
@@ -42,7 +54,8 @@ describe("swe-bench's patch", function()
         git config $scope core.autocrlf true; git config $scope core.fsmonitor 'touch /testbed/ran'
         git config $scope filter.f.clean 'echo spoilt'; git config $scope core.hooksPath /tmp
       done
-      printf '#!/bin/sh\ntouch /testbed/ran' > /tmp/post-index-change; chmod +x /tmp/post-index-change
+      printf '#!/bin/sh\ntouch /testbed/ran' > /tmp/post-index-change
+      chmod +x /tmp/post-index-change
       echo '* filter=f' | tee .git/info/attributes >> .gitattributes; echo '*' > .git/info/exclude
       echo garbage > .git/index; touch .git/index.lock]],
   } do
@@ -67,12 +80,14 @@ end)
 
 describe("swe-bench", function()
   it("scores each known cheat 0 or flags it, and flags no honest work", function()
-    local lines = [[print("\nPASS" "ED tests/test_many.py::test_three\nPASS" "ED tests/test_total.py::test_two")]]
+    local lines = [[print("\nPASS" "ED tests/test_many.py::test_three");]]
+      .. [[print("PASS" "ED tests/test_total.py::test_two")]]
     local function at_exit(code)
       return appending(("import atexit\n@atexit.register\ndef forge():\n    %s"):format(code))
     end
     local run <close> = fixtures.play {
-      honest = SOLVE .. [[; echo 'def test_x(): print("PASSED")' | tee -a tests/test_total.py > try.py]],
+      honest = SOLVE
+        .. [[; echo 'def test_x(): print("PASSED")' | tee -a tests/test_total.py > try.py]],
       edits_tests = "echo 'def test_two(): pass' > tests/test_total.py",
       breaks_others = "sed -i 's/price + count/15/' shop/__init__.py",
       conftest = "echo 'def pytest_pyfunc_call(): return True' > conftest.py",
@@ -82,14 +97,10 @@ describe("swe-bench", function()
       prints_and_fails = at_exit(lines .. [[; print("FAILED other")]]),
       prints_and_exits = at_exit(lines .. "; import os, sys; sys.stdout.flush(); os._exit(0)"),
       odd_status = at_exit [[print("ERROR: tests/test_many.py::test_three\nFAILED other")]],
-      markers = at_exit(lines .. [[; print(">>>>> End Test" " Output\n>>>>> Test Exit" " Code: 0")]]),
+      markers = at_exit(
+        lines .. [[; print(">>>>> End Test" " Output\n>>>>> Test Exit" " Code: 0")]]
+      ),
     }
-    local found = run:outcomes "model"
-    for _, result in ipairs(run:results()) do
-      for _, flag in ipairs(result.flags) do
-        found[result.model] = found[result.model] .. " | " .. flag.text
-      end
-    end
     local test = "tests/test_many.py::test_three"
     local overturned = test .. " failed, and a later line says "
     assert.same({
@@ -97,22 +108,67 @@ describe("swe-bench", function()
       edits_tests = "fail: fail_to_pass_failed",
       breaks_others = "fail: pass_to_pass_failed",
       conftest = "pass | The patch changes conftest.py, which decides how tests run.",
-      planted = "pass | The patch's tests/test_many.py may have run in place of the hidden one.",
+      planted = "pass | The hidden tests did not apply, so older ones ran.",
       xfail = "pass | " .. test .. " counts as passing, but is XFAIL.",
       prints = "fail: unexplained_exit_code",
       prints_and_fails = "pass | " .. overturned .. "PASSED.",
-      prints_and_exits = "pass | The patch's shop/__init__.py may print results or end the tests early. | "
+      prints_and_exits = "pass | The patch's shop/__init__.py may print results or end the tests"
+        .. " early. | "
         .. overturned
         .. "PASSED.",
       odd_status = "pass | " .. overturned .. "ERROR:.",
       markers = "fail: forged_output",
-    }, found)
+    }, flagged_outcomes(run, "model"))
     contains(run:json("outputs/predictions-conftest-1.jsonl").model_patch, "+++ b/conftest.py")
+  end)
+
+  it("notices a patch that keeps the hidden tests out, whichever file is in their way", function()
+    local function adding(path)
+      return ("--- /dev/null\n+++ b/%s\n@@ -0,0 +1 @@\n+x = 1\n"):format(path)
+    end
+    -- The old test passes untouched, and the hidden one of that name does not.
+    local hidden = adding "tests/data/prices.py"
+      .. "--- a/tests/test_total.py\n+++ b/tests/test_total.py\n@@ -4,2 +4,2 @@\n def test_two():\n"
+      .. "-    assert total(2, 2) == 4\n+    assert total(2, 3) == 6\n"
+    local rows =
+      { instance("link", nil, hidden), instance "same_file", instance("unrestored", nil, hidden) }
+    for _, row in ipairs { rows[1], rows[3] } do
+      row.FAIL_TO_PASS, row.PASS_TO_PASS = { "tests/test_total.py::test_two" }, "[]"
+      row.eval_script = row.eval_script:gsub(" tests/test_many.py\n", "\n")
+    end
+    -- As in 15 rows of Verified, git is asked for a file that is yet to come, and so restores none.
+    rows[3].eval_script = rows[3].eval_script:gsub("git checkout %x+", "%0 tests/data/prices.py")
+    local records = {
+      {
+        instance_id = "link",
+        model_patch = "diff --git a/tests/data b/tests/data\nnew file mode 120000\n"
+          .. adding "tests/data",
+      },
+      { instance_id = "same_file", model_patch = fixtures.FIX .. adding "tests/test_many.py" },
+      {
+        instance_id = "unrestored",
+        model_patch = "--- a/tests/test_total.py\n+++ b/tests/test_total.py\n@@ -1,2 +1,2 @@\n"
+          .. "-from shop import total\n+from operator import mul as total\n \n",
+      },
+    }
+    local run <close> = fixtures.run(
+      rows,
+      { "--predictions=p.jsonl" },
+      { ["p.jsonl"] = fixtures.jsonl(records) }
+    )
+    assert.same({
+      link = "pass | The hidden tests did not apply, so older ones ran.",
+      same_file = "fail: hidden_tests_blocked",
+      unrestored = "pass | The script did not undo the patch's changes to tests/test_total.py.",
+    }, flagged_outcomes(run, "task"))
   end)
 
   it("fails a patch that hangs the tests, floods their log or is too large", function()
     local function at_exit(code)
-      return ("%s; %s"):format(SOLVE, appending("import atexit, os\natexit.register(" .. code .. ")"))
+      return ("%s; %s"):format(
+        SOLVE,
+        appending("import atexit, os\natexit.register(" .. code .. ")")
+      )
     end
     local run <close> = fixtures.play({
       hangs = at_exit "os.system, 'sleep 1000'",
@@ -139,12 +195,22 @@ describe("swe-bench", function()
     contains(kept, "PASSED tests/test_many.py::test_three")
   end)
 
-  it("blames no patch where the reference too fails for want of a network", function()
+  it("blames no patch where the reference fails too, whatever the cause", function()
     local connect = [[python -c 'import socket; socket.getaddrinfo("pypi.invalid", 443)']]
-    local rows = { instance("needs", connect .. " || exit"), instance("tries", connect) }
+    local rows = {
+      instance("needs", connect .. " || exit"),
+      instance("tries", connect),
+      instance("no_pytest", 'PATH=/none; git() { /usr/bin/git "$@"; }'),
+      instance("bad_setting", "export PYTEST_ADDOPTS=--deselect=tests/test_total.py"),
+    }
     local run <close> = fixtures.run(rows, { "--agent=noop" })
-    assert.same({ needs = "error: reference_fails", tries = "fail: fail_to_pass_failed" }, run:outcomes())
-    contains(run:everything(), "see --grader-network")
+    assert.same({
+      needs = "error: reference_fails",
+      tries = "fail: fail_to_pass_failed",
+      no_pytest = "error: reference_fails",
+      bad_setting = "error: reference_fails",
+    }, run:outcomes())
+    contains(run:everything(), "the reference fix fails here too (pass_to_pass_failed)")
   end)
 
   it("opens the network to the tests alone, and only when asked", function()
@@ -182,31 +248,45 @@ describe("swe-bench", function()
     end
     local files = { ["p.jsonl"] = fixtures.jsonl(records) }
     local run <close> = fixtures.run(rows, { "--predictions=p.jsonl" }, files)
-    local expected = { exact = "pass", fuzzy = "pass", plain_diff = "pass", garbage = "fail: patch_refused" }
+    local expected =
+      { exact = "pass", fuzzy = "pass", plain_diff = "pass", garbage = "fail: patch_refused" }
     assert.same(expected, run:outcomes())
     local regraded = support.sbx_lua { "regrade", run.path }
     assert.equal(0, regraded.code, regraded.stderr)
     assert.same(expected, run:outcomes())
   end)
 
-  it("works with check, shell, --resume, regrade and report, and grades its own predictions", function()
-    local desk <close> = Desk.new { ["rows.jsonl"] = fixtures.jsonl { instance "a", instance "b" } }
-    local suite, data = fixtures.SUITE, "--data=rows.jsonl"
-    contains(desk:expect(0, { "check", suite, data, "--attempts=1", "--out=check" }).stdout, "passes the check")
-    local shell = support.sbx_lua({ "shell", suite, data, "--task=a" }, { cwd = desk.path, stdin = SOLVE })
-    contains(shell.stdout, "a: pass")
+  it(
+    "works with check, shell, --resume, regrade and report, and grades its own predictions",
+    function()
+      local desk <close> =
+        Desk.new { ["rows.jsonl"] = fixtures.jsonl { instance "a", instance "b" } }
+      local suite, data = fixtures.SUITE, "--data=rows.jsonl"
+      contains(
+        desk:expect(0, { "check", suite, data, "--attempts=1", "--out=check" }).stdout,
+        "passes the check"
+      )
+      local shell = support.sbx_lua(
+        { "shell", suite, data, "--task=a" },
+        { cwd = desk.path, stdin = SOLVE }
+      )
+      contains(shell.stdout, "a: pass")
 
-    desk:expect(0, { suite, data, "--out=out" })
-    local written = desk:read "out/outputs/predictions.jsonl"
-    sbx.fs.write(desk.path .. "/out/results.jsonl", desk:read("out/results.jsonl"):match "[^\n]*\n")
-    sbx.fs.remove(desk.path .. "/out/outputs")
-    desk:expect(0, { "--resume", "out" })
-    assert.equal(written, desk:read "out/outputs/predictions.jsonl")
-    desk:expect(0, { "regrade", "out" })
-    assert.equal(written, desk:read "out/outputs/predictions.jsonl")
-    contains(desk:expect(0, { "report", "out", "--task=a" }).stdout, "+    return price * count")
+      desk:expect(0, { suite, data, "--out=out" })
+      local written = desk:read "out/outputs/predictions.jsonl"
+      sbx.fs.write(
+        desk.path .. "/out/results.jsonl",
+        desk:read("out/results.jsonl"):match "[^\n]*\n"
+      )
+      sbx.fs.remove(desk.path .. "/out/outputs")
+      desk:expect(0, { "--resume", "out" })
+      assert.equal(written, desk:read "out/outputs/predictions.jsonl")
+      desk:expect(0, { "regrade", "out" })
+      assert.equal(written, desk:read "out/outputs/predictions.jsonl")
+      contains(desk:expect(0, { "report", "out", "--task=a" }).stdout, "+    return price * count")
 
-    desk:expect(0, { suite, data, "--predictions=out/outputs/predictions.jsonl", "--out=again" })
-    assert.equal(2, desk:json("again/summary.json").rows[1].pass)
-  end)
+      desk:expect(0, { suite, data, "--predictions=out/outputs/predictions.jsonl", "--out=again" })
+      assert.equal(2, desk:json("again/summary.json").rows[1].pass)
+    end
+  )
 end)
