@@ -40,15 +40,12 @@ local function open_environment(trial, for_agent, snapshot)
       table.insert(phases, step.verifier)
     end
   end
-  return environments.open(
-    trial,
-    {
-      environment = trial.task.environment,
-      phases = phases,
-      for_agent = for_agent,
-      snapshot = snapshot,
-    }
-  )
+  return environments.open(trial, {
+    environment = trial.task.environment,
+    phases = phases,
+    for_agent = for_agent,
+    snapshot = snapshot,
+  })
 end
 
 ---Brings in the step's own files, and runs its setup.sh and its health check.

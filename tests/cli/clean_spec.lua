@@ -154,7 +154,10 @@ for _, engine in ipairs(support.ENGINES) do
       contains(listed, ("%s live %s "):format(live.id, live.program.pid))
       contains(listed, ("%s dead %s "):format(dead.id, dead.program.pid))
       assert.matches("\nsandbox live %x+ %d%w+ [%d.]+%a*B " .. live.box:gsub("%p", "%%%0"), listed)
-      assert.matches("\nimage in use %x+ %d%w+ [%d.]+%a*B " .. live.image:gsub("%p", "%%%0"), listed)
+      assert.matches(
+        "\nimage in use %x+ %d%w+ [%d.]+%a*B " .. live.image:gsub("%p", "%%%0"),
+        listed
+      )
       local plan = output_of(site, "clean", "--dry-run")
       contains(plan, "Would remove the image " .. dead.image)
       contains(plan, "Would remove the temporary folder " .. dead.scratch)

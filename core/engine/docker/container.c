@@ -141,12 +141,26 @@ bool container_write(struct instance *instance, sbx_bytes bytes, sbx_error *erro
     return connection_write(&((struct container *)instance)->attachment.connection, bytes, error);
 }
 
+/* A path that is too long for the engine may fill the message, and push out the cause. */
+static bool blame_for_changes(sbx_error *error)
+{
+    bool is_cut = strlen(error->message) == sizeof error->message - 1;
+    if (error->code == SBX_ENGINE && (is_cut || strstr(error->message, "file name too long")))
+        error_set(error, SBX_BAD_PATH, "a path is too long for the engine");
+    else if (error->code == SBX_TOO_LARGE)
+        error_set(error, SBX_TOO_MANY, "too many files have changed");
+    else
+        return false;
+    error->blame = SBX_BLAME_MODEL;
+    return false;
+}
+
 bool container_list_changes(struct instance *instance, struct buffer *paths, sbx_error *error)
 {
     scoped_json cJSON *changes = NULL;
     if (!api_call(((struct container *)instance)->docker, "GET", NULL, &changes, error,
                   "/containers/%s/changes", instance->name))
-        return false;
+        return blame_for_changes(error);
     const cJSON *change;
     cJSON_ArrayForEach (change, changes)
         put_text(paths, json_text(change, "Path"));
