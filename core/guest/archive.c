@@ -40,3 +40,9 @@ struct node take_node(struct fields *fields)
     }
     return node;
 }
+
+bool is_own_attribute(const char *name)
+{
+    return starts_with(name, "user.") || starts_with(name, "system.posix_acl_") ||
+           equal(name, "security.capability");
+}

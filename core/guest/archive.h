@@ -37,3 +37,6 @@ void put_record(struct buffer *archive, enum record kind, struct buffer *payload
 
 void put_node(struct buffer *payload, const struct node *node);
 struct node take_node(struct fields *fields);
+
+/* Whether an archive keeps it. The rest are the engine's, such as SELinux's labels. */
+bool is_own_attribute(const char *name);

@@ -21,10 +21,13 @@ static int memory_events = -1;
 static int pids_events = -1;
 static int pids_current = -1;
 
+/* Where no cgroup is mounted, a snapshot may have a pipe there already. */
+#define AS_COUNTER (O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+
 static int open_either(const char *path, const char *other)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 ? fd : open(other, O_RDONLY | O_CLOEXEC);
+    int fd = open(path, AS_COUNTER);
+    return fd >= 0 ? fd : open(other, AS_COUNTER);
 }
 
 void cgroup_init(void)
@@ -35,7 +38,7 @@ void cgroup_init(void)
     pids_current = open_either("/sys/fs/cgroup/pids.current", "/sys/fs/cgroup/pids/pids.current");
     memory_peak = open_either("/sys/fs/cgroup/memory.peak",
                               "/sys/fs/cgroup/memory/memory.max_usage_in_bytes");
-    cpu_of_version_2 = open("/sys/fs/cgroup/cpu.stat", O_RDONLY | O_CLOEXEC);
+    cpu_of_version_2 = open("/sys/fs/cgroup/cpu.stat", AS_COUNTER);
     cpu_of_version_1 =
         open_either("/sys/fs/cgroup/cpuacct/cpuacct.usage", "/sys/fs/cgroup/cpu/cpuacct.usage");
 }

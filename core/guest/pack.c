@@ -109,13 +109,6 @@ static void emit_node(struct pack_job *self, const struct stat *status, const ch
     emit(self, RECORD_NODE);
 }
 
-/* The rest are the engine's, such as SELinux's labels. */
-static bool is_own_attribute(const char *name)
-{
-    return starts_with(name, "user.") || starts_with(name, "system.posix_acl_") ||
-           equal(name, "security.capability");
-}
-
 static void emit_attributes(struct pack_job *self, int fd)
 {
     static char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/xattr.h>
 
@@ -54,9 +55,9 @@ static bool take_record(struct buffer *archive, uint64_t *kind, struct fields *r
 
 static bool is_plain(const char *path)
 {
-    const struct path ended = path_of("%s/", path);
-    return *ended.text == '/' && !strstr(ended.text, "//") && !strstr(ended.text, "/./") &&
-           !strstr(ended.text, "/../");
+    char ended[PATH_MAX + 1];
+    return (size_t)snprintf(ended, sizeof ended, "%s/", path) < sizeof ended && *ended == '/' &&
+           !strstr(ended, "//") && !strstr(ended, "/./") && !strstr(ended, "/../");
 }
 
 /* Folders may be missing above a mount that this sandbox does not have. */
@@ -143,8 +144,19 @@ static bool make_node(struct unpack_job *self)
     return self->fd >= 0;
 }
 
+/* A folder may have some from the image, and a new node inherits its parent's default ACL. */
+static void clear_attributes(int fd)
+{
+    static char names[XATTR_LIST_MAX];
+    ssize_t end = flistxattr(fd, names, sizeof names);
+    for (const char *name = names; name - names < end; name += strlen(name) + 1)
+        if (is_own_attribute(name))
+            fremovexattr(fd, name);
+}
+
 static bool set_attributes(struct unpack_job *self)
 {
+    clear_attributes(self->fd);
     uint64_t kind;
     for (struct fields record; take_record(&self->attributes, &kind, &record);) {
         const char *name = take_text(&record);

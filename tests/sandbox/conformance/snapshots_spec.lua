@@ -69,6 +69,34 @@ describe("a snapshot", function()
     assert.is_true(copy:exec("test /new/one -ef /new/deep/two -a linked -ef linked-too").ok)
   end)
 
+  it("gives no file the default ACL that its folder got later", function()
+    local box <close> = open {}
+    output(
+      box,
+      [[set -e; mkdir /data/shared; cd /data; touch shared/before
+      acl=$(printf 'user::rwx\nuser:0:rwx\ngroup::r-x\nmask::rwx\nother::r-x')
+      tar -cf - --format=pax --no-recursion --pax-option="SCHILY.acl.default:=$acl" shared |
+        tar -x --acls; touch shared/after]]
+    )
+    local snapshot <close> = box:snapshot()
+    local copy <close> = open { image = snapshot }
+    for _, each in ipairs { box, copy } do
+      local marked = "cd /data/shared; touch new; ls -l | grep '^-.*+' | sed 's/.* //'"
+      assert.equal("after\nnew", output(each, marked))
+    end
+  end)
+
+  it("keeps a path of the greatest length", function()
+    local tmpfs = { ["/tmp"] = "1m" }
+    local box <close> = open { tmpfs = tmpfs }
+    local folder = "/tmp" .. ("/" .. ("d"):rep(199)):rep(20)
+    local path = folder .. "/" .. ("f"):rep(4094 - #folder)
+    output(box, ("mkdir -p %s && echo long > %s"):format(folder, path))
+    local snapshot <close> = box:snapshot()
+    local copy <close> = open { image = snapshot, tmpfs = tmpfs }
+    assert.equal("long", output(copy, { "cat", path }))
+  end)
+
   it("keeps the holes of a sparse file", function()
     local box <close> = open {}
     output(box, "truncate -s 1G holes; echo middle >> holes; truncate -s 3G holes")
