@@ -316,6 +316,7 @@ local function play(trial, number, container)
       return takes_snapshot and container.box:snapshot() or collected
     end
   else
+    assignment.graded = step.verifier.environment and "apart" or trial.options.verify
     function assignment.verify()
       local collected = collect(trial, number, container)
       if step.verifier.environment then

@@ -47,6 +47,9 @@ describe("harbor --verify snapshot", function()
       },
     }, { "--verify=snapshot" })
     assert.same({ two = "pass" }, run:outcomes())
+    assert.equal("snapshot", run:result().graded)
+    local regraded = support.sbx_lua({ "regrade", "out" }, { cwd = run.folder.path })
+    support.assert_contains(regraded.stderr, "has nothing to grade again")
   end)
 
   it("has check name the tasks that need the live verifier", function()

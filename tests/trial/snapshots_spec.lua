@@ -56,6 +56,38 @@ describe("a workspace's prepare", function()
     assert.are_not.equal(marks.a, marks.b)
   end)
 
+  it("gives every attempt the same room on disk, and the network that it left", function()
+    local source = runs.chore [[run = function(task, trial)
+      local box <close> = trial:workspace {
+        limits = { disk = "8m" },
+        network = { allow = { "first.invalid" } },
+        prepare = function(box)
+          assert(box:write("/set-up", ("x"):rep(5 << 20)))
+          box:set_network { allow = {} }
+        end,
+      }
+      assert(box:write("/more", ("x"):rep(5 << 20)))
+      return { score = 1 }
+    end,]]
+    local run <close> = runs.of(source, { "--attempts=2" })
+    assert.same({ "pass", "pass" }, run:outcomes "attempt")
+    for _, result in ipairs(run:results()) do
+      assert.same({ { allow = {} } }, result.sandboxes[1].later_networks)
+    end
+  end)
+
+  it("is not shared between attempts that have different images", function()
+    local source = runs.chore [[run = function(task, trial)
+      local maker <close> = trial:sandbox()
+      maker:write("/by", tostring(trial.attempt))
+      local image <close> = maker:snapshot()
+      local box <close> = trial:workspace { image = image, prepare = function() end }
+      return { score = 1, reason = box:read "/by" }
+    end,]]
+    local run <close> = runs.of(source, { "--attempts=2", "--jobs=1" })
+    assert.same({ "pass: 1", "pass: 2" }, run:outcomes "attempt")
+  end)
+
   it("runs in every trial where a copy would lack the entry point's state", function()
     local run <close> = runs.of(prepared 'entrypoint = "sleep 99"', { "--attempts=2", "--jobs=4" })
     assert.equal(0, run.code, run.stderr)
@@ -123,6 +155,15 @@ describe("a kept state", function()
     contains(command(run, { "shell", "out" }, "").stderr, "`clean` has removed it")
   end)
 
+  it("is not looked for where a run folder has a shipped suite's name", function()
+    local folder <close> = support.folder { ["git-surgery/run.json"] = "{}" }
+    local function help(name)
+      return support.sbx_lua({ "shell", name, "--help" }, { cwd = folder.path }).stdout
+    end
+    contains(help "git-surgery", "Shows one task's prompt")
+    contains(help "./git-surgery", "Opens a terminal in a copy")
+  end)
+
   it("is refused with --ephemeral", function()
     local run <close> = runs.of(CHORES, { "--keep-failed", "--ephemeral" })
     run:assert_refused "--ephemeral"
@@ -173,13 +214,43 @@ describe("a snapshot that is submitted", function()
       command(run, { "shell", "out", "--task=hullo" }, "cat /tmp/answer").stdout
     )
     assert.equal(0, clean(run).code)
-    contains(command(run, { "regrade", "out" }).stderr, "a snapshot was not kept")
+    contains(command(run, { "regrade", "out" }).stderr, "no submitted snapshot was kept")
+  end)
+
+  it("is no error of the engine's, whatever the agent has made of its files", function()
+    local source = runs.chore [=[
+      tasks = function()
+        return {
+          { id = "file", work = "mv /work /moved; touch /work" },
+          { id = "loop", work = "mv /work /moved; ln -s work /work" },
+          { id = "pipe", work = "rm /etc/passwd; mkfifo /etc/passwd" },
+        }
+      end,
+      run = function(task, trial)
+        local box <close> = trial:workspace { tmpfs = { ["/work/scratch"] = "1m" } }
+        return trial:solve(box, {
+          prompt = "",
+          reference = function() assert(box:exec(task.work).ok) end,
+          submit = function() return box:snapshot() end,
+        })
+      end,
+      grade = function(task, snapshot, trial)
+        local first <close> = trial:sandbox { image = snapshot }
+        local again <close> = first:snapshot()
+        local copy <close> = trial:sandbox { image = again, tmpfs = { ["/work/scratch"] = "1m" } }
+        return { score = 0 }
+      end,]=]
+    local run <close> = runs.of(source)
+    assert.equal(3, #run:results())
+    for _, result in ipairs(run:results()) do
+      assert.equal("fail", result.outcome, sbx.json.encode(result))
+    end
   end)
 
   it("stays as it was graded unless it was kept", function()
     local run <close> = runs.of(graded "hello", { "--keep-failed", "--task=h*" })
     sbx.fs.write(run.folder.path .. "/suite.lua", graded "hullo")
-    contains(command(run, { "regrade", "out" }).stdout, "Left as before: 1 trial, since a snapshot")
+    contains(command(run, { "regrade", "out" }).stdout, "Left as before: 1 trial, since no submit")
     assert.same({ hello = "pass", hullo = "pass" }, run:outcomes())
     assert.equal(0, clean(run).code)
   end)

@@ -15,6 +15,7 @@ local agents = {}
 ---@field reference? string|fun(): string? the known answer, or what puts it in the workspace
 ---@field submit? fun(): sbx.Submission?, string?, string?
 ---@field verify? fun(box: sbx.Sandbox): sbx.Verdict grades the live sandbox, in place of `submit`
+---@field graded? sbx.Graded where `verify` runs the tests, if not in that sandbox
 ---@field user? string|integer whom the agent works as
 ---@field time? number|string the most that it may take of the trial's time
 ---@field fresh? boolean the agent remembers nothing of earlier assignments

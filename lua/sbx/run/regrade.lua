@@ -110,7 +110,7 @@ local function history_of(run, latest)
   for number, turn in ipairs(result.turns) do
     submissions[number] = submission_path(run, folder, number) or false
     if not submissions[number] and turn.reason ~= "bad_submission" then
-      local lacks_state = "a snapshot was not kept (see --keep-all), or `clean` has removed it"
+      local lacks_state = "no submitted snapshot was kept (see --keep-all), or `clean` removed it"
       return nil, latest.graded == "snapshot" and lacks_state or "a submission is missing"
     end
   end

@@ -30,6 +30,8 @@ local SLIPS = { empty_reply = true, bad_tool_call = true }
 local Trial = { __name = "sbx.Trial" }
 Trial.__index = Trial
 
+local CLOSENESS = { apart = 1, snapshot = 2, live = 3 }
+
 local NO_FEEDBACK = "That does not pass yet. Find what is wrong and mend it."
 
 local ASSIGNMENT = {
@@ -37,6 +39,7 @@ local ASSIGNMENT = {
   reference = validate.callback,
   submit = validate.callback,
   verify = validate.callback,
+  graded = validate.one_of { "live", "snapshot", "apart" },
   user = validate.any_of("a user's name or id", validate.name, validate.integer(0)),
   time = validate.duration,
   fresh = validate.boolean,
@@ -131,6 +134,15 @@ function Trial:sandbox(options)
   return self.state.sandboxes:open("graders", options)
 end
 
+---A result names the way that was closest to the agent, of all in its trial.
+---@param state sbx.TrialState
+---@param graded sbx.Graded
+local function note_graded(state, graded)
+  if CLOSENESS[graded] > (CLOSENESS[state.graded] or 0) then
+    state.graded = graded
+  end
+end
+
 ---@param trial sbx.Trial
 ---@param number integer the turn's
 ---@param snapshot sbx.Snapshot which is closed once it is graded
@@ -141,9 +153,7 @@ local function hand_in_snapshot(trial, number, snapshot)
   local _ <close> = concurrent.defer(function()
     snapshots.release(snapshot)
   end)
-  if state.graded ~= "live" then
-    state.graded = "snapshot"
-  end
+  note_graded(state, "snapshot")
   state.keeper:keep_submission(("submission-%d.snapshot"):format(number), snapshot)
   return grading.turn(trial, state, number, snapshot)
 end
@@ -216,7 +226,7 @@ local function take_turns(trial, assignment, box, play)
   local _ <close> = assignment.time and state.context.clock:narrow(assignment.time --[[@as number]])
   local turn <close> = Turn.new(state.context, assignment, box)
   turn.spares_daemons = assignment.verify ~= nil
-  state.graded = assignment.verify and "live" or state.graded or "apart"
+  note_graded(state, assignment.graded or assignment.verify and "live" or "apart")
   local reference, verdict, is_final =
     agent.uses_reference and assignment.reference or nil, nil, nil
   for number = 1, setup.repairs + 1 do
@@ -250,6 +260,8 @@ function Trial:solve(box, assignment, ...)
   abilities.check_servers(assignment.mcp_servers, "trial:solve")
   if (assignment.submit == nil) == (assignment.verify == nil) then
     errors.misuse "trial:solve: give either submit, for the suite's grade, or verify, to grade live"
+  elseif assignment.graded and not assignment.verify then
+    errors.misuse "trial:solve: graded says where verify grades, so it cannot go with submit"
   end
   if assignment.user then
     -- A user who is missing must show before the agent begins, or the model would be blamed.

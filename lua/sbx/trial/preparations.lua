@@ -1,5 +1,6 @@
 -- A suite's set-up of its workspaces, done once for all the trials of a task.
 local concurrent = require "sbx.util.concurrent"
+local sandbox = require "sbx.sandbox"
 local snapshots = require "sbx.sandbox.snapshot"
 local tables = require "sbx.util.tables"
 
@@ -7,11 +8,12 @@ local tables = require "sbx.util.tables"
 ---@field mutex sbx.Mutex
 ---@field snapshot? sbx.Snapshot
 ---@field value any what the set-up returned
+---@field network? sbx.NetworkOption what it changed the network to
 
 ---Those of one task.
 ---@class sbx.Preparations
 ---@field private trials_left integer
----@field private all sbx.Preparation[] in the order in which a trial asks for them
+---@field private all table<string, sbx.Preparation> by their position in a trial, and their image
 local Preparations = {}
 Preparations.__index = Preparations
 
@@ -29,16 +31,33 @@ end
 ---A copy has neither the sandbox's processes, nor its services, nor what went into its mounts.
 ---@param options sbx.SandboxOptions
 ---@return boolean
-local function can_be_copied(options)
+function Preparations.can_be_shared(options)
   for _, mount in ipairs(options.mounts or {}) do
     if mount.writable then
       return false
     end
   end
-  return not (options.entrypoint or options.command or next(options.services or {}))
+  local has_processes = options.entrypoint or options.command or next(options.services or {})
+  return not has_processes and snapshots.is_supported()
 end
 
----The first trial sets its own sandbox up, and the others start from a snapshot of that.
+---@param box sbx.Sandbox
+---@param prepare fun(box: sbx.Sandbox): any
+---@param shared sbx.Preparation which gets the outcome
+local function set_up(box, prepare, shared)
+  local watcher = sandbox.watcher(box) --[[@as sbx.TrialWatcher]]
+  local first_network = watcher.network
+  local value = prepare(box)
+  box:kill_all()
+  shared.snapshot, shared.value = box:snapshot(), value
+  shared.snapshot.has_agents_work = box.image.has_agents_work
+  if watcher.network ~= first_network then
+    shared.network = watcher.network
+  end
+end
+
+---The trial that does the set-up gets a copy too, even if it is the only one. A copy differs from
+---its original, as in what counts against the disk limit, and no score may depend on that.
 ---@param position integer among the trial's prepared workspaces
 ---@param options sbx.SandboxOptions complete
 ---@param prepare fun(box: sbx.Sandbox): any
@@ -46,36 +65,35 @@ end
 ---@return sbx.Sandbox
 ---@return any value
 function Preparations:open(position, options, prepare, open)
-  if not can_be_copied(options) then
-    local box = open(options)
-    return box, (prepare(box))
-  end
-  self.all[position] = self.all[position] or { mutex = concurrent.mutex() }
-  local shared = self.all[position]
+  local key = position .. " " .. options.image.id
+  self.all[key] = self.all[key] or { mutex = concurrent.mutex() }
+  local shared = self.all[key]
   do
-    local _ <close> = snapshots.is_supported() and shared.mutex:hold()
+    local _ <close> = shared.mutex:hold()
     if not shared.snapshot then
-      local box = open(options)
-      local value = prepare(box)
-      box:kill_all()
-      if self.trials_left > 1 and snapshots.is_supported() then
-        shared.snapshot, shared.value = box:snapshot(), value
-      end
-      return box, value
+      local original <close> = open(options)
+      set_up(original, prepare, shared)
     end
   end
-  return open(tables.merge(options, { image = shared.snapshot })), shared.value
+  local box = open(tables.merge(options, { image = shared.snapshot }))
+  if shared.network ~= nil then
+    box:set_network(shared.network)
+  end
+  return box, shared.value
 end
 
 ---Called once for each trial, after its last try.
 function Preparations:finish()
   self.trials_left = self.trials_left - 1
-  for _, shared in ipairs(self.trials_left == 0 and self.all or {}) do
+  if self.trials_left > 0 then
+    return
+  end
+  for _, shared in pairs(self.all) do
     if shared.snapshot then
       snapshots.release(shared.snapshot)
     end
-    shared.snapshot, shared.value = nil, nil
   end
+  self.all = {}
 end
 
 return Preparations

@@ -77,6 +77,9 @@ local OF_THE_FILES = {
   unknown_user = true,
 }
 
+---The options that give a sandbox its shape, and neither start a program nor open it to anything.
+local OF_THE_LAYOUT = { "capabilities", "cwd", "env", "limits", "read_only", "tmpfs", "user" }
+
 local LOGGED_OUTPUT = 64000
 local REFUSALS_LOGGED = 1000
 local REFUSALS_RECORDED = 100
@@ -286,6 +289,7 @@ function Sandboxes:watch(role, options, service)
   end
   function watcher.on_snapshot(snapshot)
     snapshot.has_agents_work = role == "workspace" and self.has_had_agent
+      or options.image.has_agents_work
   end
   function watcher.on_unserved(failure)
     self.unserved = failure
@@ -307,19 +311,53 @@ function Sandboxes:image(recipe)
   return self.images:get(self.job.task, recipe)
 end
 
+---Whether a sandbox with no programs gets as far as looking up its user.
+---@param options sbx.SandboxOptions complete
+---@param image sbx.Image in place of theirs
+---@return boolean
+local function can_start(options, image)
+  local bare = { image = image }
+  for _, name in ipairs(OF_THE_LAYOUT) do
+    bare[name] = options[name]
+  end
+  bare.network = options.network
+  local started, outcome =
+    xpcall(sandbox.open_watched, errors.traced, bare, { on_leftover = log.line })
+  if started then
+    outcome:close()
+    return true
+  end
+  return outcome.code == "unknown_user"
+end
+
+---An engine that trips over the files, as when /etc is no folder, reports a fault of its own. It is
+---the agent's if the image under the copy starts, and the copy then fails again.
+---@param options sbx.SandboxOptions complete
+---@param failure sbx.Error of starting with them
+---@return boolean
+local function is_broken_by_agent(options, failure)
+  local image = options.image --[[@as sbx.Snapshot]]
+  if not image.has_agents_work then
+    return false
+  elseif failure.code == "sandbox_lost" then
+    return can_start(options, image.base) and not can_start(options, image)
+  end
+  return OF_THE_FILES[failure.code] == true
+end
+
 ---Calls `action`, and notes if it fails by the suite's options.
 ---@private
 ---@generic T
----@param given? sbx.SandboxOptions
+---@param options? sbx.SandboxOptions complete, if it starts a sandbox
 ---@param action fun(): T
 ---@return T
-function Sandboxes:attempt(given, action)
+function Sandboxes:attempt(options, action)
   local done, outcome = xpcall(action, errors.traced)
   if done then
     return outcome
   end
-  local failure, image = outcome, json.get("table", given, "image")
-  if snapshots.is(image) and image.has_agents_work and OF_THE_FILES[failure.code] then
+  local failure = outcome --[[@as sbx.Error]]
+  if options and is_broken_by_agent(options, failure) then
     failure.blame = "model"
   elseif OF_THE_OPTIONS[failure.code] then
     self.has_refused = true
@@ -413,8 +451,11 @@ function Sandboxes:open(role, given)
     return start(options)
   end
   self.prepared = self.prepared + 1
-  local preparations = self.job.preparations or Preparations.by_task({ self.job })[self.job.task]
-  return preparations:open(self.prepared, options, prepare, start)
+  if self.job.preparations and Preparations.can_be_shared(options) then
+    return self.job.preparations:open(self.prepared, options, prepare, start)
+  end
+  local box = start(options)
+  return box, (prepare(box))
 end
 
 ---Notes that the agent is to work in a sandbox.
@@ -423,7 +464,7 @@ end
 function Sandboxes:hand_over(box)
   self.has_had_agent = true
   local given, options = self.given[box] or {}, {}
-  for _, name in ipairs { "capabilities", "cwd", "env", "limits", "read_only", "tmpfs", "user" } do
+  for _, name in ipairs(OF_THE_LAYOUT) do
     options[name] = given[name]
   end
   return options

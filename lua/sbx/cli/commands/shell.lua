@@ -1,6 +1,7 @@
 -- sbx-lua shell: a person does one task in the agent's place, and is graded as it would be.
 -- Given a run folder, it opens a state that the run kept.
 local RunReader = require "sbx.results.reader"
+local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
 local json = require "sbx.util.json"
@@ -8,6 +9,7 @@ local log = require "sbx.util.log"
 local open_kept = require "sbx.cli.kept_shell"
 local person = require "sbx.agent.person"
 local run = require "sbx.run"
+local scripts = require "sbx.suite.script"
 local setups = require "sbx.run.setup"
 local suite_command = require "sbx.cli.run"
 local text = require "sbx.util.text"
@@ -85,6 +87,11 @@ local do_task = suite_command.of {
 
 ---@type sbx.Command
 return function(words, program)
-  local is_run = (words[1] or "") ~= "" and fs.kind(words[1] .. "/run.json") == "file"
-  return (is_run and open_kept or do_task)(words, program)
+  local name = words[1] or ""
+  -- A shipped suite's name means that suite, even beside a run folder that is called the same.
+  local is_run = name ~= "" and fs.kind(name .. "/run.json") == "file"
+  if is_run and not scripts.list(core.suite_folder)[name] then
+    return open_kept(words, program)
+  end
+  return do_task(words, program)
 end
