@@ -3,13 +3,12 @@
 
 #include "engine/engine.h"
 #include "wire/message.h"
+#include "wire/network.h"
 
 #define CPU_PERIOD_MICROSECONDS 100000
 
 /* The size of the tmpfs at GUEST_SPARE_HOME, where the root is read-only. */
 #define SPARE_HOME_SIZE (64 * MIB)
-
-#define TUN_DEVICE "/dev/net/tun"
 
 /* The build puts the guest's executable here. */
 extern const char guest_program[];
@@ -36,9 +35,6 @@ struct opening {
     const char *folder;   /* NULL if there is none */
     bool only_if_missing; /* one that the image has for its own user is left as it is */
 };
-
-/* Whether a path is the folder, or lies in it. */
-bool is_within(const char *path, const char *folder);
 
 struct opening working_folder_opening(const struct image_facts *image,
                                       const sbx_sandbox_options *options);

@@ -19,3 +19,5 @@ static inline void reset_when_closed(int fd)
 {
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
 }
+
+#define TUN_DEVICE "/dev/net/tun"

@@ -41,6 +41,24 @@ return {
     ),
   },
   {
+    name = "run",
+    title = "Each of 200 throwaway scripts",
+    rounds = 7,
+    entries = by(RELEASED_LOCAL, LOCAL),
+  },
+  {
+    name = "submission",
+    title = "A submission of 500 MB",
+    rounds = 1,
+    entries = by(
+      { by = RELEASED_LOCAL, how = "one file" },
+      { by = LOCAL, how = "one file" },
+      { by = LOCAL, how = "regraded", work = "regrade" },
+      { by = LOCAL, how = "50,000 files", work = "submission_of_many" },
+      { by = LOCAL, how = "those regraded", work = "regrade_of_many" }
+    ),
+  },
+  {
     name = "output",
     title = "1 GiB of output",
     rounds = 3,
@@ -79,6 +97,21 @@ return {
     entries = by(CLI, DOCKER, LOCAL),
     absent = { [BENCHKIT] = NEEDS_REGISTRIES },
   },
+  {
+    name = "snapshot",
+    title = "A snapshot, and a command in a copy",
+    rounds = 7,
+    entries = by(CLI, DOCKER, LOCAL),
+  },
+  {
+    name = "copy",
+    title = "A command in a new sandbox",
+    rounds = 10,
+    entries = by(
+      { by = LOCAL, how = "of an image", work = "plain_sandbox" },
+      { by = LOCAL, how = "of a snapshot" }
+    ),
+  },
   { name = "memory", title = "100 live sandboxes", rounds = 1, entries = by(DOCKER, LOCAL) },
   {
     name = "trials",
@@ -96,6 +129,22 @@ return {
     title = "Five busy containers gone after SIGKILL",
     rounds = 3,
     entries = by(DOCKER),
+  },
+
+  {
+    name = "patcheval_images",
+    title = "patcheval's six images",
+    table = "disk",
+    rounds = 1,
+    entries = by(RELEASED_LOCAL, LOCAL),
+  },
+  {
+    name = "small_images",
+    title = "100 images that add 1 MB each",
+    table = "disk",
+    rounds = 1,
+    entries = by(LOCAL),
+    absent = { [RELEASED_LOCAL] = "it would unpack the base 100 times" },
   },
 
   {

@@ -96,18 +96,6 @@ bool cgroups_make(const struct cgroups *cgroups, const char *name, const sbx_lim
     return true;
 }
 
-bool cgroups_enter(const struct cgroups *cgroups, const char *name)
-{
-    for (size_t i = 0; i < cgroups->count; i++) {
-        const struct cgroup_parent *parent = &cgroups->parents[i];
-        /* A thread that moves itself is spared a wait for every CPU in the machine. */
-        const char *members = parent->controller ? "tasks" : "cgroup.procs";
-        if (!cgroup_set(path_of("%s/%s", parent->path.text, name).text, members, "0"))
-            return false;
-    }
-    return true;
-}
-
 bool cgroups_saw_oom_kill(const struct cgroups *cgroups, const char *name)
 {
     scoped_buffer struct buffer counters = {0};

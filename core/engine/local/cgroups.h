@@ -30,9 +30,6 @@ struct cgroups cgroups_load(const char *path);
 bool cgroups_make(const struct cgroups *cgroups, const char *name, const sbx_limits *limits,
                   sbx_error *error);
 
-/* Moves this process, which must have one thread. False with errno set. */
-bool cgroups_enter(const struct cgroups *cgroups, const char *name);
-
 bool cgroups_saw_oom_kill(const struct cgroups *cgroups, const char *name);
 
 /* Waits for its last process to be gone. It need not exist. */

@@ -4,7 +4,8 @@
 #include "base/file.h"
 #include "base/program.h"
 #include "engine/local/network.h"
-#include "engine/local/prelude.h"
+#include "engine/local/orders.h"
+#include "engine/local/plan.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -14,12 +15,12 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#define SECONDS_TO_START 60
 #define SECONDS_TO_END 20
 
 struct jail {
     struct instance instance;
     struct local *local;
+    struct held_image *image;
     pid_t guest; /* 0 if it has ended, or never began */
     pid_t network;
     int code;
@@ -27,52 +28,67 @@ struct jail {
     int complaints;
 };
 
-/* The prelude's process ends as soon as it has made the guest's, which is our child too. */
-static bool await_guest(struct jail *self, pid_t prelude, int report, sbx_error *error)
+static bool make_folders_of(const struct jail *self, sbx_error *error)
 {
-    sbx_loop *loop = self->local->engine.loop;
-    loop_shield(loop);
-    bool ended = program_await(loop, prelude, SECONDS_TO_START, &self->code, error);
-    if (!ended && error->code == SBX_TIMEOUT)
-        program_stop(loop, prelude);
-    loop_unshield(loop);
-    /* If there is no guest, the stream ends and the complaints tell why. */
-    (void)!read(report, &self->guest, sizeof self->guest);
-    return ended;
+    static const char *const prefixes[] = {"", WORK_PREFIX};
+    for (size_t i = 0; i < COUNT(prefixes); i++) {
+        struct path part =
+            path_of("%s/%s%s", self->local->run_folder.text, prefixes[i], self->instance.name);
+        if (mkdir(part.text, 0) != 0 || chmod(part.text, 0755) != 0)
+            return fail_errno(error, "cannot make %s", part.text);
+    }
+    return true;
 }
 
-/* The host's death needs no signal: the guest ends with its stream, however far it has come. */
-static bool launch(struct jail *self, struct jail_plan *plan, const struct image_facts *image,
-                   sbx_error *error)
+/* The folder comes first and goes last, since a sweep finds the cgroups by it. */
+static bool prepare(const struct jail *self, const struct jail_request *request, int text,
+                    sbx_error *error)
 {
-    scoped_buffer struct buffer argv = {0};
-    add_word(&argv, GUEST_PROGRAM);
-    add_arguments_of_root(&argv, image, plan->options, plan->settings);
-    const struct path folder = path_of("%s/%s", self->local->run_folder.text, plan->name);
-    const struct program program = {
-        .argv = finish_words(&argv),
-        .cwd = folder.text,
-        .fate = FATE_ENDS_BY_ITSELF,
-        .prepare = jail_prelude,
-        .context = plan,
-    };
+    return make_folders_of(self, error) &&
+           cgroups_make(&self->local->cgroups, request->name, &request->options->limits, error) &&
+           plan_write(request, text, error);
+}
+
+/* Gives the socket on which the launcher reports, or -1. */
+static int place_order(struct jail *self, int text, sbx_error *error)
+{
+    scoped_pair int report[2] = {-1, -1};
     scoped_pair int stream[2] = {-1, -1};
     scoped_pair int complaints[2] = {-1, -1};
-    scoped_pair int report[2] = {-1, -1};
-    if (argv.failed ||
+    if (text < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, report) != 0 ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, stream) != 0 ||
-        pipe2(complaints, O_CLOEXEC | O_NONBLOCK) != 0 ||
-        pipe2(report, O_CLOEXEC | O_NONBLOCK) != 0)
-        return fail_errno(error, "cannot start the guest");
-    plan->report = report[1];
-    pid_t prelude = program_start(&program, (int[]){stream[1], stream[1], complaints[1]}, 3, error);
+        pipe2(complaints, O_CLOEXEC | O_NONBLOCK) != 0) {
+        error_set_errno(error, "cannot start the guest");
+        return -1;
+    }
     self->stream = take_fd(&stream[0]);
     self->complaints = take_fd(&complaints[0]);
-    return prelude > 0 && await_guest(self, prelude, report[0], error);
+    const int fds[] = {report[1], text, stream[1], complaints[1]};
+    return order_sandbox(self->local, fds, error) ? take_fd(&report[0]) : -1;
+}
+
+/*
+ * The launcher makes the namespaces while we make the rest. The host's death needs no signal: the
+ * new process ends with the report, and the guest with its stream.
+ */
+static bool launch(struct jail *self, const struct jail_request *request, sbx_error *error)
+{
+    scoped_fd int text = file_in_memory(bytes_of(""));
+    scoped_fd int report = place_order(self, text, error);
+    if (report < 0)
+        return false;
+    bool prepared = prepare(self, request, text, error);
+    /* If there is no guest, the stream ends and the complaints tell why. */
+    self->guest = order_await(self->local, report);
+    if (prepared && self->guest > 0)
+        send(report, "", 1, MSG_NOSIGNAL);
+    return prepared;
 }
 
 static bool connect_network(struct jail *self, sbx_error *error)
 {
+    if (self->guest <= 0)
+        return true;
     self->network = network_connect(self->local->engine.loop, self->guest, error);
     if (self->network > 0)
         return true;
@@ -80,53 +96,41 @@ static bool connect_network(struct jail *self, sbx_error *error)
     return error->code != SBX_CANCELLED && jail_finish(&self->instance) != 0;
 }
 
-static bool make_folder_of(const struct jail *self, sbx_error *error)
-{
-    static const char *const parts[] = {"", "work", JAIL_ROOT};
-    for (size_t i = 0; i < COUNT(parts); i++) {
-        struct path part =
-            path_of("%s/%s/%s", self->local->run_folder.text, self->instance.name, parts[i]);
-        if (mkdir(part.text, 0) != 0 || chmod(part.text, 0755) != 0)
-            return fail_errno(error, "cannot make %s", part.text);
-    }
-    return true;
-}
-
 struct instance *jail_start(sbx_engine *engine, const struct image_facts *image,
                             const sbx_sandbox_options *options,
                             const struct sandbox_settings *settings, sbx_error *error)
 {
     static const struct image_facts no_image;
+    static const struct held_image no_layers;
     struct local *local = local_of(engine);
-    scoped_unpacked struct unpacked unpacked = {0};
     if (settings->routed && access(TUN_DEVICE, R_OK | W_OK) != 0) {
         error_set(error, SBX_UNSUPPORTED, "an allow-list or a service needs " TUN_DEVICE ": %s",
                   strerror(errno));
         return NULL;
     }
-    if (image && !local_unpack_image(local, image->name, &unpacked, error))
+    struct held_image *held = image ? held_image_open(local, image->name, error) : NULL;
+    if (image && !held)
         return NULL;
     if (!image)
         image = &no_image;
-    struct jail_plan plan = {
+    struct jail *self = allocate(sizeof *self, error);
+    if (!self) {
+        held_image_release(held);
+        return NULL;
+    }
+    *self =
+        (struct jail){.local = local, .image = held, .code = 127, .stream = -1, .complaints = -1};
+    snprintf(self->instance.name, sizeof self->instance.name, SANDBOX_PREFIX "%s",
+             random_uuid().text);
+    const struct jail_request request = {
         .local = local,
-        .image = &unpacked,
-        .opening = working_folder_opening(image, options),
+        .name = self->instance.name,
+        .facts = image,
+        .image = held ? held : &no_layers,
         .options = options,
         .settings = settings,
     };
-    struct jail *self = allocate(sizeof *self, error);
-    if (!self)
-        return NULL;
-    *self = (struct jail){.local = local, .stream = -1, .complaints = -1};
-    snprintf(self->instance.name, sizeof self->instance.name, SANDBOX_PREFIX "%s",
-             random_uuid().text);
-    plan.name = self->instance.name;
-
-    /* The folder comes first and goes last, since a sweep finds the cgroups by it. */
-    if (make_folder_of(self, error) &&
-        cgroups_make(&local->cgroups, plan.name, &options->limits, error) &&
-        launch(self, &plan, image, error) && (!options->network || connect_network(self, error)))
+    if (launch(self, &request, error) && (!options->network || connect_network(self, error)))
         return &self->instance;
     jail_remove(&self->instance, &(sbx_error){0});
     return NULL;
@@ -189,6 +193,11 @@ void jail_explain_death(struct instance *instance, struct death *death)
              *complaints ? ": " : "", complaints);
 }
 
+bool jail_snapshot(struct instance *instance, const char *name, sbx_error *error)
+{
+    return snapshot_make(((struct jail *)instance)->image, instance->name, name, error);
+}
+
 bool jail_remove(struct instance *instance, sbx_error *error)
 {
     struct jail *self = (struct jail *)instance;
@@ -198,6 +207,7 @@ bool jail_remove(struct instance *instance, sbx_error *error)
     close_fd(&self->stream);
     close_fd(&self->complaints);
     bool removed = store_remove_sandbox(self->local, instance->name, error);
+    held_image_release(self->image);
     free(self);
     return removed;
 }

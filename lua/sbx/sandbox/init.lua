@@ -7,11 +7,13 @@ local Router = require "sbx.sandbox.network.router"
 local command = require "sbx.sandbox.command"
 local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
+local engine = require "sbx.sandbox.engine"
 local errors = require "sbx.util.errors"
 local images = require "sbx.sandbox.image"
 local launch = require "sbx.sandbox.launch"
 local pod_proxy = require "sbx.sandbox.network.pod_proxy"
 local sandbox_options = require "sbx.sandbox.options"
+local snapshots = require "sbx.sandbox.snapshot"
 local startup = require "sbx.sandbox.startup"
 local text = require "sbx.util.text"
 local transfer = require "sbx.host.transfer"
@@ -30,6 +32,8 @@ local sandbox = {}
 ---@field on_refusal? sbx.RefusalListener
 ---@field on_entrypoint_failure? fun(ending: string, output: string)
 ---@field on_unserved? fun(failure: sbx.Error) at its closing, if the host had failed it
+---@field on_snapshot? fun(snapshot: sbx.Snapshot)
+---@field before_close? fun(box: sbx.Sandbox)
 ---@field on_close? fun()
 ---@field monitor? sbx.UsageMonitor is read now and then, and before the sandbox is closed
 ---@field on_leftover? fun(message: string) hears of a failed removal, in place of an error
@@ -39,6 +43,8 @@ local sandbox = {}
 ---@field name string what the engine calls it
 ---@field services table<string, sbx.Sandbox>
 ---@field package handle sbx.core.Sandbox
+---@field package image sbx.Image
+---@field package layout sbx.Layout
 ---@field package watcher sbx.SandboxWatcher
 ---@field package background? sbx.Background shared with its services
 ---@field package network? sbx.Network if the host serves it
@@ -53,6 +59,13 @@ Sandbox.__index = Sandbox
 local DEFAULT_MAX_FILE = 64 << 20
 
 sandbox.check = sandbox_options.check
+
+---Whether it is ready to start from, as a recipe is not.
+---@param value any
+---@return boolean
+function sandbox.is_image(value)
+  return images.is(value) or snapshots.is(value)
+end
 
 ---A sandbox on its way to being open.
 ---@class sbx.Opening
@@ -69,7 +82,7 @@ sandbox.check = sandbox_options.check
 local function prepare(checked, has_neighbours)
   local given = validate.value(checked.given.image, validate.table, checked.call .. ": image")
   local kind = launch.network_kind(checked, has_neighbours)
-  local image = images.is(given) and given or images.obtain(given)
+  local image = sandbox.is_image(given) and given or images.obtain(given)
   local plan =
     startup.plan(checked.given, image, checked.name ~= sandbox_options.MAIN, checked.call)
   return { checked = checked, image = image, kind = kind, plan = plan }
@@ -96,10 +109,13 @@ local function start(opening, watcher)
     watcher = watcher.for_service and watcher.for_service(checked.name) or {}
   end
   local handle = launch.start(checked, opening.image, opening.kind)
+  local request = checked.request
   opening.box = setmetatable({
     name = handle:name(),
     services = {},
     handle = handle,
+    image = opening.image,
+    layout = { tmpfs = request.tmpfs, read_only = request.read_only, memory = request.memory },
     watcher = watcher,
     is_service = is_service,
     running = {},
@@ -212,6 +228,25 @@ end
 ---@return sbx.SandboxWatcher
 function sandbox.watcher(box)
   return box.watcher
+end
+
+---Puts an idle sandbox under another watcher, as if it had just opened.
+---@param box sbx.Sandbox with no network
+---@param watcher sbx.SandboxWatcher
+function sandbox.rewatch(box, watcher)
+  box.watcher = watcher
+  if watcher.on_network then
+    watcher.on_network(false)
+  end
+end
+
+---Closes and frees a sandbox that a background task opened, which the collector never would.
+---@param box sbx.Sandbox
+function sandbox.release(box)
+  local _ <close> = box.handle
+  if not box.closed then
+    box:close()
+  end
 end
 
 ---@param value any
@@ -379,7 +414,21 @@ function Sandbox:download(path, host_path, selection)
   end)
 end
 
----Copies a folder into memory, less devices and pipes.
+---The size of each file that `export` would take, by its path. None is read.
+---@param path string
+---@param selection? sbx.Selection
+---@return table<string, integer>?, string? message, string? code
+function Sandbox:sizes(path, selection)
+  validate.value(path, validate.name, "box:sizes: the path")
+  local listing = transfer.selection(selection, "box:sizes") --[[@as table]]
+  listing.omits_content = true
+  return errors.returning(errors.of_content, function()
+    local reader <close> = must(self.handle:read_tree(path, listing))
+    return transfer.sizes(reader)
+  end)
+end
+
+---Copies a folder into a tree, less devices and pipes.
 ---@param path string
 ---@param selection? sbx.Selection
 ---@return sbx.Tree?, string? message, string? code
@@ -390,6 +439,19 @@ function Sandbox:export(path, selection)
     local reader <close> = must(self.handle:read_tree(path, selection))
     return trees.collect(reader, path, "model", true)
   end)
+end
+
+---Its files as they are now, as an image that any number of sandboxes can start from. Its processes
+---stand still meanwhile.
+---@return sbx.Snapshot
+function Sandbox:snapshot(...)
+  validate.no_more("box:snapshot", ...)
+  local handle = must(self.handle:snapshot(engine.session().handle))
+  local snapshot = snapshots.new(handle, self.image, self.layout)
+  if self.watcher.on_snapshot then
+    self.watcher.on_snapshot(snapshot)
+  end
+  return snapshot
 end
 
 ---Replaces what it may reach. Open connections that this forbids carry nothing more.
@@ -446,6 +508,9 @@ function Sandbox:remove()
   local watcher = self.watcher
   if watcher.monitor then
     watcher.monitor:read(self.handle)
+  end
+  if watcher.before_close and not self.closed then
+    watcher.before_close(self)
   end
   self.running, self.closed = {}, true
   local closed, message, code, blame = self.handle:close()

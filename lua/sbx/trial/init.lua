@@ -5,9 +5,11 @@ local Meter = require "sbx.model.meter"
 local Trajectory = require "sbx.trial.trajectory"
 local Turn = require "sbx.agent.turn"
 local abilities = require "sbx.agent.abilities"
+local concurrent = require "sbx.util.concurrent"
 local errors = require "sbx.util.errors"
 local grading = require "sbx.trial.grading"
 local sandbox = require "sbx.sandbox"
+local snapshots = require "sbx.sandbox.snapshot"
 local supervisor = require "sbx.agent.supervisor"
 local text = require "sbx.util.text"
 local trees = require "sbx.host.tree"
@@ -29,6 +31,8 @@ local SLIPS = { empty_reply = true, bad_tool_call = true, reply_size = true }
 local Trial = { __name = "sbx.Trial" }
 Trial.__index = Trial
 
+local CLOSENESS = { apart = 1, snapshot = 2, live = 3 }
+
 local NO_FEEDBACK = "That does not pass yet. Find what is wrong and mend it."
 local TOO_LONG = "Your reply was cut off at its length limit, so keep the next one shorter.\n\n"
 
@@ -37,6 +41,7 @@ local ASSIGNMENT = {
   reference = validate.callback,
   submit = validate.callback,
   verify = validate.callback,
+  graded = validate.one_of { "live", "snapshot", "apart" },
   user = validate.any_of("a user's name or id", validate.name, validate.integer(0)),
   time = validate.duration,
   fresh = validate.boolean,
@@ -70,8 +75,8 @@ end
 
 ---Keeps a file in the trial's folder.
 ---@param name string
----@param bytes string
-function Trial:save(name, bytes)
+---@param content string|sbx.Tree a tree is kept as a tar archive
+function Trial:save(name, content)
   local plain_name = validate.rule(
     "a file name of letters, digits, '.', '_' and '-'",
     function(value)
@@ -79,8 +84,10 @@ function Trial:save(name, bytes)
     end
   )
   validate.value(name, plain_name, "trial:save: the name")
-  validate.value(bytes, validate.string, "trial:save: the content")
-  self.state.files.write(name, bytes)
+  if not trees.is(content) then
+    validate.value(content, validate.string, "trial:save: the content")
+  end
+  self.state.files.write(name, content)
 end
 
 ---Adds to the grader's log.
@@ -115,8 +122,9 @@ function Trial:image(recipe)
 end
 
 ---A sandbox for the agent to work in, with the suite's image and limits unless given others.
----@param options? sbx.SandboxOptions
+---@param options? sbx.WorkspaceOptions
 ---@return sbx.Sandbox
+---@return any value that `prepare` returned
 function Trial:workspace(options)
   return self.state.sandboxes:open("workspace", options)
 end
@@ -128,6 +136,30 @@ function Trial:sandbox(options)
   return self.state.sandboxes:open("graders", options)
 end
 
+---A result names the way that was closest to the agent, of all in its trial.
+---@param state sbx.TrialState
+---@param graded sbx.Graded
+local function note_graded(state, graded)
+  if CLOSENESS[graded] > (CLOSENESS[state.graded] or 0) then
+    state.graded = graded
+  end
+end
+
+---@param trial sbx.Trial
+---@param number integer the turn's
+---@param snapshot sbx.Snapshot which is closed once it is graded
+---@return sbx.Verdict
+---@return boolean is_final
+local function hand_in_snapshot(trial, number, snapshot)
+  local state = trial.state
+  local _ <close> = concurrent.defer(function()
+    snapshots.release(snapshot)
+  end)
+  note_graded(state, "snapshot")
+  state.keeper:keep_submission(("submission-%d.snapshot"):format(number), snapshot)
+  return grading.turn(trial, state, number, snapshot)
+end
+
 ---@param trial sbx.Trial
 ---@param number integer the turn's
 ---@param submission? sbx.Submission
@@ -135,18 +167,25 @@ end
 ---@return sbx.Verdict
 ---@return boolean is_final
 local function hand_in(trial, number, submission, problem)
-  local function save(ending, bytes)
-    trial:save(("submission-%d.%s"):format(number, ending), bytes)
-    if trial.state.secrets:hide(bytes) ~= bytes then
-      trial.state.redacted = true
+  local function save(ending)
+    local name, state = ("submission-%d.%s"):format(number, ending), trial.state
+    if
+      state.files.write(name, submission --[[@as sbx.Submission]])
+    then
+      state.redacted = true
     end
   end
-  if trees.is(submission) then
-    save("tar", trees.pack(submission --[[@as sbx.Tree]]))
+  if snapshots.is(submission) then
+    return hand_in_snapshot(trial, number, submission --[[@as sbx.Snapshot]])
+  elseif trees.is(submission) then
+    save "tar"
   elseif type(submission) == "string" then
-    save("txt", submission)
+    save "txt"
   elseif submission ~= nil or not problem then
-    errors.misuse("a submission must be a string or a tree, not a %s value", type(submission))
+    errors.misuse(
+      "a submission must be a string or a tree, or else a snapshot, not a %s value",
+      type(submission)
+    )
   end
   return grading.turn(trial, trial.state, number, submission, problem)
 end
@@ -189,7 +228,7 @@ local function take_turns(trial, assignment, box, play)
   local _ <close> = assignment.time and state.context.clock:narrow(assignment.time --[[@as number]])
   local turn <close> = Turn.new(state.context, assignment, box)
   turn.spares_daemons = assignment.verify ~= nil
-  state.graded = assignment.verify and "live" or state.graded or "apart"
+  note_graded(state, assignment.graded or assignment.verify and "live" or "apart")
   local reference, verdict, is_final =
     agent.uses_reference and assignment.reference or nil, nil, nil
   for number = 1, setup.repairs + 1 do
@@ -226,6 +265,8 @@ function Trial:solve(box, assignment, ...)
   abilities.check_servers(assignment.mcp_servers, "trial:solve")
   if (assignment.submit == nil) == (assignment.verify == nil) then
     errors.misuse "trial:solve: give either submit, for the suite's grade, or verify, to grade live"
+  elseif assignment.graded and not assignment.verify then
+    errors.misuse "trial:solve: graded says where verify grades, so it cannot go with submit"
   end
   if assignment.user then
     -- A user who is missing must show before the agent begins, or the model would be blamed.
@@ -234,7 +275,13 @@ function Trial:solve(box, assignment, ...)
   local state = self.state
   return take_turns(self, assignment, box, function(agent, turn, reference)
     box:resume()
-    state.has_worked = true
+    state.has_worked, state.keeper.options = true, state.sandboxes:hand_over(box)
+    sandbox.watcher(box).before_close = function()
+      state.keeper:keep_workspace(box, state.turns)
+    end
+    if assignment.submit then
+      state.sandboxes:anticipate_grader(box)
+    end
     state.sandboxes:with_agents_network(box, function()
       local user = not reference and assignment.user or nil
       local _ <close> = user and sandbox.act_as(box, user)

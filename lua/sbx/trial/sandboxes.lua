@@ -1,15 +1,17 @@
 -- A trial's sandboxes: opened with what the suite left out, and watched for the trial's record.
+local EarlyGrader = require "sbx.trial.early_grader"
+local Preparations = require "sbx.trial.preparations"
 local UsageMonitor = require "sbx.trial.usage"
 local access = require "sbx.agent.access"
 local commands = require "sbx.sandbox.command"
 local concurrent = require "sbx.util.concurrent"
 local errors = require "sbx.util.errors"
-local images = require "sbx.sandbox.image"
 local install = require "sbx.agent.install"
 local json = require "sbx.util.json"
 local limits = require "sbx.sandbox.limits"
 local log = require "sbx.util.log"
 local sandbox = require "sbx.sandbox"
+local snapshots = require "sbx.sandbox.snapshot"
 local tables = require "sbx.util.tables"
 local text = require "sbx.util.text"
 local validate = require "sbx.util.validate"
@@ -28,6 +30,9 @@ local validate = require "sbx.util.validate"
 ---@field unreachable? string[] hosts that were allowed
 ---@field entrypoint_failure? string how it ended
 
+---@class sbx.WorkspaceOptions: sbx.SandboxOptions
+---@field prepare? fun(box: sbx.Sandbox): any the set-up, done once for all the trials of a task
+
 ---@class sbx.TrialWatcher: sbx.SandboxWatcher
 ---@field network? sbx.NetworkOption the one that holds now
 
@@ -45,6 +50,13 @@ local validate = require "sbx.util.validate"
 ---@field private boxes sbx.Sandbox[]
 ---@field private records sbx.SandboxRecord[]
 ---@field private refusals integer
+---@field private asked table<sbx.Sandbox, sbx.SandboxOptions> as the suite wrote them
+---@field private worked_in? sbx.SandboxOptions the workspace's, until a grader follows the turn
+---@field private early? sbx.EarlyGrader the one that waits
+---@field private all_early sbx.EarlyGrader[]
+---@field private prepared integer how many workspaces were
+---@field private has_had_agent? boolean
+---@field private given table<sbx.Sandbox, sbx.SandboxOptions> as the suite gave them
 local Sandboxes = {}
 Sandboxes.__index = Sandboxes
 
@@ -53,6 +65,20 @@ local TITLES = { workspace = "the workspace", graders = "a grader" }
 
 ---The faults that lie in a sandbox's options, and so come again wherever those do.
 local OF_THE_OPTIONS = { invalid = true, unhealthy = true, unknown_user = true, unsupported = true }
+
+---What an agent can cause in a copy of its sandbox, by the files that it left.
+local OF_THE_FILES = {
+  bad_path = true,
+  denied = true,
+  is_folder = true,
+  not_folder = true,
+  not_found = true,
+  unhealthy = true,
+  unknown_user = true,
+}
+
+---The options that give a sandbox its shape, and neither start a program nor open it to anything.
+local OF_THE_LAYOUT = { "capabilities", "cwd", "env", "limits", "read_only", "tmpfs", "user" }
 
 local LOGGED_OUTPUT = 64000
 local REFUSALS_LOGGED = 1000
@@ -72,10 +98,14 @@ function Sandboxes.new(setup, job, files, run_images, reservation)
     images = run_images,
     reservation = reservation,
     boxes = {},
+    asked = {},
+    all_early = {},
     monitors = {},
     records = {},
     dockerfiles = { workspace = {}, graders = {} },
     refusals = 0,
+    prepared = 0,
+    given = {},
     has_refused = false,
   }, Sandboxes)
 end
@@ -129,7 +159,7 @@ end
 function Sandboxes:complete(role, given, service)
   local options = tables.merge(given)
   options.limits = self:limits_with(given.limits, title_of(role, service))
-  if not images.is(given.image) then
+  if not sandbox.is_image(given.image) then
     options.image = self:image(given.image --[[@as sbx.Recipe?]])
   end
   if given.services then
@@ -156,7 +186,8 @@ end
 ---@param options sbx.SandboxOptions
 function Sandboxes:admit_agent(options)
   local agent, granted = self.setup.agent, self.setup.agent_settings.access or {}
-  if agent.install then
+  -- A snapshot takes no more layers, and one of a workspace has the agent's already.
+  if agent.install and not snapshots.is(options.image) then
     options.image = install.over(agent, options.image --[[@as sbx.Image]], self.images)
   end
   local name = self.files.folder:match "/(.*)"
@@ -256,6 +287,10 @@ function Sandboxes:watch(role, options, service)
     local entry = ("%s: %s\n%s\n"):format(title_of(role, service), ending, output)
     self.files.append("entrypoint.log", entry)
   end
+  function watcher.on_snapshot(snapshot)
+    snapshot.has_agents_work = role == "workspace" and self.has_had_agent
+      or options.image.has_agents_work
+  end
   function watcher.on_unserved(failure)
     self.unserved = failure
   end
@@ -276,40 +311,163 @@ function Sandboxes:image(recipe)
   return self.images:get(self.job.task, recipe)
 end
 
----@param role sbx.Purpose
----@param given? sbx.SandboxOptions
----@return sbx.Sandbox
-function Sandboxes:open(role, given)
-  local size
-  local function release()
-    if size then
-      self.reservation:remove(size)
-    end
+---Whether a sandbox with no programs gets as far as looking up its user.
+---@param options sbx.SandboxOptions complete
+---@param image sbx.Image in place of theirs
+---@return boolean
+local function can_start(options, image)
+  local bare = { image = image }
+  for _, name in ipairs(OF_THE_LAYOUT) do
+    bare[name] = options[name]
   end
-  local opened, box = xpcall(function()
+  bare.network = options.network
+  local started, outcome =
+    xpcall(sandbox.open_watched, errors.traced, bare, { on_leftover = log.line })
+  if started then
+    outcome:close()
+    return true
+  end
+  return outcome.code == "unknown_user"
+end
+
+---An engine that trips over the files, as when /etc is no folder, reports a fault of its own. It is
+---the agent's if the image under the copy starts, and the copy then fails again.
+---@param options sbx.SandboxOptions complete
+---@param failure sbx.Error of starting with them
+---@return boolean
+local function is_broken_by_agent(options, failure)
+  local image = options.image --[[@as sbx.Snapshot]]
+  if not image.has_agents_work then
+    return false
+  elseif failure.code == "sandbox_lost" then
+    return can_start(options, image.base) and not can_start(options, image)
+  end
+  return OF_THE_FILES[failure.code] == true
+end
+
+---Calls `action`, and notes if it fails by the suite's options.
+---@private
+---@generic T
+---@param options? sbx.SandboxOptions complete, if it starts a sandbox
+---@param action fun(): T
+---@return T
+function Sandboxes:attempt(options, action)
+  local done, outcome = xpcall(action, errors.traced)
+  if done then
+    return outcome
+  end
+  local failure = outcome --[[@as sbx.Error]]
+  if options and is_broken_by_agent(options, failure) then
+    failure.blame = "model"
+  elseif OF_THE_OPTIONS[failure.code] then
+    self.has_refused = true
+  end
+  error(failure)
+end
+
+---Starts the grader that is likely to follow a turn in this workspace, if there is room for it.
+---@param workspace sbx.Sandbox
+function Sandboxes:anticipate_grader(workspace)
+  self.worked_in = self.asked[workspace]
+  local guess = self.worked_in and not self.early and EarlyGrader.guess(self.setup, self.worked_in)
+  local options = guess and self:complete("graders", guess)
+  if options and self.reservation:has_room_for_grader(size_with_services(options)) then
+    self.early = EarlyGrader.start(self.setup, options)
+    table.insert(self.all_early, self.early)
+  end
+end
+
+---@private
+---@param options sbx.SandboxOptions complete
+---@return sbx.Sandbox?
+function Sandboxes:take_early_grader(options)
+  local early = self.early
+  self.early = nil
+  return early and early:take(options)
+end
+
+---@private
+---@param role sbx.Purpose
+---@param options sbx.SandboxOptions complete
+---@return sbx.Sandbox
+function Sandboxes:start(role, options)
+  local size, box = size_with_services(options), nil
+  local function release()
+    self.reservation:remove(size)
+  end
+  local _ <close> = concurrent.defer(function()
+    if not box then
+      release()
+    end
+  end)
+  box = self:attempt(options, function()
+    self.reservation:add(role, size)
+    local watcher = self:watch(role, options)
+    watcher.on_close = release
+    local ready = role == "graders" and self:take_early_grader(options)
+    if ready then
+      sandbox.rewatch(ready, watcher)
+    end
+    return ready or sandbox.open_watched(options, watcher)
+  end)
+  table.insert(self.boxes, box)
+  return box
+end
+
+---@param role sbx.Purpose
+---@param given? sbx.WorkspaceOptions
+---@return sbx.Sandbox
+---@return any value that its `prepare` returned
+function Sandboxes:open(role, given)
+  local prepare
+  local options = self:attempt(nil, function()
+    if role == "workspace" and type(given) == "table" and given.prepare ~= nil then
+      prepare = validate.value(given.prepare, validate.callback, CALLS[role] .. ": prepare")
+      given = tables.merge(given)
+      given.prepare = nil
+    end
     sandbox.check(given, CALLS[role])
     given = given or {}
     if role == "graders" then
       refuse_mounts(given)
     end
-    local options = self:complete(role, given)
+    local complete = self:complete(role, given)
     if role == "workspace" then
-      self:admit_agent(options)
+      self:admit_agent(complete)
     end
-    size = size_with_services(options)
-    self.reservation:add(role, size)
-    local watcher = self:watch(role, options)
-    watcher.on_close = release
-    return sandbox.open_watched(options, watcher)
-  end, errors.traced)
-  if not opened then
-    local failure = box --[[@as sbx.Error]]
-    release()
-    self.has_refused = self.has_refused or OF_THE_OPTIONS[failure.code] == true
-    error(failure)
+    return complete
+  end)
+  if role == "graders" and self.worked_in then
+    EarlyGrader.learn(self.setup, given --[[@as sbx.SandboxOptions]], self.worked_in)
+    self.worked_in = nil
   end
-  table.insert(self.boxes, box)
-  return box
+  local function start(final)
+    local box = self:start(role, final)
+    self.asked[box] = given
+    self.given[box] = tables.merge(given, { limits = final.limits, user = final.user })
+    return box
+  end
+  if not prepare then
+    return start(options)
+  end
+  self.prepared = self.prepared + 1
+  if self.job.preparations and Preparations.can_be_shared(options) then
+    return self.job.preparations:open(self.prepared, options, prepare, start)
+  end
+  local box = start(options)
+  return box, (prepare(box))
+end
+
+---Notes that the agent is to work in a sandbox.
+---@param box sbx.Sandbox
+---@return sbx.SandboxOptions options for a copy in which a person is to look around
+function Sandboxes:hand_over(box)
+  self.has_had_agent = true
+  local given, options = self.given[box] or {}, {}
+  for _, name in ipairs(OF_THE_LAYOUT) do
+    options[name] = given[name]
+  end
+  return options
 end
 
 ---Calls `action` with the network that the agent was granted. Before and after, the suite's own
@@ -381,6 +539,11 @@ function Sandboxes:fault_of_host(is_live)
 end
 
 function Sandboxes:close()
+  local _ <close> = concurrent.defer(function()
+    for _, early in ipairs(self.all_early) do
+      early:close()
+    end
+  end)
   for _, box in ipairs(self.boxes) do
     box:close()
   end
