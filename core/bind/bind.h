@@ -42,6 +42,9 @@ void *handle_check(lua_State *L, int index, const struct handle_kind *kind);
 /* Whether this thread is a background task's, whose handles only `__close` frees. */
 bool is_in_background(lua_State *L);
 
+/* Lets the collector free such a handle too, once no background task will wait on it. */
+void handle_adopt(lua_State *L, int index, const struct handle_kind *kind);
+
 /* An empty buffer, owned by a handle that this pushes, until the C function returns. */
 struct buffer *push_buffer(lua_State *L);
 

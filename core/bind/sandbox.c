@@ -255,6 +255,12 @@ static int name(lua_State *L)
     return 1;
 }
 
+static int adopt(lua_State *L)
+{
+    handle_adopt(L, 1, &sandbox_kind);
+    return 0;
+}
+
 static void free_sandbox(void *sandbox)
 {
     sbx_sandbox_free(sandbox);
@@ -274,6 +280,7 @@ const struct handle_kind sandbox_kind = {
         {"resume", resume_all},
         {"kill_all", kill_all},
         {"measure", measure},
+        {"adopt", adopt},
         {"snapshot", take_snapshot},
         {"save", save},
         {"close", close_sandbox},

@@ -68,6 +68,12 @@ void *handle_check(lua_State *L, int index, const struct handle_kind *kind)
     return handle->object;
 }
 
+void handle_adopt(lua_State *L, int index, const struct handle_kind *kind)
+{
+    struct handle *handle = luaL_checkudata(L, index, kind->name);
+    handle->of_background = false;
+}
+
 static void free_boxed_buffer(void *buffer)
 {
     buffer_free(buffer);

@@ -123,16 +123,19 @@ static void free_export(struct job *job)
     buffer_free(&self->request);
 }
 
-/* Goes by sizes alone, so that a tree that will be refused costs the host nothing. */
+/*
+ * Goes by sizes alone, so that a tree that will be refused costs the host nothing. Any other fault
+ * is left for the copy to meet, which may not: a file that has just vanished is one.
+ */
 static bool check_limits(const char *root, const struct selection *selection, sbx_error *error)
 {
     struct reader *reader = folder_reader(root, selection, error);
     struct entry entry = {.kind = ENTRY_FOLDER};
-    bool fits = reader != NULL;
-    while (fits && entry.kind != ENTRY_END)
-        fits = reader_next(reader, &entry, error);
+    bool ok = reader != NULL;
+    while (ok && entry.kind != ENTRY_END)
+        ok = reader_next(reader, &entry, error);
     reader_free(reader);
-    return fits;
+    return ok || (error->code != SBX_TOO_LARGE && error->code != SBX_TOO_MANY);
 }
 
 void export_start(uint32_t channel, struct fields *request)

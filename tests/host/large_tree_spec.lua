@@ -68,6 +68,37 @@ describe("a large tree", function()
     assert.is_nil(tree:read "big/b")
   end)
 
+  it("takes the bytes that `rawset` gives an entry", function()
+    tree:hash()
+    rawset(tree.entries["big/a"], "data", "new")
+    assert.equal("new", sbx.archive.unpack(sbx.archive.pack(tree)):read "big/a")
+    assert.not_equal(plain:hash(), tree:hash())
+  end)
+
+  it("is copied by a script that uses `next`, with or without the metatables", function()
+    local function copy_of(value, with_metatables)
+      if type(value) ~= "table" then
+        return value
+      end
+      local copy = {}
+      for key, member in next, value do
+        copy[key] = copy_of(member, with_metatables)
+      end
+      return setmetatable(copy, with_metatables and copy_of(getmetatable(value)) or nil)
+    end
+    local full, bare = sbx.tree(), sbx.tree()
+    full.entries, bare.entries = copy_of(tree.entries, true), copy_of(tree.entries)
+    assert.is_true(full.entries["big/a"].data == plain:read "big/a")
+    assert.is_true(bare:read "big/a" == plain:read "big/a")
+    assert.same({ plain:hash(), plain:hash() }, { full:hash(), bare:hash() })
+    assert.is_true(sbx.archive.pack(bare) == archive)
+  end)
+
+  it("has in JSON what a plain entry has", function()
+    local path = "big/a"
+    assert.is_true(sbx.json.encode(tree.entries[path]) == sbx.json.encode(plain.entries[path]))
+  end)
+
   it("lends entries that outlive it", function()
     local other = sbx.tree()
     other.entries.moved, tree = tree.entries["big/b"], nil

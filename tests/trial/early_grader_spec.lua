@@ -33,6 +33,15 @@ local SUITE = [[
       return { score = 1, reason = "none" }
     end
     local box <close> = trial:sandbox { labels = task.labels, env = { OWN = task.asks or task.id } }
+    -- The last grader and its process outlive their trial, and must be merely closed.
+    local last = package.loaded.last_grader
+    package.loaded.last_grader = { box = box, process = box:spawn "sleep 600" }
+    if last then
+      assert(select(2, pcall(last.box.exec, last.box, "true")).code == "closed")
+      assert(select(2, pcall(last.process.wait, last.process)).code == "closed")
+      last = nil
+      collectgarbage()
+    end
     local when = task.seen:find(box.name, 1, true) and "early" or "late"
     local said = box:exec("printf %s $OWN; cat /tmp/answer").stdout
     return { score = 1, reason = when .. "_" .. said }

@@ -5,12 +5,13 @@
 
 bool helper_start(sbx_loop *loop, struct helper *helper, sbx_error *error)
 {
+    scoped_fd int input = file_in_memory(helper->program.input);
     scoped_fd int output = file_in_memory(bytes_of(""));
     scoped_pair int ends[2] = {-1, -1};
-    if (output < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    if (input < 0 || output < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return fail_errno(error, "cannot start %s", helper->program.argv[0]);
     helper->pid =
-        program_start(&helper->program, (int[]){output, output, output, ends[1]}, 4, error);
+        program_start(&helper->program, (int[]){input, output, output, ends[1]}, 4, error);
     close_fd(&ends[1]);
     if (helper->pid < 0)
         return false;

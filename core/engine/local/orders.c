@@ -1,5 +1,6 @@
 #include "engine/local/orders.h"
 
+#include "engine/guest.h"
 #include "engine/local/helper.h"
 #include "engine/local/users.h"
 
@@ -12,9 +13,16 @@
 static bool start(struct local *local, struct resident *resident, const char *mode,
                   sbx_error *error)
 {
-    const struct path program = path_of("%s" GUEST_PROGRAM, local->guest_layer.text);
+    struct path program = path_of("%s" GUEST_PROGRAM, local->guest_layer.text);
+    sbx_bytes input = bytes_of("");
+    /* A store that is mounted noexec still serves overlays. */
+    if (access(program.text, X_OK) != 0) {
+        program = path_of("/proc/self/fd/%d", STDIN_FILENO);
+        input = (sbx_bytes){guest_program, guest_program_size};
+    }
     struct helper helper = {
         .program = {.argv = (const char *[]){program.text, mode, NULL},
+                    .input = input,
                     .cwd = local->run_folder.text,
                     .fate = FATE_KILLED,
                     .prepare = users_prepare,

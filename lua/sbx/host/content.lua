@@ -1,5 +1,5 @@
 -- The bytes of a tree's files. A large tree keeps them on disk, in a spool, and an entry's `data`
--- is read when it is asked for. The functions here take either kind, and never load one whole.
+-- is read when it is asked for. The functions here take either kind.
 local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local validate = require "sbx.util.validate"
@@ -18,9 +18,6 @@ local CHUNK = 64 << 10
 ---@field spool sbx.core.Spool
 ---@field offset integer
 ---@field size integer
-
----@type table<sbx.TreeEntry, sbx.Extent>
-local extents = setmetatable({}, { __mode = "k" })
 
 ---What was read stays until the next collection, for a loop that asks for `data` again and again.
 ---@type table<sbx.Extent, [string]>
@@ -41,22 +38,33 @@ local function spooled(value, message)
   return value
 end
 
-local SpooledEntry = {}
-
-function SpooledEntry.__index(entry, key)
-  local extent = key == "data" and extents[entry]
-  if not extent then
-    return nil
+---It is a field of the entry, so that even a copy made with `next` is not an empty file.
+---@param entry sbx.TreeEntry
+---@return sbx.Extent?
+local function extent_of(entry)
+  if rawget(entry, "data") == nil then
+    return rawget(entry, "extent")
   end
+end
+
+---@param extent sbx.Extent
+---@return string
+local function load(extent)
   local held = loaded[extent] or { spooled(extent.spool:read(extent.offset, extent.size)) }
   loaded[extent] = held
   return held[1]
 end
 
+local SpooledEntry = {}
+
+function SpooledEntry.__index(entry, key)
+  local extent = key == "data" and extent_of(entry)
+  return extent and load(extent) or nil
+end
+
 function SpooledEntry.__newindex(entry, key, value)
   if key == "data" then
-    extents[entry] = nil
-    setmetatable(entry, nil)
+    setmetatable(entry, nil).extent = nil
   end
   rawset(entry, key, value)
 end
@@ -66,6 +74,7 @@ function SpooledEntry.__pairs(entry)
   for key, value in next, entry do
     fields[key] = value
   end
+  fields.extent = nil
   return next, fields
 end
 
@@ -105,21 +114,29 @@ function content.collector()
       spooled(spool:append(chunk))
       spool_size = spool_size + #chunk
     end
-    extents[entry] = { spool = spool, offset = offset, size = spool_size - offset }
+    entry.extent = { spool = spool, offset = offset, size = spool_size - offset }
     return setmetatable(entry, SpooledEntry)
   end
 end
 
 ---@param entry sbx.TreeEntry
+---@return string? bytes
+function content.whole(entry)
+  local extent = extent_of(entry)
+  return extent and load(extent) or entry.data
+end
+
+---@param entry sbx.TreeEntry
 ---@return integer
 function content.size(entry)
-  return extents[entry] and extents[entry].size or #(entry.data or "")
+  local extent = extent_of(entry)
+  return extent and extent.size or #(entry.data or "")
 end
 
 ---@param entry sbx.TreeEntry
 ---@return fun(): string|false read gives the next chunk
 function content.reader(entry)
-  local extent, size, done = extents[entry], content.size(entry), 0
+  local extent, size, done = extent_of(entry), content.size(entry), 0
   local data = not extent and entry.data
   return function()
     if done == size then
@@ -137,7 +154,7 @@ end
 ---@param entry sbx.TreeEntry
 ---@return string
 function content.hash(entry)
-  local extent, known = extents[entry], hashed[entry]
+  local extent, known = extent_of(entry), hashed[entry]
   local source = extent or entry.data or entry.target or ""
   if not known or known.source ~= source then
     local hash = extent and spooled(extent.spool:sha256(extent.offset, extent.size))

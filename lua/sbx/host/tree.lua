@@ -15,6 +15,7 @@ local trees = {}
 ---@field mode integer
 ---@field data? string a file's bytes
 ---@field target? string where a link points
+---@field extent? sbx.Extent where a large tree keeps `data`; only host/content.lua may use it
 
 ---@class sbx.Tree
 ---@field entries table<string, sbx.TreeEntry> by relative path; folders need no entry
@@ -56,7 +57,7 @@ end
 ---@param path string
 ---@return string? bytes nil if there is no such file
 function Tree:read(path)
-  return self.entries[path] and self.entries[path].data
+  return self.entries[path] and content.whole(self.entries[path])
 end
 
 ---A file's size, without reading it.

@@ -240,13 +240,11 @@ function sandbox.rewatch(box, watcher)
   end
 end
 
----Closes and frees a sandbox that a background task opened, which the collector never would.
----@param box sbx.Sandbox
-function sandbox.release(box)
-  local _ <close> = box.handle
-  if not box.closed then
-    box:close()
-  end
+---For a background task that has opened a sandbox and is done with it. Otherwise the collector
+---would never free it.
+---@param box sbx.Sandbox with no services
+function sandbox.hand_over(box)
+  box.handle:adopt()
 end
 
 ---@param value any

@@ -1,5 +1,6 @@
 -- Files that are written as another user than the sandbox's own. The guest writes only as that one,
 -- so these go through the image's shell.
+local content = require "sbx.host.content"
 local text = require "sbx.util.text"
 local trees = require "sbx.host.tree"
 
@@ -14,13 +15,13 @@ local SCRIPTS = {
 
 ---@param box sbx.Sandbox whose commands run as that user
 ---@param path string
----@param entry { kind: string, mode?: integer, data?: string, target?: string }
+---@param entry sbx.TreeEntry|{ kind: string, data: string }
 ---@return true?, string? message, string? code
 function user_files.write(box, path, entry)
   local detail = entry.target or entry.mode and ("%o"):format(entry.mode & 511) or ""
   local result = box:exec(
     { "sh", "-c", SCRIPTS[entry.kind], "sh", path, detail },
-    { stdin = entry.data }
+    { stdin = content.whole(entry) }
   )
   if not result.ok then
     return nil, ("cannot write %s: %s"):format(path, text.line(result.stderr, 300)), "denied"

@@ -14,7 +14,7 @@ local sandbox = require "sbx.sandbox"
 ---@field private started sbx.core.Condition
 ---@field private is_starting boolean
 ---@field private box? sbx.Sandbox
----@field private is_counted? boolean as used or unused
+---@field private was_taken? boolean
 ---@field private habit sbx.GraderHabit
 local EarlyGrader = {}
 EarlyGrader.__index = EarlyGrader
@@ -135,37 +135,41 @@ function EarlyGrader.start(setup, options)
   }, EarlyGrader)
   errors.must(self.background:start(function()
     local opened, box = pcall(sandbox.open_watched, self.options, { on_leftover = log.line })
-    self.box, self.is_starting = opened and box or nil, false
+    if opened then
+      sandbox.hand_over(box)
+      self.box = box
+    end
+    self.is_starting = false
     self.started:signal()
   end))
   return self
 end
 
----The sandbox, if it has those options and still answers. Otherwise it is removed.
+---The sandbox, if it has those options and still answers. Otherwise it is removed. Either
+---way, this closes the early grader.
 ---@param options sbx.SandboxOptions complete
 ---@return sbx.Sandbox?
 function EarlyGrader:take(options)
-  local fits = are_same(options, self.options)
-  while fits and self.is_starting do
+  local _ <close> = self
+  if not are_same(options, self.options) then
+    return nil
+  end
+  while self.is_starting do
     errors.must(self.started:wait())
   end
-  if fits and self.box and pcall(self.box.resume, self.box) then
-    self.is_counted, self.habit.misses = true, 0
-    return self.box
-  end
-  self:close()
+  self.was_taken = self.box and pcall(self.box.resume, self.box)
+  return self.was_taken and self.box or nil
 end
 
----Call it once any sandbox that was taken is no longer needed. Closing twice is harmless.
-function EarlyGrader:close()
+function EarlyGrader:__close()
   self.background:stop()
-  if not self.is_counted then
-    self.is_counted, self.habit.misses = true, self.habit.misses + 1
+  if self.was_taken then
+    self.habit.misses = 0
+    return
   end
-  local box = self.box
-  self.box = nil
-  if box then
-    sandbox.release(box)
+  self.habit.misses = self.habit.misses + 1
+  if self.box then
+    self.box:close()
   end
 end
 

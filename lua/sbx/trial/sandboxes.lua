@@ -53,7 +53,6 @@ local validate = require "sbx.util.validate"
 ---@field private asked table<sbx.Sandbox, sbx.SandboxOptions> as the suite wrote them
 ---@field private worked_in? sbx.SandboxOptions the workspace's, until a grader follows the turn
 ---@field private early? sbx.EarlyGrader the one that waits
----@field private all_early sbx.EarlyGrader[]
 ---@field private prepared integer how many workspaces were
 ---@field private has_had_agent? boolean
 ---@field private given table<sbx.Sandbox, sbx.SandboxOptions> as the suite gave them
@@ -96,7 +95,6 @@ function Sandboxes.new(setup, job, files, run_images, reservation)
     reservation = reservation,
     boxes = {},
     asked = {},
-    all_early = {},
     monitors = {},
     records = {},
     dockerfiles = { workspace = {}, graders = {} },
@@ -335,7 +333,6 @@ function Sandboxes:anticipate_grader(workspace)
   local options = guess and self:complete("graders", guess)
   if options and self.reservation:has_room_for_grader(size_with_services(options)) then
     self.early = EarlyGrader.start(self.setup, options)
-    table.insert(self.all_early, self.early)
   end
 end
 
@@ -498,11 +495,8 @@ function Sandboxes:fault_of_host(is_live)
 end
 
 function Sandboxes:close()
-  local _ <close> = concurrent.defer(function()
-    for _, early in ipairs(self.all_early) do
-      early:close()
-    end
-  end)
+  local _ <close> = self.early
+  self.early = nil
   for _, box in ipairs(self.boxes) do
     box:close()
   end

@@ -178,6 +178,13 @@ describe("a sandbox's", function()
       assert.equal("not_found", code_of(box:sizes "missing"))
     end)
 
+    it("are copied as far as any other fault", function()
+      sh "mkdir -p partial/$(printf 'd/%.0s' $(seq 300))"
+      local host <close> = support.folder()
+      assert.equal("bad_path", code_of(box:download("partial", host.path)))
+      assert.same({ "d" }, sbx.fs.list(host.path))
+    end)
+
     it("stop at a depth that no real project has", function()
       sh "mkdir -p abyss/$(printf 'd/%.0s' $(seq 300))"
       assert.equal("bad_path", code_of(box:export "abyss"))

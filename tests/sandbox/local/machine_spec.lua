@@ -56,6 +56,12 @@ describe("the local engine", function()
     contains(run.stderr, "Warning: the memory limit is not enforced.")
   end)
 
+  it("works with a cache from which no program may be run", function()
+    local noexec = 'mkdir "$XDG_CACHE_HOME"; mount -t tmpfs -o noexec none "$XDG_CACHE_HOME"'
+    local run <close> = run_after(noexec, { "--engine=local", "--allow-unenforced" })
+    assert.equal(0, run.code, run.stderr)
+  end)
+
   it("says that the machine forbids user namespaces", function()
     local fault = [[
       forbid='echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"'
