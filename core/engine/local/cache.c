@@ -158,7 +158,8 @@ static bool discard_old_copy(struct local *local, const char *name, sbx_error *e
     const struct path folder = local_image_folder(local, name);
     const struct path copy = path_of("%s/" OLD_COPY, folder.text);
     const struct path aside = path_of("%s/%s", local->run_folder.text, random_uuid().text);
-    if (rename(copy.text, aside.text) != 0)
+    /* buildah made it read-only, and only root can move such a folder. */
+    if (chmod(copy.text, 0755) != 0 || rename(copy.text, aside.text) != 0)
         return errno == ENOENT || fail_errno(error, "%s", copy.text);
     return users_remove_folder(local, aside.text, error) &&
            path_write(path_of("%s/" CONVERTED, folder.text).text, bytes_of(""), error);

@@ -90,8 +90,7 @@ static bool buildah_marks_as_trusted(const struct local *local)
     return setxattr(local->run_folder.text, "trusted.sbx", "", 0, 0) == 0;
 }
 
-/* A build copies the user's attribute to a later layer as it would any other, so it must also go.
- */
+/* A build copies a user's mark to later layers like any attribute, and there it must go. */
 static int translate_mark(const char *path, const struct stat *status, int type, struct FTW *place)
 {
     if (type != FTW_D)

@@ -16,6 +16,7 @@
 #define READING (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOATIME | O_CLOEXEC)
 #define PERMISSIONS 07777
 #define PIPE_SIZE (16 * KIB)
+#define MOST_OPEN_FILES 255
 
 /* Every function is false or -1 with errno set. Only a new process runs them. */
 
@@ -105,8 +106,10 @@ static void *fill_files(void *unused)
     return NULL;
 }
 
+/* Once threads share the table of descriptors, the kernel sleeps whenever it has to grow it. */
 static bool start_filling(pthread_t *filler)
 {
+    close(fcntl(STDERR_FILENO, F_DUPFD, MOST_OPEN_FILES));
     return pipe(to_fill) == 0 && fcntl(to_fill[1], F_SETPIPE_SZ, PIPE_SIZE) > 0 &&
            (errno = pthread_create(filler, NULL, fill_files, NULL)) == 0;
 }
@@ -114,8 +117,7 @@ static bool start_filling(pthread_t *filler)
 /* The folder that is being copied, and its copy. */
 static int source = -1, target = -1;
 
-/* While the copy is made, each file that has several names has one more here: its inode's number.
- */
+/* Meanwhile, each file that has several names has one more here, which is its inode's number. */
 static int links = -1;
 
 static bool copy_file(const char *name, const struct stat *status)
@@ -153,8 +155,12 @@ static bool copy_or_link(const char *name, const struct stat *status)
         return copy(name, status);
     char inode[24];
     snprintf(inode, sizeof inode, "%llu", (unsigned long long)status->st_ino);
-    return linkat(links, inode, target, name, 0) == 0 ||
-           (errno == ENOENT && copy(name, status) && linkat(target, name, links, inode, 0) == 0);
+    if (linkat(links, inode, target, name, 0) == 0)
+        return true;
+    /* A file that has as many names as it can gets the spare one for its last. */
+    if (errno == EMLINK)
+        return renameat(links, inode, target, name) == 0;
+    return errno == ENOENT && copy(name, status) && linkat(target, name, links, inode, 0) == 0;
 }
 
 /* Folders. Only the innermost is open, and none has a frame on the stack. */

@@ -82,20 +82,4 @@ describe("a local snapshot", function()
     assert.equal("end", copy:exec("cd /t && " .. descend:format "print readlink q(l)").stdout)
     assert.equal(("7:8 751 1.5\n"):rep(2), copy:exec("stat -c '%u:%g %a %.1Y' / /etc").stdout)
   end)
-
-  it("can stand on 150 others that are closed, and takes them with it", function()
-    local session = require("sbx.sandbox.engine").session().facts
-    local folder = ("%s/runs/%s/snapshots"):format(session.address, session.run)
-    local box = open(support.BASE)
-    for step = 1, 150 do
-      assert.is_true(box:exec(("mkdir -p /t; rm -f /t/*; touch /t/%d"):format(step)).ok)
-      local _ <close> = box
-      local snapshot <close> = box:snapshot()
-      box = open(snapshot)
-    end
-    assert.equal("150\n", box:exec("ls /t").stdout)
-    assert.equal(150, #sbx.fs.list(folder))
-    box:close()
-    assert.equal(0, #sbx.fs.list(folder))
-  end)
 end)

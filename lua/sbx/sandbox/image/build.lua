@@ -146,18 +146,19 @@ function build.image(handle, name, resolved)
   stages.evaluate(file, needed, recipe.args)
 
   local request = { name = name, context = recipe.context.read(), builder = builder.name }
-  local session = engine.session()
-  if session.facts.name == "local" and not session.settings.ephemeral then
-    request.keeps_steps = steps.can_be_kept(needed, recipe.args)
-  end
-  if request.keeps_steps then
-    steps.separate(file, needed)
-  end
   local copy = bring_certificates(builder, request)
   local terms = { with_logins = may_have_logins(resolved), copy_certificates = copy }
   local loan = network.lend(file, needed, terms)
   if builder.name == "buildkit" and not terms.with_logins then
     network.name_every_proxy(loan.args)
+  end
+  local args = tables.merge(loan.args, recipe.args)
+  local session = engine.session()
+  if session.facts.name == "local" and not session.settings.ephemeral then
+    request.keeps_steps = steps.can_be_kept(needed, recipe.args)
+  end
+  if request.keeps_steps then
+    steps.separate(file, needed, args)
   end
   adapt.to(builder, file, needed, {
     is_third_party = recipe.third_party,
@@ -170,7 +171,7 @@ function build.image(handle, name, resolved)
 
   local source, origins = file:render()
   request.source, request.host_network = source, loan.host_network
-  request.args = validate.settings(tables.merge(loan.args, recipe.args))
+  request.args = validate.settings(args)
   local built, message, code, blame = send(handle, request)
   if code == "build_failed" then
     local cause = renumbered(assert(message), origins)

@@ -1,4 +1,5 @@
 -- Keeps the local engine's cache of images within its limit. Other engines list no cache.
+local concurrent = require "sbx.util.concurrent"
 local core = require "sbx.core"
 local errors = require "sbx.util.errors"
 local fs = require "sbx.host.fs"
@@ -11,6 +12,9 @@ local validate = require "sbx.util.validate"
 local cache = {}
 
 local DEFAULT_LIMIT = "50g"
+
+-- Two builds that end together would each remove images for the same excess.
+local trimming = concurrent.mutex()
 
 ---@param configured? integer|string
 ---@return integer bytes
@@ -103,6 +107,7 @@ end
 ---@param handle sbx.core.Engine
 ---@param limit integer bytes
 function cache.trim(handle, limit)
+  local _ <close> = trimming:hold()
   local items, images, spared = errors.must(core.list_cache(handle)), 0, nil
   while total_size(items) > limit do
     spared = spared or images_of_kept_states()

@@ -19,7 +19,11 @@ local function may_be_secret(name, value)
       return true
     end
   end
-  return value:find "://" ~= nil and network.has_login(value)
+  if value:find "://" then
+    return network.has_login(value)
+  end
+  -- A proxy is often given with no scheme. An image with a tag and a digest looks the same.
+  return value:find "^[^%s:]+:%S+@" ~= nil and not value:find "@sha256:"
 end
 
 ---Their instructions run unseen by us, and may declare an argument that carries a password.
@@ -68,20 +72,30 @@ end
 ---What decides the instruction's outcome, and is not in its history.
 ---@param instruction sbx.Instruction
 ---@param after sbx.BuildScope
+---@param args table<string, string>
 ---@return string[]
-local function unrecorded(instruction, after)
+local function unrecorded(instruction, after, args)
+  if instruction.keyword == "RUN" then
+    -- Nobody has hashed the files that it mounts, so it always runs.
+    return mounts_files(instruction) and { core.uuid() } or {}
+  end
   local facts = {}
   if instruction.keyword == "ARG" then
-    for _, variable in ipairs(text.sorted_keys(after.values)) do
-      table.insert(facts, variable .. "=" .. after.values[variable])
+    table.insert(facts, instruction.rest)
+    for _, name in ipairs(text.sorted_keys(after.values)) do
+      table.insert(facts, name .. "=" .. after.values[name])
     end
-  elseif instruction.keyword == "RUN" and mounts_files(instruction) then
-    facts = { core.uuid() } -- nobody has hashed those files, so it always runs
   elseif instruction.keyword == "COPY" or instruction.keyword == "ADD" then
     for _, flag in ipairs(instruction.flags) do
       if flag.name ~= "from" then
         table.insert(facts, flag.text)
       end
+    end
+  end
+  -- The host's settings are in no scope. Those that are named outside RUN have no password.
+  for name in instruction.rest:gmatch "[%w_]+" do
+    if args[name] then
+      table.insert(facts, name .. "=" .. args[name])
     end
   end
   return facts
@@ -90,11 +104,17 @@ end
 ---Edits the Dockerfile so that a build in steps gives what a build at once would.
 ---@param file sbx.Dockerfile
 ---@param needed sbx.Stages evaluated
-function steps.separate(file, needed)
+---@param args table<string, string> the recipe's, and those that the host lends
+function steps.separate(file, needed, args)
   for _, stage in ipairs(needed) do
-    for position, instruction in ipairs(stage.instructions) do
-      local following = stage.instructions[position + 1]
-      local facts = unrecorded(instruction, (following or stage).scope)
+    local base = stage.references[1].image
+    for position = 2, #stage.instructions do
+      local instruction, following = stage.instructions[position], stage.instructions[position + 1]
+      local facts = unrecorded(instruction, (following or stage).scope, args)
+      -- Two bases can have the same layers and history, and differ in their user or variables.
+      if position == 2 and base then
+        table.insert(facts, base.id)
+      end
       if facts[1] then
         file:insert_before(instruction, "LABEL sbx.step=" .. core.sha256(table.concat(facts, "\0")))
       end

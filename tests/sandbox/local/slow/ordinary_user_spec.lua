@@ -35,6 +35,7 @@ local IMPORT = [[
 local SPECS = {
   "--filter-out=the memory limit",
   "tests/sandbox/local/layers_spec.lua",
+  "tests/sandbox/local/slow/snapshots_spec.lua",
   "tests/sandbox/conformance/capabilities_spec.lua",
   "tests/sandbox/conformance/guest_spec.lua",
   "tests/sandbox/conformance/network_spec.lua",

@@ -59,7 +59,9 @@ describe("the local engine's cache", function()
 
   it("keeps the steps before a change or a failure, and no password", function()
     site.env.PIP_INDEX_URL = "http://reader:sesame@127.0.0.1:9/simple"
-    site.env.HTTPS_PROXY = "http://reader:sesame@127.0.0.1:9"
+    for _, name in ipairs { "HTTPS_PROXY", "ALL_PROXY", "all_proxy" } do
+      site.env[name] = "http://reader:sesame@127.0.0.1:9"
+    end
     local failure = run [[
       local _, failure = pcall(build, NOTE .. "RUN cat /notes; exit 1")
       io.write(failure.message:match "\n(%x+%-%S+)")]]
@@ -82,6 +84,24 @@ describe("the local engine's cache", function()
         io.write(read(build(mount, { file = value }), "/seen"))
       end]]
     assert.equal("a1a2", seen)
+  end)
+
+  it("does not bring back a mirror that the host has given up", function()
+    for number, mirror in ipairs { "http://old.invalid", "http://new.invalid" } do
+      site.env.GOPROXY = mirror
+      local steps = "ARG GOPROXY\nENV MIRROR=$GOPROXY\nRUN echo $MIRROR > /seen # " .. number
+      assert.equal(mirror .. "\n", (run(("io.write(read(build(%q), '/seen'))"):format(steps))))
+    end
+  end)
+
+  it("removes the first release's copy, which is read-only, with no right to override", function()
+    run ""
+    site.env.PROGRAM = support.PROGRAM
+    local said = site:sh [[
+      for image in cache/sbx-lua/local/images/*; do mkdir -m 555 "$image/root"; done
+      [ "$(id -u)" != 0 ] || set -- setpriv --inh-caps -all --bounding-set -dac_override
+      "$@" "$PROGRAM" clean]]
+    contains(said, "Removed the old copy")
   end)
 
   it("builds in steps on a base that has no history", function()
