@@ -16,7 +16,6 @@
 #define READING (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOATIME | O_CLOEXEC)
 #define PERMISSIONS 07777
 #define PIPE_SIZE (16 * KIB)
-#define MOST_OPEN_FILES 255
 
 /* Every function is false or -1 with errno set. Only a new process runs them. */
 
@@ -106,10 +105,8 @@ static void *fill_files(void *unused)
     return NULL;
 }
 
-/* Once threads share the table of descriptors, the kernel sleeps whenever it has to grow it. */
 static bool start_filling(pthread_t *filler)
 {
-    close(fcntl(STDERR_FILENO, F_DUPFD, MOST_OPEN_FILES));
     return pipe(to_fill) == 0 && fcntl(to_fill[1], F_SETPIPE_SZ, PIPE_SIZE) > 0 &&
            (errno = pthread_create(filler, NULL, fill_files, NULL)) == 0;
 }
