@@ -1,5 +1,6 @@
 -- Real bugs in Python projects. The agent gets an issue and the repository; its patch must make
 -- hidden tests pass and keep the old ones passing.
+local baseline = require "patcheval.baseline"
 local data = require "patcheval.data"
 local dataset = require "patcheval.dataset"
 local grading = require "patcheval.grading"
@@ -17,6 +18,24 @@ The repository in the current folder has the issue below. Fix it, and check that
 -- The same whatever went wrong, so that nothing of the hidden tests gets out.
 local FEEDBACK = "The issue is not resolved yet, or something else broke. Look again, and fix it."
 
+---@param task patcheval.Task
+---@param trial sbx.Trial
+---@return patcheval.Opener
+local function opener(task, trial)
+  return function()
+    return trial:sandbox(workspace.options(task))
+  end
+end
+
+---Ends the trial as an error if no patch could pass, or if any would.
+---@param task patcheval.Task
+---@param trial sbx.Trial
+---@return patcheval.Baseline
+local function sound_baseline(task, trial)
+  local before, fault = baseline.of(task, opener(task, trial))
+  return before or trial:abort("broken_task", fault.message, { retry = fault.may_pass })
+end
+
 return sbx.suite {
   name = "patcheval",
   description = "Bug fixes in Python projects. --data names a folder or hf:OWNER/NAME@REV.",
@@ -32,6 +51,10 @@ return sbx.suite {
   image = image.recipe,
 
   run = function(task, trial)
+    -- A person may have come to see what is wrong with the task.
+    if trial.agent ~= "person" then
+      sound_baseline(task, trial)
+    end
     local box <close> = trial:workspace(workspace.options(task))
     local take_patch, turn = workspace.prepare(box, task), 0
     return trial:solve(box, {
@@ -53,9 +76,7 @@ return sbx.suite {
   end,
 
   grade = function(task, patch, trial)
-    local verdict = grading.verdict(task, patch, function()
-      return trial:sandbox(workspace.options(task))
-    end)
+    local verdict = grading.verdict(task, patch, sound_baseline(task, trial), opener(task, trial))
     verdict.feedback = FEEDBACK
     return verdict
   end,

@@ -40,10 +40,9 @@ local RUNNER = joined(
   named("*.dist-info *.egg-info", "")
 )
 
-local LITTER = named(
-  ".git .venv __pycache__ *.pyc .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox",
-  "",
-  "*/"
+local LITTER = joined(
+  named(".git .venv __pycache__ *.pyc .pytest_cache .mypy_cache .ruff_cache", "", "*/"),
+  named(".hypothesis .tox .nox .coverage .coverage.* htmlcov", "", "*/")
 )
 
 ---@param task { protected_globs: string[] }

@@ -1,5 +1,5 @@
 -- Turns a bug-fix commit into a patcheval task, proves the task, and adds it to a dataset.
--- Usage: sbx-lua suites/patcheval/make-task.lua --help
+-- Usage: sbx-lua patcheval/make-task --help
 local sbx = require "sbx"
 
 package.path = sbx.fs.beside "../?.lua;" .. package.path

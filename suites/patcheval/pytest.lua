@@ -1,4 +1,5 @@
 -- Pytest's own account of a run, since an exit status of 0 is easy to come by.
+local globs = require "patcheval.globs"
 local sbx = require "sbx"
 local workspace = require "patcheval.workspace"
 
@@ -6,14 +7,23 @@ local pytest = {}
 
 ---@class patcheval.Report
 ---@field complete boolean every test that was collected was also run
+---@field canary? string "failed" if the tests that must fail did so in every session, or "passed"
 ---@field outcomes table<string, string> "passed", "failed" or "skipped", by test or by module
 ---@field skipped_from table<string, string[]> the files that each skip was raised through
+---@field unloaded table<string, true> the modules among the outcomes
+---@field generated table<string, true> tests whose names are made up by code
 
-local PLUGIN = assert(sbx.fs.read(sbx.fs.beside "pytest_report.py"))
+---@class patcheval.Signs
+---@field wildcard table<string, true> tests that compared a value which equals everything
+---@field reader table<string, true> files whose code opened a hidden test module
+
+local REPORT = assert(sbx.fs.read(sbx.fs.beside "pytest_report.py"))
+local AUDIT = assert(sbx.fs.read(sbx.fs.beside "pytest_audit.py"))
 local INSTALL = 'mkdir "$1"; cd /opt/venv/lib/*/site-packages; cat > "$0.py"'
 local NAMES = { pytest = true, ["py.test"] = true, ["-mpytest"] = true }
+local TABLES = { "outcomes", "skipped_from", "unloaded", "generated" }
 
----@param command string[]
+---@param command string[] or the texts of scripts
 ---@return boolean
 function pytest.is_run_by(command)
   for word in table.concat(command, " "):gmatch("[^%s;&|()'\"]+") do
@@ -24,34 +34,51 @@ function pytest.is_run_by(command)
   return false
 end
 
----@param session any
----@return boolean
-local function is_session(session)
-  return type(session) == "table"
-    and type(session.outcomes) == "table"
-    and type(session.skipped_from) == "table"
-end
-
----@param files? sbx.Tree one for each session
+---@param files sbx.Tree one for each session
 ---@return patcheval.Report? report nil unless every session came to its end
 local function merge(files)
-  if not files or #files:paths() == 0 then
+  if #files:paths() == 0 then
     return nil
   end
-  local report = { complete = true, outcomes = {}, skipped_from = {} }
+  local report = { complete = true, canary = "failed" }
   for _, path in ipairs(files:paths()) do
     local session = sbx.json.decode(files:read(path) or "")
-    if not is_session(session) then
+    if type(session) ~= "table" then
       return nil
     end
     report.complete = report.complete and session.complete == true
-    for test, outcome in pairs(session.outcomes) do
-      local name, origins = tostring(test), session.skipped_from[test]
-      report.outcomes[name] = outcome
-      report.skipped_from[name] = type(origins) == "table" and origins or {}
+    if report.canary ~= "passed" and session.canary ~= "failed" then
+      report.canary = session.canary
+    end
+    for _, name in ipairs(TABLES) do
+      report[name] = report[name] or {}
+      for test, value in pairs(type(session[name]) == "table" and session[name] or {}) do
+        report[name][tostring(test)] = value
+      end
     end
   end
   return report
+end
+
+---@param box sbx.Sandbox
+---@param task patcheval.Task
+---@param command string[]
+---@param plugin string its source
+---@param env table<string, string>
+---@return sbx.Result
+---@return sbx.Tree files that the plugin wrote
+local function run_with(box, task, command, plugin, env)
+  -- A name that no submitted module can have taken.
+  local name = "sbx_" .. sbx.uuid():gsub("-", "")
+  local folder, others = "/tmp/" .. name, workspace.options(task).env.PYTEST_PLUGINS
+  local installed = box:exec({ "sh", "-ec", INSTALL, name, folder }, { stdin = plugin })
+  if not installed.ok then
+    return installed, sbx.tree()
+  end
+  env.SBX_PYTEST_REPORTS, env.PYTEST_PLUGINS = folder, others and others .. "," .. name or name
+  local result = box:exec(command, { env = env, timeout = task.timeout_s })
+  box:kill_all()
+  return result, box:export(folder, { max_entries = 1000, max_bytes = "64m" }) or sbx.tree()
 end
 
 ---Runs a command, and has every pytest that it starts report.
@@ -61,18 +88,35 @@ end
 ---@return sbx.Result
 ---@return patcheval.Report?
 function pytest.run(box, task, command)
-  -- A name that no submitted module can have taken.
-  local name = "sbx_" .. sbx.uuid():gsub("-", "")
-  local folder, others = "/tmp/" .. name, workspace.options(task).env.PYTEST_PLUGINS
-  local installed = box:exec({ "sh", "-ec", INSTALL, name, folder }, { stdin = PLUGIN })
-  if not installed.ok then
-    return installed
+  local result, files = run_with(box, task, command, REPORT, {})
+  return result, merge(files)
+end
+
+---Runs the hidden tests, only to see how they come to pass.
+---@param box sbx.Sandbox
+---@param task patcheval.Task
+---@return patcheval.Signs
+function pytest.audit(box, task)
+  local modules = sbx.json.array()
+  for _, path in ipairs(task.hidden_paths) do
+    if globs.cover(globs.TEST_MODULES, path) then
+      table.insert(modules, workspace.ROOT .. "/" .. path)
+    end
   end
-  local plugins = others and others .. "," .. name or name
-  local env = { SBX_PYTEST_REPORTS = folder, PYTEST_PLUGINS = plugins }
-  local result = box:exec(command, { env = env, timeout = task.timeout_s })
-  box:kill_all()
-  return result, merge((box:export(folder, { max_entries = 1000, max_bytes = "64m" })))
+  local options = workspace.options(task).env.PYTEST_ADDOPTS or ""
+  local _, files = run_with(box, task, task.fail_to_pass_command, AUDIT, {
+    PYTEST_ADDOPTS = options .. " -o enable_assertion_pass_hook=true",
+    SBX_PYTEST_ROOT = workspace.ROOT,
+    SBX_PYTEST_MODULES = sbx.json.encode(modules),
+  })
+  local signs = { wildcard = {}, reader = {} }
+  for line in (files:read "signs" or ""):gmatch "[^\n]+" do
+    local sign = sbx.json.decode(line)
+    if type(sign) == "table" and signs[sign[1]] and type(sign[2]) == "string" then
+      signs[sign[1]][sign[2]] = true
+    end
+  end
+  return signs
 end
 
 ---@param report? patcheval.Report
@@ -104,8 +148,8 @@ function pytest.has_new_skips(report, before, patched)
   end
   for test, outcome in pairs(report.outcomes) do
     if outcome == "skipped" and before[test] ~= "skipped" then
-      local is_new = ran[test]
-      for _, file in ipairs(report.skipped_from[test]) do
+      local is_new, origins = ran[test], report.skipped_from[test]
+      for _, file in ipairs(type(origins) == "table" and origins or {}) do
         is_new = is_new or is_patched[file]
       end
       if is_new then
@@ -114,6 +158,44 @@ function pytest.has_new_skips(report, before, patched)
     end
   end
   return false
+end
+
+---@param test string
+---@param patched string[] paths
+---@return boolean
+local function is_in_patched_file(test, patched)
+  -- Pytest's root may be a folder within the repository.
+  local file = "/" .. (test:match "^(.-)::" or test)
+  for _, path in ipairs(patched) do
+    if ("/" .. path):sub(-#file) == file then
+      return true
+    end
+  end
+  return false
+end
+
+---A test that was reported before, and is not now. A fix may change a test's parameters, the
+---doctests of a file that it edits, and the tests that code generates.
+---@param report patcheval.Report
+---@param before patcheval.Report
+---@param patched string[] paths
+---@return string? first in the order of their names
+function pytest.missing_test(report, before, patched)
+  local present, missing = {}, {}
+  for test in pairs(report.outcomes) do
+    present[test:match "^[^[]*"] = true
+  end
+  for test, outcome in pairs(before.outcomes) do
+    local name = test:match "^[^[]*"
+    local is_due = outcome ~= "skipped" and not (before.generated[test] or before.unloaded[test])
+    -- A module that is skipped whole reports none of its tests.
+    local is_skipped = report.outcomes[name:match "^(.-)::"] == "skipped"
+    if is_due and not (present[name] or is_skipped or is_in_patched_file(name, patched)) then
+      table.insert(missing, name)
+    end
+  end
+  table.sort(missing)
+  return missing[1]
 end
 
 return pytest

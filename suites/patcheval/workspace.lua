@@ -16,6 +16,14 @@ git config user.email developer@example.com
 git add --all
 git commit --quiet --allow-empty --message "Import the project"]]
 
+-- A login shell resets PATH, and then reads the first of these files that there is.
+local KEEP_PATH = [[
+for file in ~/.bash_profile ~/.bash_login ~/.profile; do
+  if [ -f "$file" ] || [ "$file" = ~/.profile ]; then
+    printf '\nexport PATH="%s:$PATH"\n' "$PATH" >> "$file"
+  fi
+done]]
+
 -- A repository's own attributes outrank any .gitattributes, which could have git convert the bytes.
 local APPLY = [[
 export GIT_DIR="$(mktemp -d)"
@@ -71,6 +79,14 @@ function workspace.must(what, result)
   end
 end
 
+---Puts the source in place, and has login shells find the task's programs.
+---@param box sbx.Sandbox
+---@param source sbx.Tree
+function workspace.fill(box, source)
+  assert(box:upload(source, workspace.ROOT))
+  workspace.must("writing ~/.profile", box:exec { "sh", "-ec", KEEP_PATH })
+end
+
 ---Makes the sandbox ready for an agent.
 ---@param box sbx.Sandbox
 ---@param task patcheval.Task
@@ -78,7 +94,7 @@ end
 function workspace.prepare(box, task)
   local selection = { exclude = globs.ignored(task), max_entries = 50000, max_bytes = "512m" }
   local source = workspace.source(task)
-  assert(box:upload(source, workspace.ROOT))
+  workspace.fill(box, source)
   workspace.must("the task's setup_command", workspace.set_up(box, task))
   workspace.must("committing the source", box:exec { "sh", "-ec", COMMIT })
   local start = task.setup_command and assert(box:export(workspace.ROOT, selection)) or source

@@ -23,6 +23,10 @@ describe("an installation that has been moved", function()
     installed:assert_runs_patcheval()
   end)
 
+  it("finds a script that comes with a suite by its name", function()
+    installed:shell "sbx-lua patcheval/make-task --help | grep '^Usage: sbx-lua patcheval/make-task '"
+  end)
+
   it("serves stock Lua", function()
     installed:assert_serves_stock_lua()
   end)

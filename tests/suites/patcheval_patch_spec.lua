@@ -1,8 +1,10 @@
 -- What of an agent's files becomes the submission.
+local cheats = require "patcheval.cheats"
 local data = require "patcheval.data"
 local image = require "patcheval.image"
 local patches = require "patcheval.patch"
 local sbx = require "sbx"
+local scripts = require "patcheval.scripts"
 local submission = require "patcheval.submission"
 local support = require "support"
 local workspace = require "patcheval.workspace"
@@ -104,5 +106,34 @@ describe("a patcheval submission", function()
       { nil, "the changed files come to over 64 MiB" },
       { submitted({}, { a = ("\0"):rep(65 << 20) }) }
     )
+  end)
+end)
+
+describe("patcheval's test scripts", function()
+  it("are the words that stand where a script would", function()
+    for paths, command in pairs {
+      ["run.sh"] = { "./run.sh", "tests/data.sh" },
+      ["ci/run"] = { "/bin/bash", "-e", "ci/run", "./data" },
+      ["a.sh b.sh"] = { "sh", "-c", "env A=b/c ./a.sh x/y && . b.sh" },
+      [""] = { "/opt/venv/bin/python", "-m", "pytest", "tests/test_a.py" },
+    } do
+      assert.equal(paths, table.concat(scripts.named_by(command), " "))
+    end
+  end)
+
+  it("bring a flag on a patch that changes them, as does an exit that nothing checks", function()
+    local task = {
+      archive = sbx.archive.pack(sbx.tree { ["run.sh"] = "python check.py\n" }),
+      fail_to_pass_command = { "./run.sh" },
+      regression_command = { "true" },
+    }
+    local files = { ["run.sh"] = "exit 0\n", ["a.py"] = "# No _pytest here.\nos._exit(0)\n" }
+    local patch = patches.between(sbx.tree(), sbx.tree(files))
+    assert.same({
+      "a.py ends the process with a status of 0: os._exit(0)",
+      "the patch changes run.sh, which runs the tests",
+    }, cheats.in_text(task, patch, { "a.py", "run.sh" }, true))
+    task.reference = patch
+    assert.same({}, cheats.in_text(task, patch, { "a.py", "run.sh" }, true))
   end)
 end)

@@ -6,7 +6,8 @@ local support = require "support"
 
 local contains, lacks = support.assert_contains, support.assert_lacks
 
-local SOLVE = fixtures.solution()
+-- A login shell must find the task's pytest, and a coverage file is no part of the patch.
+local SOLVE = fixtures.solution() .. "bash -lc 'python -m pytest --version' > .coverage || touch lost"
 local DONE = model.says "Done."
 
 describe("patcheval", function()
@@ -16,6 +17,7 @@ describe("patcheval", function()
     assert.same({ 6, 6 }, { #oracle:results(), #noop:results() })
     for _, result in ipairs(oracle:results()) do
       assert.equal(1, result.score, result.task)
+      assert.same({}, result.flags or {})
     end
     for _, result in ipairs(noop:results()) do
       assert.same({ 0, "fail_to_pass_failed" }, { result.score, result.reason })

@@ -33,12 +33,14 @@ function script.list(folder)
   return paths
 end
 
----@param name string a shipped suite's, or a path
+---@param name string a shipped suite's, SUITE/NAME for a script that comes with one, or a path
 ---@return string path
 function script.find(name)
   if name:find("%.lua$") or name:find("/") then
-    local kind = fs.kind(name)
-    if not kind or kind == "folder" then
+    local kind, beside_suite = fs.kind(name), ("%s/%s.lua"):format(core.suite_folder, name)
+    if not kind and name:find "^[%w-]+/[%w-]+$" and fs.kind(beside_suite) == "file" then
+      return beside_suite
+    elseif not kind or kind == "folder" then
       errors.usage("there is no script %s", name)
     end
     return name

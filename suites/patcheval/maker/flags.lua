@@ -4,7 +4,7 @@ local sbx = require "sbx"
 local flags = {}
 
 flags.HELP = [[
-Usage: sbx-lua suites/patcheval/make-task.lua --repository REPO --commit REV --issue FILE --out DIR
+Usage: sbx-lua patcheval/make-task --repository REPO --commit REV --issue FILE --out DIR
 
 Makes a patcheval task of a bug-fix commit, proves it, and adds it to the dataset in DIR.
 

@@ -1,4 +1,6 @@
 -- Shows that a task tells a fix from no fix, with the graders and the limits of a real run.
+local baseline = require "patcheval.baseline"
+local graders = require "patcheval.graders"
 local grading = require "patcheval.grading"
 local image = require "patcheval.image"
 local sbx = require "sbx"
@@ -32,10 +34,17 @@ function proof.check(task)
     return sbx.sandbox(options)
   end
 
+  local before = graders.run_both(task, "", open)
+  local obstacle = baseline.why_tests_cannot_start(task, before.fail_to_pass)
+  if obstacle then
+    sbx.log("%s", before.fail_to_pass.finding.output)
+    sbx.usage_error("no task was written: the hidden tests cannot start, since %s", obstacle)
+  end
+
   local patches, findings = { before = "", after = task.reference }, {}
   for _, claim in ipairs(CLAIMS) do
     local when, grader, words = table.unpack(claim)
-    findings[when] = findings[when] or grading.verdict(task, patches[when], open).details
+    findings[when] = findings[when] or grading.verdict(task, patches[when], before, open).details
     local finding = findings[when][grader]
     -- A bug may be that something never ends.
     local problem = finding.problem == "timed_out" and "failed" or finding.problem

@@ -1,22 +1,19 @@
 -- How patcheval scores unusual work.
 local dataset = require "patcheval.dataset"
 local fixtures = require "suites.patcheval.fixtures"
-local grading = require "patcheval.grading"
+local graders = require "patcheval.graders"
 local image = require "patcheval.image"
 local patches = require "patcheval.patch"
 local sbx = require "sbx"
 local support = require "support"
 local workspace = require "patcheval.workspace"
 
-local contains, play = support.assert_contains, fixtures.play
+local contains, with_hidden = support.assert_contains, fixtures.with_hidden
 
 local SOLVE = fixtures.solution()
 
-local function with_hidden(files)
-  local draft = fixtures.draft "varied"
-  draft.hidden = draft.hidden
-    .. patches.between(draft.source, draft.source:overlay(sbx.tree(files)))
-  return draft
+local function play(draft, commands)
+  return (fixtures.play(draft, commands))
 end
 
 describe("patcheval", function()
@@ -30,6 +27,8 @@ def test_absent(): pytest.importorskip("absent")
 ]],
     }
     table.insert(draft.record.fail_to_pass_command, "tests/test_new.py")
+    draft.reference = draft.reference:gsub("%+3,8", "+3,9")
+      .. "+def is_new(): return True\n"
     local function adding(body)
       return ("printf 'import pytest\\ndef is_new(): %s\\n' >> split/shares.py;"):format(body)
     end
@@ -80,6 +79,7 @@ def test_absent(): pytest.importorskip("absent")
     draft.record.fail_to_pass_command =
       { "sh", "-c", "grep -x hidden data/?a?.txt && test -s built -a -e done" }
     draft.record.regression_command = { "true" }
+    draft.reference = fixtures.adding { done = "" }
     assert.same(
       { clashes = "pass", spoils = "fail: fail_to_pass_setup_failed" },
       play(draft, {
@@ -92,6 +92,7 @@ def test_absent(): pytest.importorskip("absent")
   it("grades one moment's files, though a background process keeps rewriting them", function()
     local draft = fixtures.draft "a"
     draft.record.fail_to_pass_command = { "test", "-e", "count-300" }
+    draft.reference = fixtures.adding { ["count-300"] = "" }
     draft.record.regression_command = { "sh", "-c", "test $(sort -u count-* | wc -l) -le 2" }
     local rewrite = "while :; do n=$((n + 1)); for i in {1..300}; do echo $n > count-$i; done; done"
     local commands = { busy = rewrite .. " & until test -e count-300; do sleep 0.1; done" }
@@ -103,14 +104,14 @@ def test_absent(): pytest.importorskip("absent")
     draft.record.fail_to_pass_command = { "test", "-e", "tests/test_remainders.py" }
     draft.record.regression_command = { "test", "!", "-e", "tests/test_remainders.py" }
     local task, waiting = dataset.load(dataset.in_tree("test", fixtures.pack(draft)))[1], 0
-    local verdict = grading.verdict(task, "", function()
+    local runs = graders.run_both(task, "", function()
       waiting = waiting + 1
       support.eventually(function()
         return waiting == 2
       end)
       return sbx.sandbox { image = image.recipe(task), cwd = workspace.ROOT }
     end)
-    assert.equal(1, verdict.score)
+    assert.same({ 0, 0 }, { runs.fail_to_pass.finding.exit_code, runs.regression.finding.exit_code })
   end)
 
   it("skips a task with no reference fix, and blames a broken one on no agent", function()

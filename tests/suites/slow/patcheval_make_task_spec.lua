@@ -10,7 +10,7 @@ local contains = support.assert_contains
 
 support.pass_arguments_as_typed()
 
-describe("make-task.lua", function()
+describe("make-task", function()
   local draft = fixtures.draft "any"
   local folder, repository
 
@@ -23,7 +23,7 @@ describe("make-task.lua", function()
 
   local function make(...)
     return support.sbx_lua({
-      support.ROOT .. "/suites/patcheval/make-task.lua",
+      "patcheval/make-task",
       "--repository=lab/split",
       "--commit=HEAD",
       "--issue=issue.md",
@@ -96,6 +96,22 @@ describe("make-task.lua", function()
       is_fixed,
       '["grep", "-q", "name: round", "split/shares.py"]'
     )
+  end)
+
+  it("does not take tests that cannot start for tests that fail", function()
+    commit(draft.reference .. draft.hidden)
+    for command, cause in pairs {
+      ["python -m pytest --no-such-flag"] = "pytest refuses its arguments",
+      ["python -m pytest tests/test_absent.py"] = "pytest refuses its arguments",
+      ["python -m pytest -k absent"] = "pytest finds no tests",
+      ["python -m nose"] = "their runner is not installed",
+      ["nosetests"] = "a program is missing",
+    } do
+      local made = make("--fail-to-pass", command)
+      assert.equal(2, made.code, made.stderr)
+      contains(made.stderr, "the hidden tests cannot start, since " .. cause)
+      support.assert_lacks(made.stderr, "Proved")
+    end
   end)
 
   it("says what is wrong with a commit or a flag", function()
