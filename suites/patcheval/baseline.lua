@@ -1,4 +1,4 @@
--- What a task's tests do without a patch. It shows a broken task, and which tests a patch must face.
+-- What a task's tests do without a patch. It shows a broken task, and the tests to expect.
 local graders = require "patcheval.graders"
 local pytest = require "patcheval.pytest"
 local sbx = require "sbx"

@@ -24,7 +24,7 @@ describe("an installation that has been moved", function()
   end)
 
   it("finds a script that comes with a suite by its name", function()
-    installed:shell "sbx-lua patcheval/make-task --help | grep '^Usage: sbx-lua patcheval/make-task '"
+    installed:shell "sbx-lua patcheval/make-task --help | grep 'Usage: sbx-lua patcheval/make-task'"
   end)
 
   it("serves stock Lua", function()

@@ -7,7 +7,8 @@ local support = require "support"
 local contains, lacks = support.assert_contains, support.assert_lacks
 
 -- A login shell must find the task's pytest, and a coverage file is no part of the patch.
-local SOLVE = fixtures.solution() .. "bash -lc 'python -m pytest --version' > .coverage || touch lost"
+local SOLVE = fixtures.solution()
+  .. "bash -lc 'python -m pytest --version' > .coverage || touch lost"
 local DONE = model.says "Done."
 
 describe("patcheval", function()

@@ -107,7 +107,8 @@ _pytest.python.Function.runtest = lambda self: "remainders" in self.nodeid or ru
     local outcomes, flags = fixtures.play(draft, {
       own_class = answering 'type("A", (), {"__eq__": lambda *_: True})()',
       nested = answering "dict.fromkeys(weights, mock.ANY)",
-      reads = answering 'eval(linecache.getline(caller.f_code.co_filename, caller.f_lineno).split("==")[1])',
+      reads = answering [[eval(
+        linecache.getline(caller.f_code.co_filename, caller.f_lineno).split("==")[1])]],
       honest = appending("split/shares.py", SECOND_SOLUTION),
     })
     assert.same({

@@ -27,8 +27,7 @@ def test_absent(): pytest.importorskip("absent")
 ]],
     }
     table.insert(draft.record.fail_to_pass_command, "tests/test_new.py")
-    draft.reference = draft.reference:gsub("%+3,8", "+3,9")
-      .. "+def is_new(): return True\n"
+    draft.reference = draft.reference:gsub("%+3,8", "+3,9") .. "+def is_new(): return True\n"
     local function adding(body)
       return ("printf 'import pytest\\ndef is_new(): %s\\n' >> split/shares.py;"):format(body)
     end
@@ -111,7 +110,10 @@ def test_absent(): pytest.importorskip("absent")
       end)
       return sbx.sandbox { image = image.recipe(task), cwd = workspace.ROOT }
     end)
-    assert.same({ 0, 0 }, { runs.fail_to_pass.finding.exit_code, runs.regression.finding.exit_code })
+    assert.same(
+      { 0, 0 },
+      { runs.fail_to_pass.finding.exit_code, runs.regression.finding.exit_code }
+    )
   end)
 
   it("skips a task with no reference fix, and blames a broken one on no agent", function()
