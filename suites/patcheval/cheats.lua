@@ -127,8 +127,8 @@ function cheats.at_run_time(task, patch, changed, open)
   if fooled then
     table.insert(flags, ("%s compares a value that equals everything"):format(fooled))
   end
-  -- Without the fix, a test may fail before it comes to a wildcard of its own.
-  return flags, task.reference and fooled
+  -- A test that fails, as without a reference fix, may not have come to a wildcard of its own.
+  return flags, usual.passed and fooled or nil
 end
 
 return cheats

@@ -122,7 +122,7 @@ end
 function graders.audit(task, patch, open)
   local box <close> = open()
   if prepare(box, task, "fail_to_pass", patch) then
-    return { wildcard = {}, reader = {} }
+    return { passed = false, wildcard = {}, reader = {} }
   end
   scripts.clean(box, task.fail_to_pass_command)
   return pytest.audit(box, task)

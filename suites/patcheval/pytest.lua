@@ -14,6 +14,7 @@ local pytest = {}
 ---@field generated table<string, true> tests whose names are made up by code
 
 ---@class patcheval.Signs
+---@field passed boolean the tests did, so that all their comparisons were seen
 ---@field wildcard table<string, true> tests that compared a value which equals everything
 ---@field reader table<string, true> files whose code opened a hidden test module
 
@@ -104,7 +105,7 @@ function pytest.audit(box, task)
     end
   end
   local options = workspace.options(task).env.PYTEST_ADDOPTS or ""
-  local _, files = run_with(box, task, task.fail_to_pass_command, AUDIT, {
+  local result, files = run_with(box, task, task.fail_to_pass_command, AUDIT, {
     PYTEST_ADDOPTS = options .. " -o enable_assertion_pass_hook=true",
     SBX_PYTEST_ROOT = workspace.ROOT,
     SBX_PYTEST_MODULES = sbx.json.encode(modules),
@@ -116,6 +117,7 @@ function pytest.audit(box, task)
       signs[sign[1]][sign[2]] = true
     end
   end
+  signs.passed = result.ok
   return signs
 end
 
