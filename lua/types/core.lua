@@ -14,7 +14,7 @@
 ---@field attentive_now fun(): number less the time in which the host was too busy for events
 ---@field condition fun(): sbx.core.Condition
 ---@field measure_json fun(text: string): integer, integer
----@field parse_json fun(text: string, null: table, array: table, on_large?: function): any, integer?
+---@field parse_json fun(text: string, null: table, array: table, large?: function): any, integer?
 ---@field find_json_number fun(text: string, from: integer): integer?
 ---@field parse_toml fun(text: string, array: table, depth: integer): table?, string?, integer?
 ---@field yaml_events fun(text: string): sbx.core.YamlEvents
