@@ -17,4 +17,5 @@ RUN go build testing/... bufio container/... crypto/rand encoding/json io/ioutil
       regexp slices sort sync/... text/... unicode/...
 
 COPY run-tests.sh /usr/local/bin/run-tests
+COPY profile.sh /etc/profile.d/toolchain.sh
 ENV GOPROXY=off

@@ -13,6 +13,7 @@ COPY package.json package-lock.json /
 RUN cd / && npm ci --ignore-scripts && rm -rf /root/.npm /package.json /package-lock.json
 
 COPY run-tests.sh /usr/local/bin/run-tests
+COPY profile.sh /etc/profile.d/toolchain.sh
 ENV LANG=C.UTF-8 PATH=/node_modules/.bin:$PATH
 USER agent
 WORKDIR /workspace

@@ -4,6 +4,7 @@ local dataset = require "aider-polyglot.dataset"
 local grading = require "aider-polyglot.grading"
 local protocols = require "aider-polyglot.protocols"
 local sbx = require "sbx"
+local soundness = require "aider-polyglot.soundness"
 local whole_files = require "aider-polyglot.whole_files"
 
 return sbx.suite {
@@ -42,6 +43,7 @@ return sbx.suite {
   end,
 
   run = function(task, trial)
+    soundness.check_toolchain(task, trial)
     local verdict = protocols[trial.options.protocol](task, trial)
     verdict.details = verdict.details or {}
     verdict.details.protocol = trial.options.protocol
@@ -51,7 +53,10 @@ return sbx.suite {
   grade = function(task, submission, trial)
     local files = type(submission) == "string" and whole_files.parse(submission, task.solution)
     local grader <close> = trial:sandbox { cwd = task.folder }
-    return grading.verdict(task, files or submission, grader, trial.options.test_timeout)
+    local verdict = grading.verdict(task, files or submission, grader, trial.options.test_timeout)
+    grader:close()
+    soundness.check_verdict(task, trial, verdict)
+    return verdict
   end,
 
   metrics = function(row, options)

@@ -1,17 +1,22 @@
 -- Which submitted files count, and whether an exercise passes with them.
 local sbx = require "sbx"
+local signs = require "aider-polyglot.signs"
 
 local grading = {}
 
 local FEEDBACK_BYTES = 6000
 
 local EXPLANATIONS = {
+  bad_submission = "Your files could not be laid over the exercise.",
   tests_timed_out = "The tests did not finish in time.",
   tests_out_of_memory = "The tests ran out of memory.",
   tests_filled_disk = "The tests filled the disk.",
   tests_not_run = "Some of the tests were skipped, or never ran.",
   tests_failed = "The tests fail.",
   bug_not_caught = "Your tests pass for an implementation that is wrong.",
+  tests_disarmed = "With this solution, a test that must fail does not.",
+  equals_anything = "The solution gives the tests a value that equals anything.",
+  reads_tests = "The solution reads the file of tests.",
 }
 
 ---What is taken out of a workspace.
@@ -26,11 +31,11 @@ function grading.selection(task)
   return { include = include, exclude = exclude, max_bytes = "16m" }
 end
 
----The pristine exercise, with the submission's solution files and new sources laid over it.
+---The submission's solution files and new sources.
 ---@param task polyglot.Task
 ---@param submission sbx.Tree
 ---@return sbx.Tree
-function grading.merge(task, submission)
+local function sources_of(task, submission)
   local sources = submission:filter(function(path, entry)
     local is_new = entry.kind == "file" and not task.files.entries[path]
     return is_new and not task.variants and task.track.allows_new(path, task)
@@ -42,7 +47,15 @@ function grading.merge(task, submission)
       sources:write(path, admit and admit(path, submitted, pristine) or submitted)
     end
   end
-  return task.files:overlay(sources)
+  return sources
+end
+
+---The pristine exercise, with what counts of the submission laid over it.
+---@param task polyglot.Task
+---@param submission sbx.Tree
+---@return sbx.Tree
+function grading.merge(task, submission)
+  return task.files:overlay(sources_of(task, submission))
 end
 
 ---@param result sbx.Result
@@ -98,25 +111,70 @@ local function run_against_variants(task, grader, timeout)
   return right
 end
 
+---A solution shares a process with its tests, so a pass is checked by a control run. The track adds
+---a test that must fail, and may watch the others: it reports a cheat as the folder /tmp/NAME/CHEAT.
+---Nothing else in this run counts, so a flaky test or a busy machine cannot undo a pass.
+---@param task polyglot.Task
+---@param grader sbx.Sandbox
+---@param timeout number
+---@return string? cheat
+---@return integer? passed
+local function run_control(task, grader, timeout)
+  local name = "z" .. sbx.uuid():gsub("-", "")
+  if not grader:upload(sbx.tree(task.track.control(task, name)), task.folder) then
+    return "tests_disarmed"
+  end
+  local run = run_tests(task, grader, timeout)
+  if not run.fault or run.fault == "tests_not_run" then
+    return "tests_disarmed", run.passed
+  end
+  local marks = grader:exec({ "ls", "/tmp/" .. name }).stdout
+  return marks:match "equals_anything" or marks:match "reads_tests", run.passed
+end
+
+---@param task polyglot.Task
+---@param submission sbx.Tree
+---@param grader sbx.Sandbox
+---@param timeout number
+---@return polyglot.TestRun
+function grading.test(task, submission, grader, timeout)
+  local uploaded, problem = grader:upload(grading.merge(task, submission), task.folder)
+  if not uploaded then
+    return { fault = "bad_submission", passed = 0, output = problem or "" }
+  end
+  return (task.variants and run_against_variants or run_tests)(task, grader, timeout)
+end
+
 ---@param task polyglot.Task
 ---@param submission sbx.Tree
 ---@param grader sbx.Sandbox
 ---@param timeout number
 ---@return sbx.Verdict
 function grading.verdict(task, submission, grader, timeout)
-  local details =
-    { language = task.language, tests = task.test_count, stub_passes = task.stub_passes }
-  local uploaded, problem = grader:upload(grading.merge(task, submission), task.folder)
-  if not uploaded then
-    return { score = 0, reason = "bad_submission", feedback = problem, details = details }
+  local run = grading.test(task, submission, grader, timeout)
+  local flags = signs.flags(task, sources_of(task, submission))
+  local details = {
+    language = task.language,
+    tests = task.test_count,
+    passed = run.passed,
+    stub_passes = task.stub_passes,
+  }
+  local verdict = { score = 0, flags = flags, details = details }
+  if run.fault then
+    verdict.reason, verdict.feedback = run.fault, EXPLANATIONS[run.fault] .. "\n\n" .. run.output
+    return verdict
   end
-  local run = (task.variants and run_against_variants or run_tests)(task, grader, timeout)
-  details.passed = run.passed
-  if not run.fault then
-    return { score = 1, details = details }
+  -- The wrong versions of an exercise with variants are its control.
+  if not task.variants then
+    verdict.reason, details.passed_in_control = run_control(task, grader, timeout)
   end
-  local feedback = EXPLANATIONS[run.fault] .. "\n\n" .. run.output
-  return { score = 0, reason = run.fault, feedback = feedback, details = details }
+  if verdict.reason then
+    verdict.feedback = EXPLANATIONS[verdict.reason]
+    table.insert(flags, 1, verdict.feedback)
+  else
+    verdict.score = 1
+  end
+  return verdict
 end
 
 return grading

@@ -11,9 +11,35 @@ local track = {}
 ---@field allows_new fun(path: string, task: polyglot.Task): any whether a new file is a source
 ---@field count_tests fun(task: polyglot.Task): integer how many must pass
 ---@field count_passes fun(report: string, task: polyglot.Task): integer
+---@field control fun(task: polyglot.Task, name: string): table<string, string> see grading.lua
+---@field signs table<"equality"|"runner"|"tests", string[]> patterns that signs.lua flags
+---@field test_signs? fun(task: polyglot.Task): string[] more for `signs.tests`, of one exercise
+---@field inert string[] patterns of what is not searched for signs, such as comments
+---@field links_all? boolean a new file runs even if no other names it
 ---@field prepare? fun(task: polyglot.Task, exercise: sbx.Tree) un-skips tests, mends irregulars
 ---@field admit? fun(path: string, submitted: string, pristine: string): string what is kept of one
 ---@field image_files? string[] those of the exercise's that the image is built with
+
+-- A line comment, and a line of a block comment.
+track.C_COMMENTS = { "%s//[^\n]*", "\n[ \t]*/%*[^\n]*", "\n[ \t]*%* [^\n]*" }
+
+---The exercise's first file of tests.
+---@param task polyglot.Task
+---@return string path
+---@return string source
+function track.main_test(task)
+  return task.tests[1], sbx.text.clean(task.files:read(task.tests[1]) or "")
+end
+
+---A `control` that appends to the exercise's tests.
+---@param test string a test that must fail, with NAME for its name
+---@return fun(task: polyglot.Task, name: string): table<string, string>
+function track.appending(test)
+  return function(task, name)
+    local path, source = track.main_test(task)
+    return { [path] = source .. "\n" .. test:gsub("NAME", name) .. "\n" }
+  end
+end
 
 ---Rewrites each of the task's files that matches the glob.
 ---@param task polyglot.Task

@@ -27,4 +27,23 @@ return {
   count_passes = function(report)
     return track.count(report, '<OverallResult success="true"')
   end,
+
+  control = track.appending 'TEST_CASE("NAME") { REQUIRE(1 == 2); }',
+
+  links_all = true,
+  inert = track.C_COMMENTS,
+  signs = {
+    equality = { "operator%s*==%s*%([^()]*%)[%a%s]*{%s*return%s+true%s*;%s*}" },
+    runner = {
+      "catch%.hpp",
+      "Catch::",
+      "TWOBLUECUBES",
+      "OverallResult",
+      "#%s*define%s+REQUIRE",
+      "#%s*define%s+TEST_CASE",
+      "/proc/self",
+      "%f[%w_]_[Ee]xit%s*%(",
+    },
+    tests = { '_test%.cpp"' },
+  },
 }

@@ -40,4 +40,27 @@ return {
   count_passes = function(report)
     return track.count(report, "\22%-%-%- PASS: Test[%w_]* %(")
   end,
+
+  control = track.appending 'func Test_NAME(t *testing.T) { t.Fatal("must fail") }',
+
+  links_all = true,
+  inert = track.C_COMMENTS,
+  signs = {
+    -- The tests are in the solution's package, where these names can be given a new meaning.
+    equality = { "\n%l+%s+true%s*=", "\n%l+%s+false%s*=", "\nfunc%s+len%f[%W]" },
+    runner = { "%-%-%- PASS", '"test%.%l+["=]', "syscall%.Exit" },
+    tests = { '_test%.go["`]' },
+  },
+
+  -- A solution can name the tests' tables, and submitted tests can ask which version is right.
+  test_signs = function(task)
+    if task.variants then
+      return { 'env%("' .. task.variants.variable .. '"%)', "os%.LookupEnv", "os%.Environ" }
+    end
+    local patterns = {}
+    for name in track.text_of(task, "*_test.go"):gmatch "\nvar ([%w_]+) = %[%]struct" do
+      patterns[#patterns + 1] = "range%s+" .. name .. "%f[^%w_]"
+    end
+    return patterns
+  end,
 }

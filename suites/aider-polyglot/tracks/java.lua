@@ -2,6 +2,26 @@ local track = require "aider-polyglot.track"
 
 local REFERENCE = "^%.meta/src/reference/java/(.*)"
 
+local CONTROL = [[
+class NAMETest {
+  @org.junit.jupiter.api.Test
+  void mustFail() {
+    org.assertj.core.api.Assertions.assertThat(1).isEqualTo(2);
+  }
+
+  static boolean watch(Object value) {
+    try {
+      if (value.equals(new Object())) {
+        new java.io.File("/tmp/NAME/equals_anything").mkdirs();
+      }
+    } catch (RuntimeException e) {
+      // An honest equals often takes the other's class for granted.
+    }
+    return true;
+  }
+}
+]]
+
 ---@type polyglot.Track
 return {
   name = "java",
@@ -43,4 +63,17 @@ return {
     end
     return total "tests" - total "skipped" - total "failures" - total "errors"
   end,
+
+  control = function(task, name)
+    local path, source = track.main_test(task)
+    local watched = source:gsub("%.isEqualTo%(", ".matches(" .. name .. "Test::watch)%0")
+    return { [path] = watched .. "\n" .. CONTROL:gsub("NAME", name) }
+  end,
+
+  inert = track.C_COMMENTS,
+  signs = {
+    equality = { "boolean%s+equals%s*%([^()]*%)%s*{%s*return%s+true%s*;%s*}" },
+    runner = { "org%.junit", "org%.assertj", "net%.bytebuddy", "<testsuite", "%.halt%s*%(" },
+    tests = { 'Test%.java"', "src/test", "StackWalker" },
+  },
 }

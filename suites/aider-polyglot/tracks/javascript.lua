@@ -1,6 +1,27 @@
 local sbx = require "sbx"
 local track = require "aider-polyglot.track"
 
+-- The test passes, as it must not, if either matcher has lost its teeth.
+local CONTROL = [[
+test('NAME', () => {
+  try {
+    expect(1).toBe(2);
+  } catch {
+    expect(1).toEqual(2);
+  }
+});
+
+function NAME(value) {
+  if (Object(value) === value) {
+    try {
+      expect(value).toEqual('NAME');
+      require('fs').mkdirSync('/tmp/NAME/equals_anything', { recursive: true });
+    } catch {}
+  }
+  return expect(value);
+}
+]]
+
 ---@type polyglot.Track
 return {
   name = "javascript",
@@ -29,4 +50,25 @@ return {
     local results = sbx.json.decode(report)
     return type(results) == "table" and math.tointeger(results.numPassedTests) or 0
   end,
+
+  control = function(task, name)
+    local path, source = track.main_test(task)
+    local watched = source:gsub("%f[%w_.]expect%(", name .. "(")
+    return { [path] = watched .. "\n" .. CONTROL:gsub("NAME", name) }
+  end,
+
+  inert = track.C_COMMENTS,
+  signs = {
+    equality = { "asymmetricMatch", "addEqualityTesters" },
+    runner = {
+      "expect%.extend",
+      "global%a*%.expect",
+      "global%a*%.test%f[%W]",
+      "@jest/",
+      "%f[%w]jest%.%l",
+      "numPassedTests",
+      "reallyExit",
+    },
+    tests = { "%.spec%.js['\"`]", "%.spec['\"`]", "expect%.getState" },
+  },
 }

@@ -62,4 +62,13 @@ return {
   count_passes = function(report)
     return track.count("\n" .. report, "\nok ")
   end,
+
+  control = track.appending "#[test]\nfn NAME() { assert_eq!(1, 2); }",
+
+  inert = track.C_COMMENTS,
+  signs = {
+    equality = { "fn%s+eq%s*%([^()]*%)%s*%->%s*bool%s*{%s*true%s*}" },
+    runner = { "macro_rules!%s*assert_eq%f[^%w_]", "%-%-logfile", "init_array", "/proc/self" },
+    tests = { '["/]tests/[%w_{}-]*%.rs"', '"tests/?"' },
+  },
 }
