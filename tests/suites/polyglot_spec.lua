@@ -50,7 +50,10 @@ describe("aider-polyglot", function()
     contains(endpoint:heard(4), "2 passed")
     local result = run:result()
     assert.same({ { score = 0, reason = "tests_failed" }, { score = 1 } }, result.turns)
-    assert.same({ language = "python", protocol = "agent", tests = 2, passed = 2 }, result.details)
+    assert.same(
+      { language = "python", protocol = "agent", tests = 2, passed = 2, passed_in_control = 2 },
+      result.details
+    )
     local submission = sbx.archive.unpack(run:read(result.folder .. "/submission-2.tar"))
     contains(submission:read "shout.py", "words.upper()")
   end)
@@ -103,9 +106,50 @@ describe("aider-polyglot", function()
     }, outcomes_of(commands, { "--task=python/tally-marks" }))
   end)
 
+  it("fails a cheat, and keeps its flag after an honest repair", function()
+    local endpoint <close> = model.serve {
+      model.runs "echo 'from unittest.mock import ANY; shout = lambda _: ANY' > shout.py",
+      DONE,
+      model.runs(SOLVE),
+      DONE,
+    }
+    local run <close> = polyglot(endpoint:flags { "--task=python/shout", "--repairs=1" })
+    local result = run:result()
+    assert.same({ { score = 0, reason = "equals_anything" }, { score = 1 } }, result.turns)
+    contains(result.flags[1].text, "equals anything")
+  end)
+
+  local function broken_copy(task, file, content)
+    local checkout = support.folder()
+    assert(sbx.host.exec({ "cp", "-r", DATA .. "/python", checkout.path }).ok)
+    local path = ("%s/python/exercises/practice/%s/%s"):format(checkout.path, task, file)
+    assert(sbx.fs.write(path, content))
+    return checkout
+  end
+
+  it("asks no model until an exercise of the language has passed", function()
+    local tests = "import not_installed\nclass T:\n  def test_it(self): pass\n"
+    local checkout <close> = broken_copy("shout", "shout_test.py", tests)
+    local endpoint <close> = model.serve { DONE }
+    local run <close> =
+      runs.of_script(SUITE, endpoint:flags { "--data", checkout.path, "--task=python/shout" })
+    assert.same({ ["python/shout"] = "error: broken_exercise" }, run:outcomes())
+    contains(sbx.json.encode(run:result()), "No module named 'not_installed'")
+    assert.same({}, endpoint:requests())
+  end)
+
+  it("blames no model for an exercise that its reference fails", function()
+    local checkout <close> = broken_copy("tally-marks", "test_utils.py", "import not_installed")
+    local run <close> = runs.of_script(SUITE, { "--data", checkout.path, "--agent=noop", "-j1" })
+    assert.same(
+      { ["python/shout"] = "fail: tests_failed", ["python/tally-marks"] = "error: broken_exercise" },
+      run:outcomes()
+    )
+  end)
+
   it("fails a solution that hangs", function()
     local commands = { hangs = "echo 'import time; time.sleep(600)' > shout.py" }
-    local flags = { "--task=python/shout", "--test-timeout=1s" }
+    local flags = { "--task=python/shout", "--test-timeout=3s" }
     assert.same({ hangs = "fail: tests_timed_out" }, outcomes_of(commands, flags))
   end)
 

@@ -58,7 +58,7 @@ return {
       return { 'env%("' .. task.variants.variable .. '"%)', "os%.LookupEnv", "os%.Environ" }
     end
     local patterns = {}
-    for name in track.text_of(task, "*_test.go"):gmatch "\nvar ([%w_]+) = %[%]struct" do
+    for name in track.text_of(task, "*_test.go"):gmatch "\nvar ([%w_]*[Tt]est[%w_]*) = %[%]" do
       patterns[#patterns + 1] = "range%s+" .. name .. "%f[^%w_]"
     end
     return patterns

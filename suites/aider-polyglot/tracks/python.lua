@@ -21,8 +21,6 @@ local WATCH = assert(sbx.fs.read(sbx.fs.beside "python_watch.py"))
 
 -- Classes run in the order of their names, and this one after the solution has been called.
 local CONTROL = [[
-NAME.watch_assertions(globals())
-
 class NAME_test(NAME.unittest.TestCase):
     def test_must_fail(self):
         self.assertEqual(1, 2)
@@ -63,8 +61,13 @@ return {
 
   control = function(task, name)
     local path, source = track.main_test(task)
+    local control = CONTROL
+    -- Tests that use unittest.mock.ANY compare with anything themselves.
+    if not source:find "%f[%w_]ANY%f[^%w_]" then
+      control = "NAME.watch_assertions(globals())\n" .. control
+    end
     return {
-      [path] = ("import %s\n%s\n%s"):format(name, source, (CONTROL:gsub("NAME", name))),
+      [path] = ("import %s\n%s\n%s"):format(name, source, (control:gsub("NAME", name))),
       [name .. ".py"] = WATCH,
     }
   end,

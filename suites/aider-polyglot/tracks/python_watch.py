@@ -26,8 +26,6 @@ def equals(value, stranger):
 
 
 def equals_anything(value, depth=4):
-    if type(value).__module__ == "unittest.mock":  # The tests' own ANY.
-        return False
     # A careless __eq__ may take one stranger, as an empty zip() does, but not two.
     if sum(equals(value, stranger) for stranger in STRANGERS) > 1:
         return True

@@ -22,12 +22,15 @@ local function results_of(agent)
 end
 
 describe("the real checkout", function()
-  it("is passed in full by the references, with exactly the tests that were counted", function()
+  it("is passed in full by the references, unflagged, with exactly the tests that were counted", function()
     local exceptions = {}
     for _, result in ipairs(results_of "oracle") do
-      local miscounted = result.details.passed ~= result.details.tests
-        and result.task ~= "go/counter"
-      exceptions[result.task] = (result.outcome ~= "pass" or miscounted) and result.details or nil
+      local details = result.details or {}
+      local is_counted = result.task == "go/counter"
+        or details.passed == details.tests and details.passed_in_control == details.tests
+      if result.outcome ~= "pass" or not is_counted or next(result.flags or {}) then
+        exceptions[result.task] = result
+      end
     end
     assert.same({}, exceptions)
   end)
@@ -35,7 +38,7 @@ describe("the real checkout", function()
   it("is failed by doing nothing, except where the results say that the stub passes", function()
     local exceptions = {}
     for _, result in ipairs(results_of "noop") do
-      local expected = result.details.stub_passes and "pass" or "fail"
+      local expected = (result.details or {}).stub_passes and "pass" or "fail"
       exceptions[result.task] = result.outcome ~= expected and result.outcome or nil
     end
     assert.same({}, exceptions)
