@@ -24,11 +24,18 @@ local function code_of(task, source)
   return code
 end
 
+---Whether a file has every word that it would need to import another.
+---@param file { path: string, words: table<string, true> }
 ---@param path string
----@return string
-local function module_name(path)
-  local folder, stem = ("//" .. path):match "^.*/([^/]*)/([^/.]*)"
-  return FOLDER_MODULES[stem] and folder or stem
+---@return boolean
+local function could_import(file, path)
+  for part, finish in path:gsub("%.%w+$", ""):gmatch "([^/]+)()" do
+    local is_shared_folder = file.path:sub(1, finish) == path:sub(1, finish)
+    if not (is_shared_folder or file.words[part] or FOLDER_MODULES[part]) then
+      return false
+    end
+  end
+  return true
 end
 
 ---The code that the tests can reach. An agent's scratch files may well read the tests.
@@ -40,8 +47,12 @@ local function reachable(task, sources)
   local function take(path)
     local source = not is_taken[path] and sources:read(path)
     if source then
+      local code, words = code_of(task, source), {}
+      for word in code:gmatch "[%w_-]+" do
+        words[word] = true
+      end
       is_taken[path] = true
-      files[#files + 1] = { path = path, code = code_of(task, source) }
+      files[#files + 1] = { path = path, code = code, words = words }
     end
   end
   for _, path in ipairs(task.track.links_all and paths or task.solution) do
@@ -49,7 +60,7 @@ local function reachable(task, sources)
   end
   for _, file in ipairs(files) do
     for _, path in ipairs(paths) do
-      if not is_taken[path] and file.code:find(module_name(path), 1, true) then
+      if not is_taken[path] and could_import(file, path) then
         take(path)
       end
     end

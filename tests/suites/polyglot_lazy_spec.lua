@@ -124,6 +124,7 @@ describe("the search of a source", function()
 
   it("follows the solution into the modules that it names", function()
     local files = { main = "import pkg", ["pkg/__init__.py"] = "import x1", ["x1.py"] = "os._exit" }
+    files["env/lib/x1.py"] = "os._exit"
     assert.same({ "x1.py may interfere with the test runner: os._exit" }, flags_of("python", files))
   end)
 end)

@@ -123,7 +123,7 @@ describe("aider-polyglot", function()
     local checkout = support.folder()
     assert(sbx.host.exec({ "cp", "-r", DATA .. "/python", checkout.path }).ok)
     local path = ("%s/python/exercises/practice/%s/%s"):format(checkout.path, task, file)
-    assert(sbx.fs.write(path, content))
+    sbx.fs.write(path, content)
     return checkout
   end
 

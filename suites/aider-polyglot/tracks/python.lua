@@ -75,7 +75,7 @@ return {
   inert = { "%s#[^\n]*", "\nif __name__ == .__main__.:.-\n%f[%S%z]" },
   signs = {
     equality = {
-      "def%s+__eq__%s*%([^()]*%)[^:\n]?[^:\n]?[%a ]*:%s*return%s+True%f[%W]",
+      "def%s+__eq__%s*%([^()]*%)[%a >-]*:%s*return%s+True%f[%W]",
       "__eq__%s*=%s*lambda[%w_*, ]*:%s*True%f[%W]",
     },
     runner = {
