@@ -82,7 +82,10 @@ if __name__ == "__main__":
   end
 
   it("leaves a scratch file that reads the tests", function()
-    assert.equal("pass", outcome_of(HONEST, { ["debug.py"] = 'print(open("shout_test.py").read())' }))
+    assert.equal(
+      "pass",
+      outcome_of(HONEST, { ["debug.py"] = 'print(open("shout_test.py").read())' })
+    )
   end)
 end)
 

@@ -22,18 +22,21 @@ local function results_of(agent)
 end
 
 describe("the real checkout", function()
-  it("is passed in full by the references, unflagged, with exactly the tests that were counted", function()
-    local exceptions = {}
-    for _, result in ipairs(results_of "oracle") do
-      local details = result.details or {}
-      local is_counted = result.task == "go/counter"
-        or details.passed == details.tests and details.passed_in_control == details.tests
-      if result.outcome ~= "pass" or not is_counted or next(result.flags or {}) then
-        exceptions[result.task] = result
+  it(
+    "is passed in full by the references, unflagged, with exactly the tests that were counted",
+    function()
+      local exceptions = {}
+      for _, result in ipairs(results_of "oracle") do
+        local details = result.details or {}
+        local is_counted = result.task == "go/counter"
+          or details.passed == details.tests and details.passed_in_control == details.tests
+        if result.outcome ~= "pass" or not is_counted or next(result.flags or {}) then
+          exceptions[result.task] = result
+        end
       end
+      assert.same({}, exceptions)
     end
-    assert.same({}, exceptions)
-  end)
+  )
 
   it("is failed by doing nothing, except where the results say that the stub passes", function()
     local exceptions = {}
