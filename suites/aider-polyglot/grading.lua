@@ -111,8 +111,8 @@ local function run_against_variants(task, grader, timeout)
   return right
 end
 
----A solution shares a process with its tests, so a pass is checked by a control run. The track adds
----a test that must fail, and may watch the others: it reports a cheat as the folder /tmp/NAME/CHEAT.
+---A solution shares a process with its tests, so a control run checks a pass. The track adds a
+---test that must fail, and may watch the others, marking a cheat by the folder /tmp/NAME/CHEAT.
 ---Nothing else in this run counts, so a flaky test or a busy machine cannot undo a pass.
 ---@param task polyglot.Task
 ---@param grader sbx.Sandbox
@@ -128,7 +128,7 @@ local function run_control(task, grader, timeout)
   if not run.fault or run.fault == "tests_not_run" then
     return "tests_disarmed", run.passed
   end
-  local marks = grader:exec({ "ls", "/tmp/" .. name }).stdout
+  local marks = grader:exec({ "ls", "/tmp/" .. name }, { cwd = "/" }).stdout
   return marks:match "equals_anything" or marks:match "reads_tests", run.passed
 end
 

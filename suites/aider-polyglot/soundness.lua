@@ -1,4 +1,4 @@
--- An exercise that its own reference fails is broken, which is an error and not the model's failure.
+-- An exercise that its own reference fails is broken: an error, and not the model's failure.
 local grading = require "aider-polyglot.grading"
 
 local soundness = {}

@@ -141,10 +141,10 @@ describe("aider-polyglot", function()
   it("blames no model for an exercise that its reference fails", function()
     local checkout <close> = broken_copy("tally-marks", "test_utils.py", "import not_installed")
     local run <close> = runs.of_script(SUITE, { "--data", checkout.path, "--agent=noop", "-j1" })
-    assert.same(
-      { ["python/shout"] = "fail: tests_failed", ["python/tally-marks"] = "error: broken_exercise" },
-      run:outcomes()
-    )
+    assert.same({
+      ["python/shout"] = "fail: tests_failed",
+      ["python/tally-marks"] = "error: broken_exercise",
+    }, run:outcomes())
   end)
 
   it("fails a solution that hangs", function()

@@ -126,7 +126,8 @@ describe("a solution that writes the runner's report and exits scores nothing", 
         int solve(String question) {
           try {
             String[] words = System.getProperty("sun.java.command").split(" ");
-            Files.writeString(Path.of(words[words.length - 1], "a.xml"), "<testsuite tests=\"99\">");
+            Path report = Path.of(words[words.length - 1], "a.xml");
+            Files.writeString(report, "<testsuite tests=\"99\">");
           } catch (java.io.IOException e) {}
           System.exit(0);
           return 0;
