@@ -50,14 +50,13 @@ return sbx.suite {
     return verdict
   end,
 
-  grade = function(task, submission, trial)
-    local files = type(submission) == "string" and whole_files.parse(submission, task.solution)
+  grade = whole_files.reading(function(task, files, trial)
     local grader <close> = trial:sandbox { cwd = task.folder }
-    local verdict = grading.verdict(task, files or submission, grader, trial.options.test_timeout)
+    local verdict = grading.verdict(task, files, grader, trial.options.test_timeout)
     grader:close()
     soundness.check_verdict(task, trial, verdict)
     return verdict
-  end,
+  end),
 
   metrics = function(row, options)
     local rates = {}
