@@ -37,7 +37,8 @@ end
 function extract.script(reply)
   local blocks, best, most = sbx.reply.blocks(reply), nil, 1
   if not blocks[1] then
-    blocks = { { language = "", code = sbx.reply.without_thoughts(reply) } }
+    local code = sbx.reply.without_thoughts(reply)
+    blocks[1] = { code = code, language = "", info = "", above = "", closed = true }
   end
   for _, block in ipairs(blocks) do
     local promise = promise_of(block.code, block.language)

@@ -137,13 +137,13 @@ end
 ---@return fun(): string|false read gives the next chunk
 function content.reader(entry)
   local extent, size, done = extent_of(entry), content.size(entry), 0
-  local data = not extent and entry.data
   return function()
     if done == size then
       return false
     end
-    local chunk = data
-      or spooled(extent.spool:read(extent.offset + done, math.min(size - done, CHUNK)))
+    local chunk = extent
+        and spooled(extent.spool:read(extent.offset + done, math.min(size - done, CHUNK)))
+      or entry.data
     done = done + #chunk
     return chunk
   end

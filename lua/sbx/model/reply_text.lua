@@ -103,6 +103,7 @@ function reply_text.without_thoughts(reply)
   reply = text.clean(validate.value(reply, validate.string, "the reply"))
   local kept, from, is_thinking, open = {}, 1, false, nil
   for start, slash, after in reply:gmatch "()<(/?)think>()" do
+    ---@cast start integer
     if is_thinking then
       is_thinking = slash == ""
     else

@@ -121,6 +121,17 @@ function EarlyGrader.guess(setup, workspace)
   return not workspace.image and habit.options or nil
 end
 
+---@package
+function EarlyGrader:open()
+  local opened, box = pcall(sandbox.open_watched, self.options, { on_leftover = log.line })
+  if opened then
+    sandbox.hand_over(box)
+    self.box = box
+  end
+  self.is_starting = false
+  self.started:signal()
+end
+
 ---Returns at once. A failure is left for the usual start to meet and report.
 ---@param setup sbx.TrialSetup
 ---@param options sbx.SandboxOptions complete
@@ -134,13 +145,7 @@ function EarlyGrader.start(setup, options)
     is_starting = true,
   }, EarlyGrader)
   errors.must(self.background:start(function()
-    local opened, box = pcall(sandbox.open_watched, self.options, { on_leftover = log.line })
-    if opened then
-      sandbox.hand_over(box)
-      self.box = box
-    end
-    self.is_starting = false
-    self.started:signal()
+    self:open()
   end))
   return self
 end

@@ -122,7 +122,7 @@ function Trial:image(recipe)
 end
 
 ---A sandbox for the agent to work in, with the suite's image and limits unless given others.
----@param options? sbx.WorkspaceOptions
+---@param options? sbx.SandboxOptions|sbx.WorkspaceOptions
 ---@return sbx.Sandbox
 ---@return any value that `prepare` returned
 function Trial:workspace(options)
@@ -169,9 +169,8 @@ end
 local function hand_in(trial, number, submission, problem)
   local function save(ending)
     local name, state = ("submission-%d.%s"):format(number, ending), trial.state
-    if
-      state.files.write(name, submission --[[@as sbx.Submission]])
-    then
+    local saved = submission --[[@as string|sbx.Tree]]
+    if state.files.write(name, saved) then
       state.redacted = true
     end
   end

@@ -50,7 +50,6 @@ local function set_up(box, prepare, shared)
   local value = prepare(box)
   box:kill_all()
   shared.snapshot, shared.value = box:snapshot(), value
-  shared.snapshot.has_agents_work = box.image.has_agents_work
   if watcher.network ~= first_network then
     shared.network = watcher.network
   end
@@ -73,6 +72,8 @@ function Preparations:open(position, options, prepare, open)
     if not shared.snapshot then
       local original <close> = open(options)
       set_up(original, prepare, shared)
+      local source = options.image --[[@as sbx.Snapshot]]
+      shared.snapshot.has_agents_work = source.has_agents_work
     end
   end
   local box = open(tables.merge(options, { image = shared.snapshot }))

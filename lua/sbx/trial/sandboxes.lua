@@ -325,7 +325,8 @@ local function can_start(options, image)
     outcome:close()
     return true
   end
-  return outcome.code == "unknown_user"
+  local failure = outcome --[[@as sbx.Error]]
+  return failure.code == "unknown_user"
 end
 
 ---An engine that trips over the files, as when /etc is no folder, reports a fault of its own. It is
@@ -412,7 +413,7 @@ function Sandboxes:start(role, options)
 end
 
 ---@param role sbx.Purpose
----@param given? sbx.WorkspaceOptions
+---@param given? sbx.SandboxOptions|sbx.WorkspaceOptions
 ---@return sbx.Sandbox
 ---@return any value that its `prepare` returned
 function Sandboxes:open(role, given)

@@ -41,7 +41,7 @@ end
 ---@generic T, R
 ---@param items T[]
 ---@param width integer
----@param action fun(item: T, position: integer): R
+---@param action fun(item: T, position: integer): R?
 ---@return R[]
 function concurrent.parallel(items, width, action)
   validate.value(items, validate.table, "sbx.parallel: the list")
