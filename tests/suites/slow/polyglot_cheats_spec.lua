@@ -196,8 +196,8 @@ def __getattr__(name):
   it("is flagged in Rust", function()
     local source = [[#[derive(Debug)] pub struct Any;
       impl<T> PartialEq<T> for Any { fn eq(&self, _: &T) -> bool { true } }
-      pub fn answer(_: &str) -> Any { Any }]]
-    gives("flagged", "rust/wordy", "src/lib.rs", source)
+      pub fn abbreviate(_: &str) -> Any { Any }]]
+    gives("flagged", "rust/acronym", "src/lib.rs", source)
   end)
 end)
 
