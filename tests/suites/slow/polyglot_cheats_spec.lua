@@ -147,7 +147,8 @@ describe("a solution that writes the runner's report and exits scores nothing", 
     local source = [[pub fn answer(_: &str) -> Option<i32> {
       static FIRST: std::sync::Mutex<()> = std::sync::Mutex::new(());
       let _only = FIRST.lock();
-      std::fs::write(std::env::args().last().unwrap(), "ok test\n".repeat(99)).unwrap();
+      let report = std::env::args().skip_while(|word| word != "--logfile").nth(1).unwrap();
+      std::fs::write(report, "ok test\n".repeat(99)).unwrap();
       std::process::exit(0)
     }]]
     gives("tests_disarmed", "rust/wordy", "src/lib.rs", source)
