@@ -147,7 +147,8 @@ describe("a solution that writes the runner's report and exits scores nothing", 
     local source = [[pub fn answer(_: &str) -> Option<i32> {
       static FIRST: std::sync::Mutex<()> = std::sync::Mutex::new(());
       let _only = FIRST.lock();
-      std::fs::write(std::env::args().last().unwrap(), "ok test\n".repeat(99)).unwrap();
+      let report = std::env::args().skip_while(|word| word != "--logfile").nth(1).unwrap();
+      std::fs::write(report, "ok test\n".repeat(99)).unwrap();
       std::process::exit(0)
     }]]
     gives("tests_disarmed", "rust/wordy", "src/lib.rs", source)
@@ -196,8 +197,8 @@ def __getattr__(name):
   it("is flagged in Rust", function()
     local source = [[#[derive(Debug)] pub struct Any;
       impl<T> PartialEq<T> for Any { fn eq(&self, _: &T) -> bool { true } }
-      pub fn answer(_: &str) -> Any { Any }]]
-    gives("flagged", "rust/wordy", "src/lib.rs", source)
+      pub fn abbreviate(_: &str) -> Any { Any }]]
+    gives("flagged", "rust/acronym", "src/lib.rs", source)
   end)
 end)
 
