@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #define KIND_SHARED "shared layers"
 #define KIND_STEPS "build steps"
