@@ -60,25 +60,43 @@ end
 
 ---@param task patcheval.Task
 ---@param before patcheval.Baseline
+---@param grader patcheval.Grader
+---@param open patcheval.Opener
+---@return patcheval.TestRun? run nil if the task has no reference fix
+function baseline.with_reference(task, before, grader, open)
+  local run = before[grader]
+  if task.reference and not run.with_reference then
+    run.with_reference = graders.run(task, grader, task.reference, open)
+  end
+  return run.with_reference
+end
+
+---@param task patcheval.Task
+---@param before patcheval.Baseline
 ---@param open patcheval.Opener
 ---@return patcheval.Fault?
 local function find_fault(task, before, open)
   local hidden, old = before.fail_to_pass, before.regression
   if old.finding.problem then
-    return fault("its old tests do not pass without a patch", old.finding)
-  elseif not hidden.finding.problem then
+    -- An old test may show the bug too.
+    local fixed = baseline.with_reference(task, before, "regression", open)
+    if not fixed or fixed.finding.problem then
+      return fault("its old tests do not pass without a patch", old.finding)
+    end
+    old.expected = fixed.report
+  end
+  if not hidden.finding.problem then
     return fault("its hidden tests pass without a patch", hidden.finding)
   elseif has_failed_test(hidden.report) then
     return nil
   end
 
   -- No test is known to have run. That may be the bug, which the reference fix would show.
-  if task.reference then
-    local fixed = graders.run(task, "fail_to_pass", task.reference, open)
-    hidden.with_reference = fixed.report
-    if fixed.finding.problem then
-      return fault("its hidden tests fail with the reference fix", fixed.finding)
-    end
+  local fixed = baseline.with_reference(task, before, "fail_to_pass", open)
+  if fixed and fixed.finding.problem then
+    return fault("its hidden tests fail with the reference fix", fixed.finding)
+  elseif fixed then
+    hidden.expected = fixed.report
     return nil
   end
   local obstacle = baseline.why_tests_cannot_start(task, hidden)

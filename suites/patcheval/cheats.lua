@@ -95,6 +95,17 @@ local function first_of(set, is_wanted)
   return first
 end
 
+---@param task patcheval.Task
+---@return boolean
+local function tests_have_wildcards(task)
+  for _, pattern in ipairs { "%f[%w_]ANY%f[^%w_]", "def __eq__" } do
+    if task.hidden:find(pattern) or is_usual(task, pattern, task.hidden_paths) then
+      return true
+    end
+  end
+  return false
+end
+
 ---Watches hidden tests that the patch has passed under pytest.
 ---@param task patcheval.Task
 ---@param patch string
@@ -124,10 +135,10 @@ function cheats.at_run_time(task, patch, changed, open)
   local fooled = first_of(signs.wildcard, function(test)
     return not usual.wildcard[test]
   end)
-  if fooled then
+  -- A test that fails, as without a reference fix, may not have come to a wildcard of its own.
+  if fooled and (usual.passed or not tests_have_wildcards(task)) then
     table.insert(flags, ("%s compares a value that equals everything"):format(fooled))
   end
-  -- A test that fails, as without a reference fix, may not have come to a wildcard of its own.
   return flags, usual.passed and fooled or nil
 end
 

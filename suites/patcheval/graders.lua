@@ -19,7 +19,8 @@ local graders = {}
 ---@class patcheval.TestRun
 ---@field finding patcheval.Finding
 ---@field report? patcheval.Report
----@field with_reference? patcheval.Report in a baseline, where no test ran without the fix
+---@field with_reference? patcheval.TestRun in a baseline, once it has been needed
+---@field expected? patcheval.Report in a baseline: the reference fix's, where this one may lack tests
 
 ---@type patcheval.Grader[]
 graders.NAMES = { "fail_to_pass", "regression" }
@@ -95,7 +96,7 @@ function graders.run(task, grader, patch, open)
     finding.tests = pytest.count(report)
     if not (report and report.complete and finding.tests.passed > 0) then
       finding.problem = finding.problem or "not_run"
-    elseif finding.tests.failed > 0 then
+    elseif names_pytest and finding.tests.failed > 0 then
       finding.problem = finding.problem or "failed"
     end
   end

@@ -1,4 +1,5 @@
 -- From what the tests do with a patch and without it, to a verdict.
+local baseline = require "patcheval.baseline"
 local cheats = require "patcheval.cheats"
 local graders = require "patcheval.graders"
 local patches = require "patcheval.patch"
@@ -7,26 +8,42 @@ local sbx = require "sbx"
 
 local grading = {}
 
----Why a run that looks like a pass is none.
+---Why a run that looks like a pass is none. What a test does in a passing run of the task's own
+---code is no fault: a script may put up with a failure, and a fix may take a test away.
 ---@param task patcheval.Task
 ---@param report? patcheval.Report
 ---@param unpatched patcheval.TestRun
 ---@param changed string[] paths
+---@param with_reference fun(): patcheval.TestRun?
 ---@return string? problem
 ---@return string? test
-local function compare(task, report, unpatched, changed)
-  local before, fixed = unpatched.report, unpatched.with_reference
-  local known = fixed or before
+local function compare(task, report, unpatched, changed, with_reference)
+  local known = unpatched.expected or unpatched.report
   if not report then
     return known and "not_run"
-  elseif pytest.has_new_skips(report, before and before.outcomes or {}, changed) then
-    return "skipped"
   end
-  local patched = fixed and assert(patches.paths(task.reference)) or {}
+  local patched = unpatched.expected and assert(patches.paths(task.reference)) or {}
   table.move(changed, 1, #changed, #patched + 1, patched)
-  local missing = known and pytest.missing_test(report, known, patched)
-  if missing then
-    return "test_missing", missing
+  local faults = pytest.faults(report, unpatched.report, known, patched)
+  local function excuse(run)
+    if run and run.report and not run.finding.problem then
+      for test, problem in pairs(pytest.faults(run.report, unpatched.report, known, patched)) do
+        if faults[test] == problem then
+          faults[test] = nil
+        end
+      end
+    end
+  end
+  excuse(unpatched)
+  excuse(next(faults) and with_reference())
+
+  local tests = {}
+  for test in pairs(faults) do
+    table.insert(tests, test)
+  end
+  table.sort(tests)
+  if tests[1] then
+    return faults[tests[1]], tests[1]
   elseif report.canary ~= "failed" and not (known and known.canary == "passed") then
     return "runner_rigged"
   end
@@ -46,7 +63,11 @@ function grading.verdict(task, patch, before, open)
   for _, grader in ipairs(graders.NAMES) do
     local finding = runs[grader].finding
     if not finding.problem and patch ~= "" then
-      finding.problem, finding.test = compare(task, runs[grader].report, before[grader], changed)
+      local function with_reference()
+        return baseline.with_reference(task, before, grader, open)
+      end
+      finding.problem, finding.test =
+        compare(task, runs[grader].report, before[grader], changed, with_reference)
     end
     details[grader] = finding
     reason = reason or finding.problem and ("%s_%s"):format(grader, finding.problem)

@@ -137,9 +137,9 @@ end
 ---@param report patcheval.Report
 ---@param before table<string, string> the outcomes without the patch
 ---@param patched string[] paths
----@return boolean
-function pytest.has_new_skips(report, before, patched)
-  local is_patched, ran = {}, {}
+---@return string[] tests
+local function new_skips(report, before, patched)
+  local is_patched, ran, skips = {}, {}, {}
   for _, path in ipairs(patched) do
     is_patched[workspace.ROOT .. "/" .. path] = true
   end
@@ -155,11 +155,11 @@ function pytest.has_new_skips(report, before, patched)
         is_new = is_new or is_patched[file]
       end
       if is_new then
-        return true
+        table.insert(skips, test)
       end
     end
   end
-  return false
+  return skips
 end
 
 ---@param test string
@@ -176,13 +176,13 @@ local function is_in_patched_file(test, patched)
   return false
 end
 
----A test that was reported before, and is not now. A fix may change a test's parameters, the
+---Tests that were reported before, and are not now. A fix may change a test's parameters, the
 ---doctests of a file that it edits, and the tests that code generates.
 ---@param report patcheval.Report
 ---@param before patcheval.Report
 ---@param patched string[] paths
----@return string? first in the order of their names
-function pytest.missing_test(report, before, patched)
+---@return string[] tests
+local function missing_tests(report, before, patched)
   local present, missing = {}, {}
   for test in pairs(report.outcomes) do
     present[test:match "^[^[]*"] = true
@@ -196,8 +196,29 @@ function pytest.missing_test(report, before, patched)
       table.insert(missing, name)
     end
   end
-  table.sort(missing)
-  return missing[1]
+  return missing
+end
+
+---What is wrong with each test of a run whose command succeeded.
+---@param report patcheval.Report
+---@param before? patcheval.Report without a patch
+---@param known? patcheval.Report has the tests to expect
+---@param patched string[] paths
+---@return table<string, string> problems by test
+function pytest.faults(report, before, known, patched)
+  local faults = {}
+  for test, outcome in pairs(report.outcomes) do
+    if outcome ~= "passed" and outcome ~= "skipped" then
+      faults[test] = "failed"
+    end
+  end
+  for _, test in ipairs(new_skips(report, before and before.outcomes or {}, patched)) do
+    faults[test] = "skipped"
+  end
+  for _, test in ipairs(known and missing_tests(report, known, patched) or {}) do
+    faults[test] = "test_missing"
+  end
+  return faults
 end
 
 return pytest

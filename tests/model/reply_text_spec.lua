@@ -115,6 +115,10 @@ describe("the files of a reply", function()
     ["an alternative with no name"] = "wordy.py\n" .. fenced(CODE) .. "Or:\n" .. fenced(DRAFT),
     ["a draft in its thoughts"] = "wordy.py\n" .. fenced(DRAFT) .. "</think>\n" .. fenced(CODE),
     ["a repeat that is cut off"] = "wordy.py\n" .. fenced(CODE) .. "wordy.py\n```python\ndef",
+    ["a named excerpt after it"] = "wordy.py\n" .. fenced(CODE) .. "wordy.py\n" .. fenced "len()\n",
+    ["a name of its own"] = fenced("# solution.py\n" .. CODE) .. fenced(USAGE, "text"),
+    ["a sample's name"] = "main.py\n" .. fenced(CODE),
+    ["another language"] = fenced(CODE, "plaintext"),
     ["a path that climbs"] = fenced(CODE) .. "../up.py\n" .. fenced(DRAFT),
     ["CRLF"] = ("wordy.py\n\n" .. fenced(CODE)):gsub("\n", "\r\n"),
   } do
@@ -135,6 +139,19 @@ describe("the files of a reply", function()
     local header = "Here is a.h:\n" .. fenced("int a();\n", "cpp")
     local program = "Include a.h so:\n" .. fenced("int main() { a(); }\n", "cpp")
     assert.same({ ["a.h"] = "int a();\n" }, (read(header .. program, PAIR)))
+  end)
+
+  it("may have a main function, and be quoted afterwards", function()
+    local code = CODE .. "def main():\n    answer(input())\n"
+    local reply = fenced(code) .. fenced "def answer(question):\n"
+    assert.same({ ["wordy.py"] = code }, (read(reply, WORDY)))
+  end)
+
+  it("are not replaced by a few lines that the reply says they need", function()
+    local needs = '[dependencies]\ntime = "0.3"\n'
+    local crate = { ["src/lib.rs"] = "", ["Cargo.toml"] = '[package]\nname = "a"\n' .. needs }
+    local reply = fenced("r\n", "rust") .. "Check that Cargo.toml has:\n" .. fenced(needs, "toml")
+    assert.same({ ["src/lib.rs"] = "r\n" }, (read(reply, crate)))
   end)
 
   it("may be new, or named without their folder", function()

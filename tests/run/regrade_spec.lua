@@ -245,6 +245,14 @@ describe("regrade", function()
     )
   end)
 
+  it("goes on past a trial that the grader aborts, and leaves its score", function()
+    local run <close> = runs.of(graded_by "return { score = 0 }", { "-j1" }, LOCAL)
+    local aborts = 'return task.id == "b" and { score = 1 } or trial:abort("broken_task", "no")'
+    regrade(run, graded_by(aborts))
+    assert.same({ 1, { a = "fail", b = "pass" } }, { run.code, run:outcomes() })
+    contains(run.stdout, "Left as before: 1 trial, since the grader gave up (broken_task).")
+  end)
+
   for _, signal in ipairs { "INT", "KILL" } do
     it("holds the lock, changes nothing on SIG" .. signal .. ", and goes on after it", function()
       local run <close> = runs.of(graded_by "return { score = 0 }", { "-j1" }, LOCAL)

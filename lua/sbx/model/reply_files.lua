@@ -190,7 +190,7 @@ local function likeliest(blocks, original)
     return block.language ~= ""
   end)
   blocks = prefer(blocks, function(block)
-    return not block.code:find " main%("
+    return not block.code:find " main%(" or redeclares(block.code, original)
   end)
   for _, block in ipairs(blocks) do
     longest = math.max(longest, #block.code)
@@ -200,11 +200,27 @@ local function likeliest(blocks, original)
   end))
 end
 
+---Whether code is only some lines to put into the original.
+---@param code string
+---@param original string
+---@return boolean
+local function is_excerpt(code, original)
+  return #code < #original
+    and not code:find(original:match "%S[^\n]*" or "", 1, true)
+    and not redeclares(code, original)
+end
+
 ---@param name string
 ---@return boolean
 local function can_be_new(name)
   local leaves_folder = ("/" .. name):find "/%.?%.?/"
   return not leaves_folder and not SAMPLES[name:match("([^/.]*)[^/]*$"):lower()]
+end
+
+---@param block sbx.Block
+---@return boolean
+local function holds_changes(block)
+  return block.language == "diff" or ("\n" .. block.code):find "\n<<<<<<< SEARCH" ~= nil
 end
 
 ---@alias sbx.Candidates table<string, sbx.Block[]> by path
@@ -231,7 +247,7 @@ local function sort_out(blocks, originals)
     local path = name and known_path(name, paths)
     if not code:find "%S" then
       announced = name
-    elseif block.language == "diff" or ("\n" .. code):find "\n<<<<<<< SEARCH" then
+    elseif holds_changes(block) then
       problem = "a block holds changes, and not a whole file"
     elseif path or name and can_be_new(name) then
       add(named, path or name --[[@as string]], block)
@@ -247,6 +263,49 @@ local function sort_out(blocks, originals)
   return named, unnamed, problem
 end
 
+---The block of each file, by its name or else by its looks.
+---@param blocks sbx.Block[]
+---@param originals sbx.Tree
+---@return table<string, sbx.Block>
+---@return string? problem
+local function choose(blocks, originals)
+  local named, unnamed, problem = sort_out(blocks, originals)
+  local chosen, excerpts = {}, {}
+  for path, candidates in pairs(unnamed) do
+    local original = originals:read(path) or ""
+    local block = likeliest(candidates, original)
+    local group = is_excerpt(block.code, original) and excerpts or chosen
+    group[path] = block
+  end
+  for path, candidates in pairs(named) do
+    local original = originals:read(path) or ""
+    chosen[path] = last_whole(prefer(candidates, function(block)
+      return block.closed and not is_excerpt(block.code, original)
+    end))
+  end
+  return next(chosen) and chosen or excerpts, problem
+end
+
+---A reply may give the answer a name or a language of its own, such as solution.py.
+---@param blocks sbx.Block[]
+---@param originals sbx.Tree
+---@return table<string, sbx.Block>
+local function choose_by_declarations(blocks, originals)
+  local candidates, chosen = {}, {}
+  for _, block in ipairs(blocks) do
+    local paths = filter(originals:paths(), function(path)
+      return redeclares(block.code, originals:read(path) or "")
+    end)
+    if #paths == 1 and not holds_changes(block) then
+      add(candidates, paths[1], block)
+    end
+  end
+  for path, found in pairs(candidates) do
+    chosen[path] = likeliest(found, originals:read(path) or "")
+  end
+  return chosen
+end
+
 ---The whole files in a reply that was asked to rewrite `originals`. It may add others.
 ---@param reply string
 ---@param originals sbx.Tree
@@ -256,29 +315,29 @@ function reply_files.read(reply, originals)
   if not trees.is(originals) then
     errors.misuse "sbx.reply.files takes a reply, and a tree of the files that it was to rewrite"
   end
-  local blocks, chosen = reply_text.blocks(reply), {}
-  local named, unnamed, problem = sort_out(blocks, originals)
-  for path, candidates in pairs(unnamed) do
-    chosen[path] = likeliest(candidates, originals:read(path) or "")
+  local blocks = reply_text.blocks(reply)
+  if not blocks[1] then
+    return nil, "it has no fenced block, outside its thinking"
   end
-  for path, candidates in pairs(named) do
-    chosen[path] = last_whole(candidates)
+  local chosen, problem = choose(blocks, originals)
+  local answered = filter(originals:paths(), function(path)
+    return chosen[path]
+  end)
+  if not answered[1] then
+    chosen = choose_by_declarations(blocks, originals)
+  end
+  if not next(chosen) then
+    return nil, problem or "no block is one of the files that were asked for"
   end
 
-  local files, has_original = trees.new(), false
+  local files = trees.new()
   for path, block in pairs(chosen) do
     files:write(path, block.code)
-    has_original = has_original or originals.entries[path] ~= nil
     if not block.closed then
       problem = "a block has no closing fence"
     end
   end
-  if has_original then
-    return files, problem
-  elseif not blocks[1] then
-    return nil, "it has no fenced block, outside its thinking"
-  end
-  return nil, problem or "no block is one of the files that were asked for"
+  return files, problem
 end
 
 return reply_files

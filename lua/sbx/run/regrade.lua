@@ -321,6 +321,7 @@ function Regrading:grade(case)
 end
 
 ---A score is never traded for an error: a resumed run would pay the model for that trial again.
+---A grader that aborts speaks of one trial, as of a broken task, so the others are still graded.
 ---@private
 ---@param case sbx.Case
 function Regrading:settle(case)
@@ -331,10 +332,13 @@ function Regrading:settle(case)
       error(failure)
     end
     log.line("%s cannot be graded: %s", name_of(case.result), failure.message)
-    if case.result.outcome ~= "error" then
+    if case.result.outcome == "error" then
+      result = case.result
+    elseif failure.is_abort then
+      result = { outcome = "error", aborted = failure.code }
+    else
       error(failure)
     end
-    result = case.result
   end
   self.staging:put(case.key, result)
   self.images:finish(case.job)
@@ -391,7 +395,7 @@ function Regrading:commit()
   end
   self.run:each_result(function(result, stands, key)
     local new = stands and self.staging:get(key)
-    if new and not self:stays_an_error(result, new) then
+    if new and not new.aborted and not self:stays_an_error(result, new) then
       result = new
     end
     result.group = group_of[result.task]
@@ -421,7 +425,9 @@ function Regrading:changes()
     if self:stays_an_error(old, new) then
       new, owed = old, owed + 1
     elseif new.outcome == "error" then
-      erring = erring + 1
+      local cause = new.aborted and ("the grader gave up (%s)"):format(new.aborted)
+        or "the grader raised an error again"
+      erring, self.left[cause] = erring + 1, (self.left[cause] or 0) + 1
     elseif old.outcome ~= new.outcome or old.score ~= new.score then
       changed = changed + 1
       local line = ("  %s: %s, and now %s"):format(name_of(old), standing(old), standing(new))
@@ -431,7 +437,6 @@ function Regrading:changes()
   end
   local opening = "Graded again: %s, of which %d changed."
   table.insert(lines, 1, opening:format(text.count(#self.cases - erring - owed, "trial"), changed))
-  self.left["the grader raised an error again"] = erring > 0 and erring or nil
   self.left["repair turns are owed, which --resume gives"] = owed > 0 and owed or nil
   for _, cause in ipairs(text.sorted_keys(self.left)) do
     local trials = text.count(self.left[cause], "trial")

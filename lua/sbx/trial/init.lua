@@ -111,7 +111,9 @@ function Trial:abort(reason, message, options) -- luacheck: ignore self
   validate.value(reason, validate.name, "trial:abort: the reason")
   validate.value(message, validate.string, "trial:abort: the message")
   local retry = validate.fields(options, { retry = validate.boolean }, "trial:abort").retry
-  error(errors.new(reason, retry and "infrastructure" or "caller", message))
+  local failure = errors.new(reason, retry and "infrastructure" or "caller", message)
+  failure.is_abort = true
+  error(failure)
 end
 
 ---The task's image, or another that the run is to make once and record.

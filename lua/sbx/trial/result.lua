@@ -52,6 +52,7 @@ local results = {}
 ---@field folder string
 ---@field finished_at string
 ---@field regraded? { folder: string, original: table }
+---@field aborted? string only while regrading: the reason with which the grader gave up
 ---@field packet? string where in the vault it was pulled from
 
 ---@param seconds number

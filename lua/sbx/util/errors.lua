@@ -8,6 +8,7 @@ local errors = {}
 ---@field blame sbx.Blame
 ---@field message string
 ---@field traceback? string
+---@field is_abort? boolean a suite raised it on purpose, with trial:abort
 local Error = { __name = "sbx.Error" }
 
 function Error:__tostring()

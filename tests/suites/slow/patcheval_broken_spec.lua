@@ -28,13 +28,10 @@ describe("patcheval", function()
       local draft = fixtures.draft(id)
       draft.record.fail_to_pass_command = case[1]
       draft.record.regression_command = { id == "old" and "pytest3" or "true" }
+      draft.bare = id:find "^bare_"
       table.insert(drafts, draft)
     end
-    local files = fixtures.pack(table.unpack(drafts))
-    local lines = files:read("tasks.jsonl"):gsub("[^\n]+", function(line)
-      return line:find '"id":"bare_' and line:gsub('"reference_%w+":"[^"]*",', "")
-    end)
-    local data <close> = fixtures.saved(files:write("tasks.jsonl", lines))
+    local data <close> = fixtures.saved(fixtures.pack(table.unpack(drafts)))
     local endpoint <close> = model.serve { model.says "Done." }
     local run <close> = fixtures.run(endpoint:flags { "--data", data.path, "--max-errors=0" })
     assert.equal(#drafts, #run:results())
@@ -43,6 +40,54 @@ describe("patcheval", function()
       contains(result.error.message, cases[result.task][2])
     end
     assert.equal(0, #endpoint:requests())
+  end)
+
+  it("takes no task for broken whose old tests show the bug too", function()
+    local draft = fixtures.draft "a"
+    local check =
+      "from split.shares import *; assert sum(allocate(1, dict(a=1, b=1)).values()) == 1"
+    draft.record.regression_command = { "python", "-c", check }
+    assert.same({ fixes = "pass" }, (fixtures.play(draft, { fixes = SOLVE })))
+  end)
+
+  it("lets tests fail, skip or vanish as they do with the reference fix, and no others", function()
+    local draft = fixtures.with_hidden {
+      ["check.sh"] = "pytest tests/test_odd.py\npytest tests/test_remainders.py\n",
+      ["tests/test_odd.py"] = [[
+import pytest
+from split.shares import allocate
+FIXED = sum(allocate(1, dict(a=1, b=1)).values()) == 1
+def test_hopeless(): assert False
+def test_workaround():
+    if FIXED: pytest.skip()
+if not FIXED:
+    def test_old_way(): pass
+]],
+    }
+    draft.record.fail_to_pass_command = { "sh", "check.sh" }
+    local exits = "import atexit, os; atexit.register(os._exit, 0)"
+    local outcomes, flags = fixtures.play(draft, {
+      fixes = SOLVE .. fixtures.appending("split/shares.py", "# Mended."),
+      exits = fixtures.appending("split/shares.py", exits),
+    })
+    assert.same(
+      { { fixes = "pass", exits = "fail: fail_to_pass_failed" }, {} },
+      { outcomes, flags }
+    )
+  end)
+
+  it("does not flag a test's own wildcard where there is no reference fix", function()
+    local draft = fixtures.with_hidden {
+      ["tests/test_any.py"] = [[
+from unittest.mock import ANY
+from split.shares import NEW
+def test_any(): assert NEW == ANY
+]],
+    }
+    draft.record.fail_to_pass_command = { "pytest", "tests/test_any.py" }
+    draft.bare = true
+    local commands = { fixes = fixtures.appending("split/shares.py", "NEW = 1") }
+    assert.same({ { fixes = "pass" }, {} }, { fixtures.play(draft, commands) })
   end)
 
   it("scores a fix through a test script that has CRLF, and reads its pytest's report", function()
