@@ -20,7 +20,7 @@ local graders = {}
 ---@field finding patcheval.Finding
 ---@field report? patcheval.Report
 ---@field with_reference? patcheval.TestRun in a baseline, once it has been needed
----@field expected? patcheval.Report in a baseline: the reference fix's, where this one may lack tests
+---@field expected? patcheval.Report in a baseline that may lack tests: the reference fix's
 
 ---@type patcheval.Grader[]
 graders.NAMES = { "fail_to_pass", "regression" }

@@ -249,7 +249,7 @@ describe("regrade", function()
     local run <close> = runs.of(graded_by "return { score = 0 }", { "-j1" }, LOCAL)
     local aborts = 'return task.id == "b" and { score = 1 } or trial:abort("broken_task", "no")'
     regrade(run, graded_by(aborts))
-    assert.same({ 1, { a = "fail", b = "pass" } }, { run.code, run:outcomes() })
+    assert.same({ 1, { a = "fail", b = "pass" } }, { run.code, run:outcomes() }, run.stderr)
     contains(run.stdout, "Left as before: 1 trial, since the grader gave up (broken_task).")
   end)
 

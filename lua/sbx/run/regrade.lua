@@ -335,7 +335,7 @@ function Regrading:settle(case)
     if case.result.outcome == "error" then
       result = case.result
     elseif failure.is_abort then
-      result = { outcome = "error", aborted = failure.code }
+      result = tables.merge(case.result, { outcome = "error", aborted = failure.code })
     else
       error(failure)
     end
