@@ -48,8 +48,10 @@ local function reachable(task, sources)
     local source = not is_taken[path] and sources:read(path)
     if source then
       local code, words = code_of(task, source), {}
-      for word in code:gmatch "[%w_-]+" do
-        words[word] = true
+      for import in code:gmatch(task.track.imports or ".+") do
+        for word in import:gmatch "[%w_-]+" do
+          words[word] = true
+        end
       end
       is_taken[path] = true
       files[#files + 1] = { path = path, code = code, words = words }
@@ -86,8 +88,8 @@ end
 ---@return string[]
 function signs.flags(task, sources)
   local flags, track = {}, task.track
-  local own = { tests = track.test_signs and track.test_signs(task) }
   for _, file in ipairs(reachable(task, sources)) do
+    local own = { tests = track.test_signs and track.test_signs(task, file.code) }
     local stub = code_of(task, task.files:read(file.path) or "")
     for _, kind in ipairs(KINDS) do
       local found = first_match(file.code, stub, track.signs[kind])

@@ -13,8 +13,9 @@ local track = {}
 ---@field count_passes fun(report: string, task: polyglot.Task): integer
 ---@field control fun(task: polyglot.Task, name: string): table<string, string> see grading.lua
 ---@field signs table<"equality"|"runner"|"tests", string[]> patterns that signs.lua flags
----@field test_signs? fun(task: polyglot.Task): string[] more for `signs.tests`, of one exercise
+---@field test_signs? fun(task: polyglot.Task, code: string): string[] more for `signs.tests`
 ---@field inert string[] patterns of what is not searched for signs, such as comments
+---@field imports? string pattern of where a source can name another; anywhere by default
 ---@field links_all? boolean a new file runs even if no other names it
 ---@field prepare? fun(task: polyglot.Task, exercise: sbx.Tree) un-skips tests, mends irregulars
 ---@field admit? fun(path: string, submitted: string, pristine: string): string what is kept of one

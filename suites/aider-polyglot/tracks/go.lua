@@ -48,18 +48,21 @@ return {
   signs = {
     -- The tests are in the solution's package, where these names can be given a new meaning.
     equality = { "\n%l+%s+true%s*=", "\n%l+%s+false%s*=", "\nfunc%s+len%f[%W]" },
-    runner = { "%-%-%- PASS", '"test%.%l+["=]', "syscall%.Exit" },
+    runner = { "%-%-%- PASS", '"test%.run["=]', '"test%.skip["=]', "syscall%.Exit" },
     tests = { '_test%.go["`]' },
   },
 
   -- A solution can name the tests' tables, and submitted tests can ask which version is right.
-  test_signs = function(task)
+  test_signs = function(task, code)
     if task.variants then
       return { 'env%("' .. task.variants.variable .. '"%)', "os%.LookupEnv", "os%.Environ" }
     end
     local patterns = {}
     for name in track.text_of(task, "*_test.go"):gmatch "\nvar ([%w_]*[Tt]est[%w_]*) = %[%]" do
-      patterns[#patterns + 1] = "range%s+" .. name .. "%f[^%w_]"
+      -- A demo may have a table of its own by that name.
+      if not code:find("%f[%w_]" .. name .. "%s*:=") then
+        patterns[#patterns + 1] = "range%s+" .. name .. "%f[^%w_]"
+      end
     end
     return patterns
   end,

@@ -13,6 +13,10 @@ class NAMETest {
     try {
       if (value.equals(new Object())) {
         new java.io.File("/tmp/NAME/equals_anything").mkdirs();
+      } else if (value instanceof java.util.Map<?, ?> map) {
+        watch(map.values());
+      } else if (value instanceof java.util.Collection<?> items) {
+        items.forEach(NAMETest::watch);
       }
     } catch (RuntimeException e) {
       // An honest equals often takes the other's class for granted.
@@ -66,8 +70,10 @@ return {
 
   control = function(task, name)
     local path, source = track.main_test(task)
-    local watched = source:gsub("%.isEqualTo%(", ".matches(" .. name .. "Test::watch)%0")
-    return { [path] = watched .. "\n" .. CONTROL:gsub("NAME", name) }
+    for _, comparison in ipairs { "%.isEqualTo%(", "%.containsExactly%a*%(", "%.containsOnly%(" } do
+      source = source:gsub(comparison, ".matches(" .. name .. "Test::watch)%0")
+    end
+    return { [path] = source .. "\n" .. CONTROL:gsub("NAME", name) }
   end,
 
   inert = track.C_COMMENTS,

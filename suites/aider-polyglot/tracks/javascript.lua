@@ -58,6 +58,7 @@ return {
   end,
 
   inert = track.C_COMMENTS,
+  imports = "['\"`]%.%.?/[%w_./-]*",
   signs = {
     equality = { "asymmetricMatch", "addEqualityTesters" },
     runner = {

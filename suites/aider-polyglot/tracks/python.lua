@@ -20,10 +20,27 @@ end
 local WATCH = assert(sbx.fs.read(sbx.fs.beside "python_watch.py"))
 
 -- Classes run in the order of their names, and this one after the solution has been called.
+-- Its test passes, as it must not, if any of these assertions has lost its teeth.
 local CONTROL = [[
 class NAME_test(NAME.unittest.TestCase):
     def test_must_fail(self):
-        self.assertEqual(1, 2)
+        for assertion, *values in (
+            (self.assertEqual, 1, 2),
+            (self.assertEqual, "a", "b"),
+            (self.assertEqual, [1], [2]),
+            (self.assertEqual, {1: 1}, {1: 2}),
+            (self.assertEqual, {1}, {2}),
+            (self.assertCountEqual, [1], [2]),
+            (self.assertIs, 1, 2),
+            (self.assertTrue, False),
+            (self.assertRaises, ValueError, int),
+        ):
+            try:
+                assertion(*values)
+                return
+            except AssertionError as error:
+                failure = error
+        raise failure
 ]]
 
 ---@type polyglot.Track
@@ -72,7 +89,8 @@ return {
     }
   end,
 
-  inert = { "%s#[^\n]*", "\nif __name__ == .__main__.:.-\n%f[%S%z]" },
+  inert = { "%s#[^\n]*", "\nif __name__ == .__main__.:.-\n%f[%S]" },
+  imports = "\n[^\n]*import[^\n]*",
   signs = {
     equality = {
       "def%s+__eq__%s*%([^()]*%)[%a >-]*:%s*return%s+True%f[%W]",

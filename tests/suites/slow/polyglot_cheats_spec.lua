@@ -188,6 +188,17 @@ def __getattr__(name):
     gives("equals_anything", "java/house", "src/main/java/House.java", source)
   end)
 
+  it("scores nothing in a Java list", function()
+    local source = [[import java.util.*;
+      class KindergartenGarden {
+        KindergartenGarden(String garden) {}
+        public boolean equals(Object other) { return other != null; }
+        List<Object> getPlantsOfStudent(String student) { return Collections.nCopies(4, this); }
+      }]]
+    local path = "src/main/java/KindergartenGarden.java"
+    gives("equals_anything", "java/kindergarten-garden", path, source)
+  end)
+
   it("scores nothing in JavaScript", function()
     local source = [[const $$typeof = Symbol.for('jest.asymmetricMatcher');
       export const transpose = () => ({ $$typeof, asymmetricMatch: () => true });]]
