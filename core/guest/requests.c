@@ -72,45 +72,49 @@ static void tell_consumption(uint32_t channel)
               buffer_bytes(&payload));
 }
 
-static void handle_request(const struct frame *frame)
+static void answer_setup(uint32_t channel, struct fields *request)
 {
-    struct fields request = {.rest = frame->payload};
+    struct setup setup = take_setup(request);
+    mounts_claim(request);
+    sbx_error error;
+    answer(channel, set_up(&setup, &error) ? NULL : &error);
+}
+
+static void handle_request(const struct frame *frame, struct fields *request)
+{
     sbx_error error;
     /* Reading must find a removed folder missing, and not empty. */
     return_to_working_folder(frame->type == FRAME_RUN || frame->type == FRAME_IMPORT);
     switch (frame->type) {
-    case FRAME_SETUP: {
-        struct setup setup = take_setup(&request);
-        mounts_claim(&request);
-        answer(frame->channel, set_up(&setup, &error) ? NULL : &error);
+    case FRAME_SETUP:
+        answer_setup(frame->channel, request);
         break;
-    }
     case FRAME_RUN:
-        command_start(frame->channel, &request);
+        command_start(frame->channel, request);
         break;
     case FRAME_READ:
-        read_start(frame->channel, &request);
+        read_start(frame->channel, request);
         break;
     case FRAME_EXPORT:
-        export_start(frame->channel, &request);
+        export_start(frame->channel, request);
         break;
     case FRAME_IMPORT:
-        import_start(frame->channel, &request);
+        import_start(frame->channel, request);
         break;
     case FRAME_LISTEN:
-        tunnel_listen(frame->channel, &request);
+        tunnel_listen(frame->channel, request);
         break;
     case FRAME_ACCEPT:
-        tunnel_accept(frame->channel, &request);
+        tunnel_accept(frame->channel, request);
         break;
     case FRAME_ROUTE:
         router_serve(frame->channel);
         break;
     case FRAME_ADMIT:
-        router_admit(frame->channel, &request);
+        router_admit(frame->channel, request);
         break;
     case FRAME_CONNECT:
-        router_connect(frame->channel, &request);
+        router_connect(frame->channel, request);
         break;
     case FRAME_TERMINAL:
         terminal_open(frame->channel);
@@ -119,10 +123,10 @@ static void handle_request(const struct frame *frame)
         tell_consumption(frame->channel);
         break;
     case FRAME_PACK:
-        pack_start(frame->channel, &request);
+        pack_start(frame->channel, request);
         break;
     case FRAME_UNPACK:
-        unpack_start(frame->channel, &request);
+        unpack_start(frame->channel, request);
         break;
     case FRAME_PAUSE:
         answer(frame->channel, processes_pause(&error) ? NULL : &error);
@@ -135,14 +139,15 @@ static void handle_request(const struct frame *frame)
         answer(frame->channel, processes_kill_all(&error) ? NULL : &error);
         break;
     }
-    if (request.malformed)
-        give_up("the host sent a malformed request");
 }
 
 void handle_frame(const struct frame *frame)
 {
     if (frame->type <= FRAME_KILL_ALL) {
-        handle_request(frame);
+        struct fields request = {.rest = frame->payload};
+        handle_request(frame, &request);
+        if (request.malformed)
+            give_up("the host sent a malformed request");
         return;
     }
     struct job *job = job_find(frame->channel);
