@@ -9,9 +9,9 @@ local trials = require "agents.trials"
 local RUN = [[
   image = { dockerfile = ROOT .. "/dockerfiles/git-surgery.Dockerfile" },
   run = function(task, trial)
-    local with_python = trial.state.images:get(task)
+    local with_python = trial:image()
     local agent = trial.state.setup.agent
-    local image = require("sbx.agent.install").over(agent, with_python, trial.state.images)
+    local image = require("sbx.agent.install").over(agent, with_python, trial.state.sandboxes.images)
     local box <close> = sbx.sandbox { image = image }
     box:upload(ROOT .. "/tests/support", "/tmp/endpoint")
     box:upload("script.json", "/tmp/endpoint/script.json")
