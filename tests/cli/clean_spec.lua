@@ -76,7 +76,7 @@ local function only_on_docker(site, live)
     site():write(
       "bin/docker",
       [[#!/bin/sh
-      shift 3
+      while [ "$1" != buildx ]; do shift; done; shift
       case $1 in
         create) touch "builder-$4" ;;
         build) kill -KILL $PPID ;;
@@ -94,7 +94,8 @@ local function only_on_docker(site, live)
     finally(function()
       site().env.PATH = nil
     end)
-    assert.equal(137, site():run({ "buildx.lua" }).code)
+    local killed = site():run { "buildx.lua" }
+    assert.equal(137, killed.code, killed.stderr)
     local builder = site():sh("ls"):match "builder%-(%S+)"
     local refused = site():run { "clean" }
     assert.equal(1, refused.code)
