@@ -57,7 +57,7 @@ static size_t most_lingering = MOST_LINGERING;
 void commands_init(void)
 {
     nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    /* Each holds two descriptors, and its three watches count against the same limit. */
+    /* Each holds two descriptors, so together they take half of the limit. */
     most_lingering = smaller(launch_init() / 4, MOST_LINGERING);
 }
 

@@ -186,7 +186,10 @@ static double earlier(double a, double b)
     return a < b ? a : b;
 }
 
-/* Polls the fixed watches and every job's, and hands each job its events. */
+/*
+ * Polls the fixed watches and every job's, and hands each job its events. Unused ones are left out,
+ * since ppoll refuses more watches than the process may have descriptors.
+ */
 static void wait_for_events(struct pollfd fixed[FIXED_WATCHES], double deadline)
 {
     static struct buffer all;
@@ -194,7 +197,9 @@ static void wait_for_events(struct pollfd fixed[FIXED_WATCHES], double deadline)
     buffer_clear(&all);
     buffer_append(&all, (sbx_bytes){(const char *)fixed, FIXED_WATCHES * sizeof *fixed});
     LIST_FOREACH (job, &jobs, link) {
-        buffer_append(&all, (sbx_bytes){(const char *)job->watches, sizeof job->watches});
+        for (struct pollfd *watch = job->watches; watch < job->watches + JOB_WATCHES; watch++)
+            if (watch->fd >= 0)
+                buffer_append(&all, (sbx_bytes){(const char *)watch, sizeof *watch});
         deadline = earlier(deadline, job->wake_at);
     }
     if (all.failed)
@@ -210,8 +215,8 @@ static void wait_for_events(struct pollfd fixed[FIXED_WATCHES], double deadline)
     memcpy(fixed, watches, FIXED_WATCHES * sizeof *fixed);
     watches += FIXED_WATCHES;
     LIST_FOREACH (job, &jobs, link) {
-        memcpy(job->watches, watches, sizeof job->watches);
-        watches += JOB_WATCHES;
+        for (struct pollfd *watch = job->watches; watch < job->watches + JOB_WATCHES; watch++)
+            watch->revents = (short)(watch->fd >= 0 ? (watches++)->revents : 0);
     }
 }
 
