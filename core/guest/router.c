@@ -15,7 +15,7 @@
 
 #define DEVICE "eth0"
 #define DEVICE_MTU 65520
-#define HOSTS "127.0.0.1 localhost\n::1 localhost ip6-localhost\n198.18.0.2 sandbox\n"
+#define HOSTS "127.0.0.1 localhost\n::1 localhost ip6-localhost\n" ROUTED_OWN_TEXT " sandbox\n"
 #define DNS_PORT 53
 #define LARGEST_QUESTION 1500
 

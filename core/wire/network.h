@@ -12,6 +12,7 @@
 /* In a routed sandbox. Their block is set aside for tests of networks. */
 #define ROUTED_NAME_SERVER "198.18.0.1"
 #define ROUTED_OWN_ADDRESS IPV4(198, 18, 0, 2)
+#define ROUTED_OWN_TEXT "198.18.0.2"
 #define ROUTED_NETMASK IPV4(255, 254, 0, 0)
 
 /* The peer then sees an error, and cannot take what it got for the whole. */

@@ -5,6 +5,7 @@
 #include "base/program.h"
 #include "engine/guest.h"
 #include "wire/capabilities.h"
+#include "wire/network.h"
 
 #include <inttypes.h>
 
@@ -131,9 +132,10 @@ static void add_host_config(cJSON *definition, const struct docker *docker,
     if (opens_low_ports(settings))
         cJSON_AddStringToObject(cJSON_AddObjectToObject(host, "Sysctls"),
                                 "net.ipv4.ip_unprivileged_port_start", "0");
-    /* sudo complains of a host name that does not resolve. */
-    if (settings->capabilities && !options->network)
-        json_add_list(host, "ExtraHosts", (const char *[]){"sandbox:127.0.0.1", NULL});
+    /* sudo complains of a host name that does not resolve, and a service may bind to it. */
+    const char *own_name = settings->routed ? "sandbox:" ROUTED_OWN_TEXT : "sandbox:127.0.0.1";
+    if (settings->routed || (settings->capabilities && !options->network))
+        json_add_list(host, "ExtraHosts", (const char *[]){own_name, NULL});
     if (settings->routed)
         add_tun_device(host);
     cJSON_AddBoolToObject(host, "ReadonlyRootfs", options->read_only);
