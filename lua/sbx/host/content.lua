@@ -143,7 +143,7 @@ function content.reader(entry)
     end
     local chunk = extent
         and spooled(extent.spool:read(extent.offset + done, math.min(size - done, CHUNK)))
-      or entry.data
+      or entry.data --[[@as string]]
     done = done + #chunk
     return chunk
   end

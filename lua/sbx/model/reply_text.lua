@@ -103,7 +103,6 @@ function reply_text.without_thoughts(reply)
   reply = text.clean(validate.value(reply, validate.string, "the reply"))
   local kept, from, is_thinking, open = {}, 1, false, nil
   for start, slash, after in reply:gmatch "()<(/?)think>()" do
-    ---@cast start integer
     if is_thinking then
       is_thinking = slash == ""
     else
@@ -111,7 +110,9 @@ function reply_text.without_thoughts(reply)
       open = select(2, read_fences(piece, open))
       -- The template's thought may leave a draft's fence open.
       local ends_draft = from == 1 and slash == "/" and piece:sub(-1) == "\n"
-      if open and not ends_draft or is_in_quotes(reply, start, after) then
+      if
+        open and not ends_draft or is_in_quotes(reply, start --[[@as integer]], after)
+      then
         table.insert(kept, reply:sub(from, after - 1))
       elseif slash == "" then
         table.insert(kept, piece)
