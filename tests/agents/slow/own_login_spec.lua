@@ -11,7 +11,8 @@ local RUN = [[
   run = function(task, trial)
     local with_python = trial:image()
     local agent = trial.state.setup.agent
-    local image = require("sbx.agent.install").over(agent, with_python, trial.state.sandboxes.images)
+    local images = trial.state.sandboxes.images
+    local image = require("sbx.agent.install").over(agent, with_python, images)
     local box <close> = sbx.sandbox { image = image }
     box:upload(ROOT .. "/tests/support", "/tmp/endpoint")
     box:upload("script.json", "/tmp/endpoint/script.json")
