@@ -55,7 +55,8 @@ local function has_flag(arguments, name)
   return false
 end
 
-local NOT_A_SUITE = { regrade = true, remote = true, report = true, shell = true }
+local NOT_A_SUITE =
+  { ["patcheval/make-task"] = true, regrade = true, remote = true, report = true, shell = true }
 
 -- The position of the suite, if these arguments begin a run. A plain script is given no --out.
 local function suite_position(arguments)

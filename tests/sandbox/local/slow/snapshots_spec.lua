@@ -2,6 +2,7 @@
 local sbx = require "sbx"
 local support = require "support"
 
+sbx.close() -- ordinary_user_spec runs this after other specs, in one process
 sbx.configure { engine = "local" }
 
 describe("a local snapshot", function()
