@@ -1,6 +1,6 @@
 /*
- * Evidence of an OOM kill, for an engine that reports none. Commands are killed before the guest,
- * so it dies only when files in memory leave it no room, and it can see that coming.
+ * Evidence of an OOM kill, for an engine that may report none. Commands are killed before the
+ * guest, so it dies only when files in memory leave it no room, and it can see that coming.
  */
 #pragma once
 

@@ -151,8 +151,7 @@ cJSON *container_definition(const struct docker *docker, const struct image_fact
     const struct path memory = path_of("%" PRIu64, options->limits.memory);
     const char *user = options->user ? options->user : "";
     scoped_buffer struct buffer arguments = {0};
-    if (docker->is_podman)
-        add_words(&arguments, (const char *[]){GUEST_WATCH_MEMORY, memory.text, NULL});
+    add_words(&arguments, (const char *[]){GUEST_WATCH_MEMORY, memory.text, NULL});
     if (starts_as_root(settings)) {
         user = "0:0";
         add_arguments_of_root(&arguments, image, options, settings);

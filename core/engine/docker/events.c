@@ -1,4 +1,4 @@
-/* The engine's events: the only evidence of why a container died. */
+/* The engine's events: how a container's death is heard of, and explained. */
 #include "engine/docker/container.h"
 
 #include "wire/message.h"
@@ -87,12 +87,16 @@ static bool warning_stands(const char *said)
     return strstr(said, GUEST_MEMORY_SHORT) != NULL;
 }
 
-/* Whether the SIGKILL that ended the container was the OOM killer's. Podman has no such event. */
+/*
+ * Whether the SIGKILL that ended the container was the OOM killer's. Podman has no such event,
+ * and a busy Docker loses it when the container's cgroup is removed first.
+ */
 static bool was_out_of_memory(struct container *container)
 {
-    if (container->docker->is_podman)
-        return warning_stands(buffer_text(&container->attachment.output.complaints));
-    await_news(container->docker, &container->ran_out_of_memory, SECONDS_TO_HEAR_OF_OOM);
+    if (warning_stands(buffer_text(&container->attachment.output.complaints)))
+        return true;
+    if (!container->docker->is_podman)
+        await_news(container->docker, &container->ran_out_of_memory, SECONDS_TO_HEAR_OF_OOM);
     return container->ran_out_of_memory;
 }
 
