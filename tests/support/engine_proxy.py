@@ -7,6 +7,7 @@ Usage: engine_proxy.py SETTINGS, a JSON object:
   versions  [oldest, newest] minor versions of the API to accept
   rules     [{match: a regular expression on "METHOD PATH", and status and body, or replace}]
             A body is repeated if its rule gives a number of times.
+  rewrite   [old, new], of one length, for all that the engine says
   log       a file that gets each request's method and path
 """
 
@@ -37,13 +38,15 @@ def fetch(path):
     return reply.status, reply.read().decode()
 
 
-def splice(one, other):
+def splice(client, engine):
     while True:
-        for source in select.select([one, other], [], [])[0]:
+        for source in select.select([client, engine], [], [])[0]:
             data = source.recv(1 << 20)
             if not data:
                 return
-            (other if source is one else one).sendall(data)
+            if source is engine and "rewrite" in SETTINGS:
+                data = data.replace(*map(str.encode, SETTINGS["rewrite"]))
+            (engine if source is client else client).sendall(data)
 
 
 class Handler(socketserver.BaseRequestHandler):

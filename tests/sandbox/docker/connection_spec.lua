@@ -50,6 +50,15 @@ describe("an engine", function()
     assert.equal(sbx.image(support.BASE).id .. "\nworked\n", output)
   end)
 
+  it("may lose its news of an OOM kill", function()
+    local proxy <close> = docker.proxy { rewrite = { '"oom"', '"top"' } }
+    local fill = [[
+      local box <close> =
+        sbx.sandbox { image = BASE, limits = { memory = "32m" }, tmpfs = { ["/ram"] = "256m" } }
+      print(select(2, pcall(box.write, box, "/ram/fill", ("x"):rep(64 << 20))).code)]]
+    assert.equal("out_of_memory\n", assert_works(fill, { env = proxy.env }))
+  end)
+
   it("is refused if it cannot enforce a limit", function()
     local rule = { match = "^GET /info", replace = { '"PidsLimit":true', '"PidsLimit":false' } }
     local proxy <close> = docker.proxy { rules = { rule } }
