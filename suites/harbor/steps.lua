@@ -15,7 +15,6 @@ local steps = {}
 
 local OUTPUT_LOGGED = 64000
 local SETUP_SECONDS = 3600
-local PLANTED = "The agent left files in /tests."
 
 ---@param trial sbx.Trial
 ---@param number integer
@@ -174,6 +173,22 @@ local function traces_of_tests(task, step)
   return paths
 end
 
+---Grades in a sandbox whose files the agent has had.
+---@param trial sbx.Trial
+---@param number integer
+---@param container harbor.Container
+---@return sbx.Verdict
+local function verify_shared(trial, number, container)
+  local has_planted = forgery.review_tests(container)
+  local verdict = verify(trial, number, container, function()
+    return open_solved(trial, number)
+  end)
+  if has_planted then
+    table.insert(verdict.flags, 1, "The agent left files in /tests.")
+  end
+  return verdict
+end
+
 ---Grades the agent's own sandbox, and then takes the tests out of it if the agent may come back.
 ---@param trial sbx.Trial
 ---@param number integer
@@ -185,13 +200,7 @@ local function verify_in_place(trial, number, container)
   if step.name then
     container:as_root "rm -rf /tests /logs/verifier"
   end
-  local has_planted = forgery.review_tests(container)
-  local verdict = verify(trial, number, container, function()
-    return open_solved(trial, number)
-  end)
-  if has_planted then
-    table.insert(verdict.flags, 1, PLANTED)
-  end
+  local verdict = verify_shared(trial, number, container)
   if step.name or verdict.score < 1 then
     container:as_root('rm -rf /logs/verifier/* "$@"', table.unpack(traces_of_tests(task, step)))
     forgery.review_tests(container)
@@ -216,14 +225,7 @@ local function verify_copy(trial, number, snapshot)
     forgery.review_tests(untouched)
     copy.known_tests = untouched.known_tests
   end
-  local has_planted = forgery.review_tests(copy)
-  local verdict = verify(trial, number, copy, function()
-    return open_solved(trial, number)
-  end)
-  if has_planted then
-    table.insert(verdict.flags, 1, PLANTED)
-  end
-  return verdict
+  return verify_shared(trial, number, copy)
 end
 
 ---The same, and tells `check` if the reference would have passed with its processes still running.
