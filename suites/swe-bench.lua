@@ -54,6 +54,10 @@ return sbx.suite {
     return options.predictions and "reply" or "work"
   end,
 
+  references = function(options)
+    return options.predictions and "the patches of " .. options.predictions
+  end,
+
   tasks = function(options)
     local tasks, facts = dataset.load(options.data, options.split)
     if options.predictions then

@@ -51,10 +51,8 @@ function predictions.attach(tasks, path)
   end)
   if count == 0 then
     sbx.usage_error("%s has no predictions", path)
-  end
-  sbx.log("The oracle agent submits the patches of %s, in place of the reference fixes.", path)
-  if count < #tasks then
-    sbx.log("It has predictions for %d of the %d instances. The others score 0.", count, #tasks)
+  elseif count < #tasks then
+    sbx.log("%s has predictions for %d of %d instances. The others score 0.", path, count, #tasks)
   end
 end
 

@@ -70,7 +70,7 @@ describe("harbor", function()
     local run <close> = tasks.run({ a = {} }, { "--memory=1g", "--verifier-time=1m" })
     assert.same({ "memory", "verifier_time" }, run:result().details.overridden)
     local report = support.sbx_lua { "report", run.path }
-    support.assert_contains(report.stdout, "not the tasks' own: memory")
+    support.assert_contains(report.stdout, "not the tasks' own: memory, verifier_time")
   end)
 
   it("blames a missing reward on a model, and otherwise on the task", function()

@@ -73,6 +73,11 @@ local function overriding_warning(subject)
       end
     end
   end
+  for _, slot in ipairs(subject.slots) do
+    for _, name in ipairs(json.get("table", slot.result, "details", "overridden") or {}) do
+      names[tostring(name)] = true
+    end
+  end
   return next(names)
     and "these limits were yours, not the tasks' own: "
       .. table.concat(text.sorted_keys(names), ", ")
@@ -110,7 +115,7 @@ local function warnings_of_subject(subject, row)
       table.insert(found, ("%s: %s."):format(subject.name, warning))
     end
   end
-  local scored = scoreboard.NOT_A_MODEL[subject.record.agent.name]
+  local scored = scoreboard.without_model(subject.record)
   add(scored and "this scores " .. scored)
   add(shards_warning(subject))
   for _, run in ipairs(subject.runs) do

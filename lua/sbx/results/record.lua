@@ -98,6 +98,7 @@ function record.new(setup, tasks, data, task_limits)
       name = setup.suite.name,
       path = fs.real_path(setup.script),
       options = record.without_secrets(setup.options),
+      references = setup.references,
     },
     data = record.without_secrets(data),
     tasks = ids,

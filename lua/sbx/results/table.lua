@@ -7,11 +7,15 @@ local units = require "sbx.util.units"
 
 local scoreboard = {}
 
----What these agents' scores are of.
-scoreboard.NOT_A_MODEL = {
-  oracle = "the suite's reference solutions, not a model",
-  noop = "doing nothing, not a model",
-}
+---@param run table its record
+---@return string? what its scores are of, if no model earned them in it
+function scoreboard.without_model(run)
+  if run.agent.name == "oracle" then
+    local own = json.get("string", run, "suite", "references")
+    return own and text.line(own, 200) or "the suite's reference solutions, not a model"
+  end
+  return run.agent.name == "noop" and "doing nothing, not a model" or nil
+end
 
 ---@param share any
 ---@return string
@@ -153,7 +157,7 @@ function scoreboard.print_ending(ending, program)
   local path, summary, status = ending.path, ending.summary, ending.record.status
   local lines = { "", scoreboard.render(summary) }
   local agent = ending.record.agent.name
-  local scored = scoreboard.NOT_A_MODEL[agent]
+  local scored = scoreboard.without_model(ending.record)
   lines[#lines + 1] = scored and ("This is the %s agent: it scores %s."):format(agent, scored)
   for _, remark in ipairs(REMARKS) do
     local count = summary:count(remark[1])

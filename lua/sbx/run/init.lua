@@ -39,7 +39,8 @@ local STATUS_OF_CODE = { stopped = "stopped", disk_full = "stopped", cancelled =
 local function print_opening(setup, trials, capacity, path)
   local agent, facts = setup.agent, engine.session().facts
   if agent.name == "oracle" and not setup.spec.agent then
-    log.line "No --model is given, so the oracle agent runs the suite's reference solutions."
+    local references = setup.references or "the suite's reference solutions"
+    log.line("No --model is given, so the oracle agent runs %s.", references)
   elseif
     agent.uses_model
     and not setup.models.names[1]

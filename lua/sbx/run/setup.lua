@@ -14,6 +14,7 @@ local setups = {}
 
 ---@class sbx.Setup: sbx.TrialSetup
 ---@field spec sbx.Spec
+---@field references? string what the oracle submits, if not the suite's reference solutions
 
 ---What its hash covers beside its own code: its recipe, and the files that its flags name.
 ---@param agent sbx.Agent
@@ -104,6 +105,7 @@ local function assemble(spec, suite, agent, agent_settings, called)
     options = spec.options,
     limit_origins = spec.limit_origins,
     repairs = spec.repairs,
+    references = suites.references(suite, spec.options),
     agent = agent,
     agent_settings = agent_settings,
     models = called,

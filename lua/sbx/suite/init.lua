@@ -62,6 +62,7 @@ suites.declared_by = {}
 ---@field options? table<string, sbx.Option>
 ---@field repairs? integer|fun(options: table): integer where --repairs is not given
 ---@field asks_for? sbx.Ask|fun(options: table): sbx.Ask so that an unfit agent is refused early
+---@field references? fun(options: table): string? what the oracle submits, if not the usual
 ---@field judge? boolean|string whether `grade` asks a judge model, or the default one's name
 ---@field group_by? string the field of a task that names its row in the summary
 ---@field answer_keys? string[] Lua patterns of commands that reach for the answer
@@ -89,6 +90,7 @@ suites.FIELDS = {
   options = validate.table,
   repairs = validate.any_of("a count, or a function of the options", REPAIRS, validate.callback),
   asks_for = validate.any_of("work, reply or conversation, or a function", ASK, validate.callback),
+  references = validate.callback,
   judge = validate.any_of("true, or a model's name", validate.boolean, validate.name),
   group_by = validate.name,
   answer_keys = validate.list(validate.name),
@@ -281,6 +283,14 @@ function suites.asks_for(suite, options)
     return validate.value(asked(options), ASK, "what the suite's asks_for returns")
   end
   return asked
+end
+
+---@param suite sbx.Suite
+---@param options table
+---@return string?
+function suites.references(suite, options)
+  local said = suite.references and suite.references(options)
+  return said and validate.value(said, validate.name, "what the suite's references returns")
 end
 
 ---@param given any
