@@ -36,8 +36,10 @@ keep_cluster() {
     rm -f "$home/kubeconfig" "$home/pid"
 }
 
+# A node that was killed leaves its files, but its link goes with it.
 cluster_answers() {
-    [[ -f $cluster_home/kubeconfig && $(tail -n 1 "$cluster_home/log") == "the cluster is ready" ]]
+    [[ -e /sys/class/net/sbx-cluster && -f $cluster_home/kubeconfig ]] &&
+        [[ $(tail -n 1 "$cluster_home/log") == "the cluster is ready" ]]
 }
 
 start_cluster() {
