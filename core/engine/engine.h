@@ -32,8 +32,8 @@ struct image_facts {
 
 struct build {
     const char *name;
-    sbx_bytes context;       /* a tar archive; empty for BuildKit */
-    const char *dockerfile;  /* in it; for BuildKit a path, beside the folder "context" */
+    sbx_bytes context;       /* a tar archive; empty for buildx */
+    const char *dockerfile;  /* in it; for buildx a path, beside the folder "context" */
     const char *const *args; /* "NAME=value", up to a NULL */
     bool needs_buildkit;
     bool host_network;
@@ -127,9 +127,10 @@ struct sbx_engine {
     char storage[256]; /* the folder of a daemon that is on this machine, if any */
     double cpus;       /* this and the memory are 0 where they cannot be told */
     uint64_t memory;
-    unsigned unenforced; /* of enum limit */
-    bool brings_guest;   /* so that images need no layer with it */
-    bool has_old_copies; /* among its items */
+    unsigned unenforced;       /* of enum limit */
+    bool brings_guest;         /* so that images need no layer with it */
+    bool has_containerd_store; /* where an image's id is the digest of its manifest */
+    bool has_old_copies;       /* among its items */
 };
 
 /* What an implementation starts from when it opens. */

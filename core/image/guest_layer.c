@@ -2,18 +2,20 @@
 #include "image/image.h"
 
 #include "base/digest.h"
+#include "base/path.h"
 #include "engine/guest.h"
 #include "tree/tar.h"
 #include "wire/message.h"
 
 #include <stdio.h>
 
-static bool build_layer(sbx_engine *engine, const char *name, void *base, sbx_error *error)
+static bool build_on(sbx_engine *engine, const char *name, const char *base, bool by_buildkit,
+                     sbx_error *error)
 {
     scoped_buffer struct buffer layer = {0};
     scoped_buffer struct buffer dockerfile = {0};
     scoped_buffer struct buffer context = {0};
-    buffer_printf(&dockerfile, "FROM %s\nADD layer.tar /\n", sbx_image_id(base));
+    buffer_printf(&dockerfile, "FROM %s\nADD layer.tar /\n", base);
     engine_label_image(engine, name, &dockerfile);
     if (!guest_pack_layer(&layer, error) || !buffer_check(&dockerfile, error))
         return false;
@@ -25,9 +27,32 @@ static bool build_layer(sbx_engine *engine, const char *name, void *base, sbx_er
     if (!tar_pack(members, COUNT(members), &context, error))
         return false;
     const struct build build = {
-        .name = name, .context = buffer_bytes(&context), .dockerfile = "Dockerfile", .log = -1};
-    return engine->ops->build_image(engine, &build, error) ||
-           fail_while(error, "cannot add the guest to %s", ((const sbx_image *)base)->name);
+        .name = name,
+        .context = buffer_bytes(&context),
+        .dockerfile = "Dockerfile",
+        .needs_buildkit = by_buildkit,
+        .log = -1,
+    };
+    return engine->ops->build_image(engine, &build, error);
+}
+
+/*
+ * On the containerd store, each step of the classic builder reads the whole image. BuildKit does
+ * not, but its cache outlasts the run, and it takes no image by its id alone.
+ */
+static bool suits_buildkit(const sbx_image *base)
+{
+    return base->engine->has_containerd_store && !base->engine->ephemeral &&
+           !strstr(base->name, "sha256:") && !strstr(base->facts.id, base->name);
+}
+
+static bool build_layer(sbx_engine *engine, const char *name, void *image, sbx_error *error)
+{
+    const sbx_image *base = image;
+    bool by_buildkit = suits_buildkit(base);
+    const struct path pinned = path_of("%s@%s", base->name, base->facts.id);
+    return build_on(engine, name, by_buildkit ? pinned.text : base->facts.id, by_buildkit, error) ||
+           fail_while(error, "cannot add the guest to %s", base->name);
 }
 
 const sbx_image *image_with_guest(sbx_image *image, sbx_error *error)

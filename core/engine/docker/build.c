@@ -1,4 +1,7 @@
-/* Builds through the API's classic builder, which needs nothing but the engine. */
+/*
+ * Builds through the API, which needs nothing but the engine. BuildKit can do little there, with
+ * no client's session: it pulls nothing, and its log is not text.
+ */
 #include "engine/docker/build.h"
 
 #include "engine/docker/container.h"
@@ -71,7 +74,7 @@ static void write_path(const struct docker *docker, const struct build *build, s
 {
     scoped_json cJSON *args = cJSON_CreateObject();
     json_add_settings(args, build->args);
-    buffer_printf(path, "/build?version=1&rm=1&forcerm=1");
+    buffer_printf(path, "/build?version=%d&rm=1&forcerm=1", build->needs_buildkit ? 2 : 1);
     api_query(path, "t", build->name);
     api_query(path, "dockerfile", build->dockerfile);
     api_query_json(path, "buildargs", args);
@@ -99,8 +102,8 @@ static bool read_log(struct http_call *call, const struct build *build, struct t
     return false;
 }
 
-bool build_classic(struct docker *docker, const struct build *build, struct buffer *log_end,
-                   sbx_error *error)
+bool build_through_api(struct docker *docker, const struct build *build, struct buffer *log_end,
+                       sbx_error *error)
 {
     scoped_buffer struct buffer path = {0};
     write_path(docker, build, &path);

@@ -73,6 +73,11 @@ static bool check_abilities(struct docker *docker, sbx_error *error)
         return false;
     docker->engine.cpus = json_number(info, "NCPU");
     docker->engine.memory = (uint64_t)json_number(info, "MemTotal");
+    const cJSON *driver_fact;
+    cJSON_ArrayForEach (driver_fact, json_field(info, "DriverStatus")) {
+        const char *value = cJSON_GetStringValue(cJSON_GetArrayItem(driver_fact, 1));
+        docker->engine.has_containerd_store |= value && starts_with(value, "io.containerd.");
+    }
     if (docker->endpoint.route.unix_socket)
         snprintf(docker->engine.storage, sizeof docker->engine.storage, "%s",
                  json_text(info, "DockerRootDir"));

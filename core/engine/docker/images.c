@@ -114,7 +114,8 @@ bool docker_build_image(sbx_engine *engine, const struct build *build, sbx_error
 {
     scoped_buffer struct buffer log_end = {0};
     struct docker *docker = docker_of(engine);
-    if ((build->needs_buildkit ? build_with_buildx : build_classic)(docker, build, &log_end, error))
+    bool is_folder = build->needs_buildkit && build->context.size == 0;
+    if ((is_folder ? build_with_buildx : build_through_api)(docker, build, &log_end, error))
         return true;
     if (error->code == SBX_ENGINE || error->code == SBX_NOT_FOUND)
         error->code = SBX_BUILD_FAILED;

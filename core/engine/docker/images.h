@@ -20,8 +20,8 @@ const char *failure_in(const cJSON *message);
 bool docker_build_image(sbx_engine *engine, const struct build *build, sbx_error *error);
 
 /* These two keep the log's end in `log_end`, by way of record_build_output. */
-bool build_classic(struct docker *docker, const struct build *build, struct buffer *log_end,
-                   sbx_error *error);
+bool build_through_api(struct docker *docker, const struct build *build, struct buffer *log_end,
+                       sbx_error *error);
 bool build_with_buildx(struct docker *docker, const struct build *build, struct buffer *log_end,
                        sbx_error *error);
 
