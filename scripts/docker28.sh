@@ -120,12 +120,20 @@ start_docker28() {
         '^dockerd has failed' "$docker28_tools" "$docker28_link"
 }
 
-# SBX_TEST_DOCKER28 is its address. SBX_TEST_DOCKER28_TOOLS has its `docker` in usr/bin, and in
-# client a DOCKER_CONFIG with the plugins.
 provide_docker28() {
     install_packages debian-archive-keyring iproute2 iptables procps
     unpack_docker28
     use_service "$docker28_home" docker28_answers start_docker28
     export SBX_TEST_DOCKER28=unix://$docker28_home/docker.sock
-    export SBX_TEST_DOCKER28_TOOLS=$docker28_tools
+}
+
+# Makes it the engine of all later programs, with its own `docker`, buildx and Compose.
+# SBX_TEST_BESIDE_DOCKER runs a command where its published ports are on loopback.
+choose_docker28() {
+    export DOCKER_HOST=$SBX_TEST_DOCKER28 DOCKER_CONFIG=$docker28_tools/client
+    PATH=$docker28_tools/usr/bin:$PATH
+    export SBX_TEST_BESIDE_DOCKER="nsenter --net=/run/netns/sbx-docker28"
+    if ((EUID != 0)); then
+        SBX_TEST_BESIDE_DOCKER="sudo $SBX_TEST_BESIDE_DOCKER --setuid $UID --setgid $(id -g)"
+    fi
 }

@@ -33,15 +33,10 @@ local function provided(variable)
     or sbx.usage_error("this row needs ./dev bench, which sets %s", variable)
 end
 
--- Harbor needs a recent Docker, so sbx-lua is measured on the same one.
 function Field:harbor_command(name, work_name)
-  local tools = provided "SBX_TEST_DOCKER28_TOOLS"
   return {
     "env",
     "SBX_ENGINE=" .. (name:find ", local$" and "local" or "docker"),
-    "DOCKER_HOST=" .. provided "SBX_TEST_DOCKER28",
-    "DOCKER_CONFIG=" .. tools .. "/client",
-    ("PATH=%s/usr/bin:%s"):format(tools, os.getenv "PATH"),
     "BENCH_HARBOR=" .. provided("SBX_TEST_HARBOR_PYTHON"):gsub("python$", "harbor"),
     "HARBOR_TELEMETRY=0",
     "LITELLM_LOCAL_MODEL_COST_MAP=True",
@@ -58,6 +53,7 @@ function Field:command(name, work_name, row_name)
   local argv = {
     "env",
     "DOCKER_HOST=" .. engine.session().facts.address,
+    "PATH=" .. os.getenv "PATH",
     "BENCH_FILES=" .. self.scratch.path .. "/files",
     "BENCH_IMAGE=" .. sbx.image(work.IMAGE).name,
   }
@@ -84,7 +80,12 @@ function Field:command(name, work_name, row_name)
     rest = { self.program, self.folder .. "/workers/docker_program.lua" }
   end
   table.insert(rest, work_name)
-  return table.move(rest, 1, #rest, #argv + 1, argv)
+  table.move(rest, 1, #rest, #argv + 1, argv)
+  if name == "SWE-ReX" then
+    -- It looks for its server on loopback.
+    return { "sh", "-c", 'exec $SBX_TEST_BESIDE_DOCKER "$@"', "sh", table.unpack(argv) }
+  end
+  return argv
 end
 
 function Field:__close()

@@ -153,8 +153,8 @@ return {
     table = "harbor",
     rounds = 3,
     entries = by(
-      { by = "Harbor, Docker 28", work = "harbor" },
-      { by = "sbx-lua, Docker 28", work = "sbx_lua" },
+      { by = "Harbor, Docker", work = "harbor" },
+      { by = "sbx-lua, Docker", work = "sbx_lua" },
       { by = LOCAL, work = "sbx_lua" }
     ),
   },
