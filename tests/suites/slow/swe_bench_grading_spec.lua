@@ -28,7 +28,13 @@ describe("swe-bench's patch", function()
     options.image = { from = instance("a").image }
     return sbx.sandbox(options)
   end
-  trial.workspace = trial.sandbox
+  function trial:workspace(options)
+    local prepare = options.prepare
+    options.prepare = nil
+    local box = self:sandbox(options)
+    prepare(box)
+    return box
+  end
 
   local LIST =
     [[find . \( -name .git -o -name build -o -name __pycache__ \) -prune -o ! -name left.log \
