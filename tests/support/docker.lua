@@ -64,4 +64,12 @@ function docker.proxy(settings)
   })
 end
 
+-- Serves by the folder's registry.yml. Its log is drained, since a full pipe would stop it.
+function docker.registry(folder)
+  local serve = "exec docker-registry serve registry.yml &> >(grep -m1 listening; cat >/dev/null)"
+  local server = support.background({ "bash", "-c", serve }, { cwd = folder })
+  server.address = server:await "listening on (127[%d.:]+)"
+  return server
+end
+
 return docker

@@ -13,11 +13,8 @@ http: { addr: "127.0.0.1:0" }
 describe("swe-bench --ephemeral", function()
   it("removes each instance's image after its trial", function()
     local folder <close> = support.folder { ["registry.yml"] = REGISTRY_SETTINGS }
-    local registry <close> = support.background(
-      { "docker-registry", "serve", "registry.yml" },
-      { cwd = folder.path }
-    )
-    local address, rows = registry:await "listening on (127[%d.:]+)", {}
+    local registry <close> = docker.registry(folder.path)
+    local address, rows = registry.address, {}
     for position, id in ipairs { "a", "b", "c" } do
       local row = fixtures.instance(id)
       local name = ("%s/swebench/%s:latest"):format(address, id)

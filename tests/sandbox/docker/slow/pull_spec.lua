@@ -27,11 +27,8 @@ describe("a pull", function()
 
   setup(function()
     folder = support.folder { ["registry.yml"] = REGISTRY_SETTINGS, htpasswd = HTPASSWD }
-    registry = support.background(
-      { "docker-registry", "serve", "registry.yml" },
-      { cwd = folder.path }
-    )
-    address = registry:await "listening on (127[%d.:]+)"
+    registry = docker.registry(folder.path)
+    address = registry.address
     name = address .. "/private/note"
 
     local layer = sbx.archive.pack(sbx.tree { note = sbx.uuid() })

@@ -1,4 +1,5 @@
 -- The local engine's images that come from a registry, or hold a whole Debian.
+local docker = require "support.docker"
 local sbx = require "sbx"
 local support = require "support"
 
@@ -8,11 +9,8 @@ describe("a local image", function()
   it("is pulled from a registry, whose refusal and silence are told apart", function()
     local settings = 'version: 0.1\nstorage: { inmemory: {} }\nhttp: { addr: "127.0.0.1:0" }\n'
     local folder <close> = support.folder { ["registry.yml"] = settings, note = "pulled" }
-    local registry <close> = support.background(
-      { "docker-registry", "serve", "registry.yml" },
-      { cwd = folder.path }
-    )
-    local address = registry:await "listening on (127[%d.:]+)"
+    local registry <close> = docker.registry(folder.path)
+    local address = registry.address
     local cache <close> = support.folder { ["config.json"] = "{}" }
     local env = {
       SBX_ENGINE = "local",
