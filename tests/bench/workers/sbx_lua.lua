@@ -12,13 +12,15 @@ local function open(labels)
 end
 
 -- Times whole runs of suite.lua, from the program's start to its exit.
+-- The run folders stay until the end, since ext4 is slow to make files among newly deleted ones.
 local function serve_runs(tasks, trials, ...)
   local flags = { "--tasks", tostring(tasks), "--limit", tostring(trials), ... }
+  local runs <close> = sbx.fs.temporary_folder()
   work.serve(function()
-    local out <close> = sbx.fs.temporary_folder()
-    local argv = { PROGRAM, FOLDER .. "/suite.lua", "--out", out.path, table.unpack(flags) }
+    local out = runs.path .. "/" .. sbx.uuid()
+    local argv = { PROGRAM, FOLDER .. "/suite.lua", "--out", out, table.unpack(flags) }
     local seconds = work.timed(work.run, argv).seconds
-    local row = sbx.json.decode(assert(sbx.fs.read(out.path .. "/summary.json"))).rows[1]
+    local row = sbx.json.decode(assert(sbx.fs.read(out .. "/summary.json"))).rows[1]
     assert(row.pass == trials, "not every trial passed")
     return { seconds = seconds / trials, bytes = row.metrics.peak_memory }
   end)
