@@ -205,6 +205,7 @@ end
 ---@param summary sbx.Summary
 ---@param status sbx.RunStatus
 function RunWriter:write_summary(summary, status)
+  self:add_results {} -- what it sums up reaches the disk before it does
   self:write_json(
     "summary.json",
     { format = RunReader.FORMAT, status = status, rows = summary.rows }
@@ -226,7 +227,7 @@ function RunWriter:announce_to(on_result)
   self.on_result = on_result
 end
 
----Returns once the lines are on the disk.
+---Returns once these lines and all earlier ones are on the disk.
 ---@param results sbx.TrialResult[]
 function RunWriter:add_results(results)
   local lines = {}
@@ -237,9 +238,14 @@ function RunWriter:add_results(results)
   must(core.write_file(path, table.concat(lines), { append = true, durable = true }))
 end
 
+---Waiting for the disk holds up every trial, which is not worth it for one that is quick and free.
 ---@param result sbx.TrialResult
 function RunWriter:add_result(result)
-  self:add_results { result }
+  if result.model == json.null and not result.judge and result.seconds.total < 1 then
+    self:append(RunReader.RESULTS, json.encode(result) .. "\n")
+  else
+    self:add_results { result }
+  end
   if self.on_result then
     self.on_result(result)
   end
