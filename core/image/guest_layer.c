@@ -49,9 +49,14 @@ static bool suits_buildkit(const sbx_image *base)
 static bool build_layer(sbx_engine *engine, const char *name, void *image, sbx_error *error)
 {
     const sbx_image *base = image;
-    bool by_buildkit = suits_buildkit(base);
-    const struct path pinned = path_of("%s@%s", base->name, base->facts.id);
-    return build_on(engine, name, by_buildkit ? pinned.text : base->facts.id, by_buildkit, error) ||
+    if (suits_buildkit(base)) {
+        if (build_on(engine, name, path_of("%s@%s", base->name, base->facts.id).text, true, error))
+            return true;
+        /* The name may have gone to another image meanwhile. */
+        if (error->code != SBX_BUILD_FAILED)
+            return false;
+    }
+    return build_on(engine, name, base->facts.id, false, error) ||
            fail_while(error, "cannot add the guest to %s", base->name);
 }
 

@@ -59,6 +59,31 @@ describe("an engine", function()
     assert.equal("out_of_memory\n", assert_works(fill, { env = proxy.env }))
   end)
 
+  it("may kill a sandbox that is short of memory, which is then no fault of the model", function()
+    local box <close> =
+      sbx.sandbox { image = support.BASE, limits = { memory = "64m" }, tmpfs = { ["/ram"] = "1g" } }
+    box:write("/ram/fill", ("x"):rep(40 << 20))
+    docker.run("kill", box.name)
+    assert.equal("sandbox_lost", support.raised(box.exec, box, "true").code)
+  end)
+
+  it("with the containerd store adds the guest by BuildKit, or else as others do", function()
+    local store = '"DriverStatus":[["driver-type","io.containerd.snapshotter.v1"],'
+    local proxy <close> = docker.proxy {
+      rules = {
+        { match = "^GET /info", replace = { '"DriverStatus":[', store } },
+        { match = "^POST /build.version=2", status = 400, body = '{"message":"no such base"}' },
+      },
+    }
+    local source = [[
+      local image = sbx.image { dockerfile = ("FROM %s\nENV NEW=%s"):format(BASE.from, sbx.uuid()) }
+      assert(sbx.sandbox({ image = image }):exec("true").ok)
+      io.write(image.name)]]
+    local image = assert_works(source, { env = proxy.env })
+    local tag = proxy.requests():match "/build%?version=2%S*guest%%3A([%x-]+)"
+    docker.run("rmi", "sbx-lua/guest:" .. tag, image)
+  end)
+
   it("is refused if it cannot enforce a limit", function()
     local rule = { match = "^GET /info", replace = { '"PidsLimit":true', '"PidsLimit":false' } }
     local proxy <close> = docker.proxy { rules = { rule } }
