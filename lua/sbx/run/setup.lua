@@ -7,6 +7,7 @@ local fs = require "sbx.host.fs"
 local install = require "sbx.agent.install"
 local models = require "sbx.run.models"
 local scripts = require "sbx.suite.script"
+local record = require "sbx.results.record"
 local suites = require "sbx.suite"
 local text = require "sbx.util.text"
 
@@ -105,7 +106,7 @@ local function assemble(spec, suite, agent, agent_settings, called)
     options = spec.options,
     limit_origins = spec.limit_origins,
     repairs = spec.repairs,
-    references = suites.references(suite, spec.options),
+    references = suites.references(suite, record.without_secrets(spec.options)),
     agent = agent,
     agent_settings = agent_settings,
     models = called,
