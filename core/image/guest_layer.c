@@ -54,7 +54,7 @@ static bool build_layer(sbx_engine *engine, const char *name, void *image, sbx_e
             return true;
         /* The name may have gone to another image meanwhile. */
         if (error->code != SBX_BUILD_FAILED)
-            return false;
+            return fail_while(error, "cannot add the guest to %s", base->name);
     }
     return build_on(engine, name, base->facts.id, false, error) ||
            fail_while(error, "cannot add the guest to %s", base->name);

@@ -10,7 +10,7 @@ struct container {
     struct docker *docker;
     struct attachment attachment;
     /* From the engine's events, since a container that dies is removed with its record. */
-    bool was_sent_signal; /* by a client of the engine */
+    bool was_killed_by_client;
     bool ran_out_of_memory;
     double out_of_memory_at;
     bool died;

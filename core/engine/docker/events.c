@@ -26,7 +26,7 @@ static void note_event(struct docker *docker, const cJSON *event)
             container->ran_out_of_memory = true;
             container->out_of_memory_at = now();
         } else if (equal(action, "kill")) {
-            container->was_sent_signal = true;
+            container->was_killed_by_client |= equal(json_text(attributes, "signal"), "9");
         } else if (equal(action, "die")) {
             container->died = true;
             container->exit_code = (int)strtol(json_text(attributes, "exitCode"), NULL, 10);
@@ -96,7 +96,7 @@ static bool warning_stands(const char *said)
 static bool was_out_of_memory(struct container *container)
 {
     const char *complaints = buffer_text(&container->attachment.output.complaints);
-    if (!container->was_sent_signal && warning_stands(complaints))
+    if (!container->was_killed_by_client && warning_stands(complaints))
         return true;
     if (!container->docker->is_podman)
         await_news(container->docker, &container->ran_out_of_memory, SECONDS_TO_HEAR_OF_OOM);

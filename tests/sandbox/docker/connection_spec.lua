@@ -81,7 +81,7 @@ describe("an engine", function()
       io.write(image.name)]]
     local image = assert_works(source, { env = proxy.env })
     local tag = proxy.requests():match "/build%?version=2%S*guest%%3A([%x-]+)"
-    docker.run("rmi", "sbx-lua/guest:" .. tag, image)
+    docker.run("rmi", "sbx-lua/guest:" .. assert(tag, "BuildKit was not asked"), image)
   end)
 
   it("is refused if it cannot enforce a limit", function()
