@@ -42,6 +42,15 @@ describe("a run", function()
     support.assert_lacks(run.stdout, "[1/1]")
   end)
 
+  it("says what else the oracle submits, without the secrets of the options", function()
+    local fields = [[
+      options = { from = { help = "Where the answers are." } },
+      references = function(options) return "the answers of " .. options.from end,]]
+    local run <close> = runs.of(runs.quiz(fields), { "--from=https://me:secret@host/a?key=secret" })
+    contains(run.stdout, "it scores the answers of https://host/a.")
+    support.assert_lacks(run.stderr .. run:read "run.json", "secret")
+  end)
+
   it("exits with 0 whatever the score, and by default goes under runs/", function()
     local folder <close> = support.folder { ["suite.lua"] = runs.quiz() }
     local result = support.sbx_lua({ "suite.lua", "--agent=noop" }, { cwd = folder.path })
