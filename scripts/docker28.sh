@@ -120,17 +120,13 @@ start_docker28() {
         '^dockerd has failed' "$docker28_tools" "$docker28_link"
 }
 
+# Makes it the engine of all later programs, with its own `docker`, buildx and Compose.
+# SBX_TEST_BESIDE_DOCKER runs a command where its published ports are on loopback.
 provide_docker28() {
     install_packages debian-archive-keyring iproute2 iptables procps
     unpack_docker28
     use_service "$docker28_home" docker28_answers start_docker28
-    export SBX_TEST_DOCKER28=unix://$docker28_home/docker.sock
-}
-
-# Makes it the engine of all later programs, with its own `docker`, buildx and Compose.
-# SBX_TEST_BESIDE_DOCKER runs a command where its published ports are on loopback.
-choose_docker28() {
-    export DOCKER_HOST=$SBX_TEST_DOCKER28 DOCKER_CONFIG=$docker28_tools/client
+    export DOCKER_HOST=unix://$docker28_home/docker.sock DOCKER_CONFIG=$docker28_tools/client
     PATH=$docker28_tools/usr/bin:$PATH
     export SBX_TEST_BESIDE_DOCKER="nsenter --net=/run/netns/sbx-docker28"
     if ((EUID != 0)); then
